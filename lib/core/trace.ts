@@ -1,0 +1,78 @@
+// The timeline of LLVM_OFFLOAD_TRACE, in the Trace Event JSON format that Perfetto and chrome://tracing open.
+import { closeSync, fstatSync, openSync, writeSync } from 'node:fs';
+import { runInThisContext } from 'node:vm';
+import { threadId } from 'node:worker_threads';
+import { fail, messageOf } from './errors';
+import { settings } from './settings';
+
+/** One bar on a track. */
+export interface Span {
+  readonly name: string;
+  readonly category: 'copy' | 'launch' | 'fill' | 'call' | 'compile' | 'openmp';
+  /** In microseconds, on the scale of `traceTime`. */
+  readonly start: number;
+  readonly end: number;
+  /** Whose clock measured it. */
+  readonly clock: 'device' | 'host';
+  readonly details?: Record<string, unknown>;
+}
+
+/** Records a span. Spans that overlap go to further lanes of the same name, since a viewer can only nest them. */
+export type Track = (span: Span) => void;
+
+interface TraceFile {
+  readonly descriptor: number;
+  length: number;
+  lanes: number;
+}
+
+const CLOSING = '\n]\n';
+
+/** Microseconds since 1970. */
+export function traceTime(): number {
+  return (performance.timeOrigin + performance.now()) * 1000;
+}
+
+function openTrace(path: string): TraceFile {
+  // Jest suites each load this module anew, and must share one file instead of truncating each other's.
+  const shared = runInThisContext('globalThis') as Record<symbol, Map<string, TraceFile> | undefined>;
+  const files = (shared[Symbol.for('llvm-offload.traces')] ??= new Map());
+  let file = files.get(path);
+  if (file !== undefined) return file;
+  try {
+    file = { descriptor: openSync(threadId === 0 ? path : `${path}.worker-${threadId}`, 'w'), length: 0, lanes: 0 };
+    if (!fstatSync(file.descriptor).isFile()) {
+      closeSync(file.descriptor);
+      throw new Error('it is not a regular file');
+    }
+  } catch (error) {
+    throw fail('OL_ERRC_HOST_IO', `LLVM_OFFLOAD_TRACE names ${path}, which cannot be written: ${messageOf(error)}`);
+  }
+  files.set(path, file);
+  append(file, { ph: 'M', name: 'process_name', args: { name: 'llvm-offload' } });
+  return file;
+}
+
+// Each event overwrites the closing bracket and adds it again, so the file is whole however the process ends.
+function append(file: TraceFile, event: object): void {
+  const text = `${file.length === 0 ? '[' : ','}\n${JSON.stringify({ pid: process.pid, ...event })}`;
+  file.length += writeSync(file.descriptor, text + CLOSING, file.length) - CLOSING.length;
+}
+
+/** A new track, or null when tracing is off. Ask once and keep the answer, so that being off costs one comparison. */
+export function openTrack(name: string): Track | null {
+  const path = settings.trace;
+  if (path === undefined) return null;
+  const file = openTrace(path);
+  const lanes: { id: number; end: number }[] = [];
+  return ({ name: spanName, category, start, end, clock, details }) => {
+    let lane = lanes.find((candidate) => candidate.end <= start);
+    if (lane === undefined) {
+      lanes.push((lane = { id: ++file.lanes, end }));
+      append(file, { ph: 'M', name: 'thread_name', tid: lane.id, args: { name } });
+    }
+    lane.end = end;
+    const args = { clock, ...details };
+    append(file, { ph: 'X', name: spanName, cat: category, tid: lane.id, ts: start, dur: end - start, args });
+  };
+}

@@ -38,6 +38,15 @@ const HOW_TO_INSTALL =
   'Install LLVM 22 or 23 (Debian and Ubuntu: apt install liboffload-22 libomp-22-dev clang-22 lld-22 llvm-22; ' +
   'Fedora: dnf install libomp-devel clang lld llvm), or set LLVM_OFFLOAD_PREFIX to the folder above its lib/.';
 
+/** The names under which the loader would know the libraries of every supported release but this one. */
+export function sonamesOfOtherReleases(release: number): string[] {
+  return (Object.keys(FILE_STEMS) as LibraryName[]).flatMap((library) =>
+    SUPPORTED_RELEASES[library]
+      .filter((other) => other !== release)
+      .map((other) => `${FILE_STEMS[library]}.so.${other}.1`),
+  );
+}
+
 function namesIn(folder: string, pattern = /./): string[] {
   try {
     return readdirSync(folder).filter((name) => pattern.test(name));

@@ -36,7 +36,7 @@ export function traceTime(): number {
 function openTrace(path: string): TraceFile {
   // Jest suites each load this module anew, and must share one file instead of truncating each other's.
   const shared = runInThisContext('globalThis') as Record<symbol, Map<string, TraceFile> | undefined>;
-  const files = (shared[Symbol.for('llvm-offload.traces')] ??= new Map());
+  const files = (shared[Symbol.for('llvm-offload.traces')] ??= new Map<string, TraceFile>());
   let file = files.get(path);
   if (file !== undefined) return file;
   try {

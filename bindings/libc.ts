@@ -1,0 +1,19 @@
+import { once, type Pointer, processLibrary } from './native';
+
+/** What this package uses of the C library. */
+export const libc = once(() => {
+  const library = processLibrary();
+  return {
+    calloc: library.bind<(count: number, size: number) => bigint | null>('void *calloc(size_t, size_t)'),
+    free: library.bind<(memory: bigint) => void>('void free(void *)'),
+    memmove: library.bind<(destination: Pointer, source: Pointer, byteLength: number) => void>(
+      'void memmove(void *, const void *, size_t)',
+    ),
+    memfdCreate: library.bind<(name: string, flags: number) => number>('int memfd_create(const char *, unsigned int)'),
+    timerfdCreate: library.bind<(clock: number, flags: number) => number>('int timerfd_create(int, int)'),
+    timerfdSettime: library.bind<(descriptor: number, flags: number, value: Pointer, old: null) => number>(
+      'int timerfd_settime(int, int, const void *, void *)',
+    ),
+    close: library.bind<(descriptor: number) => number>('int close(int)'),
+  };
+});

@@ -1,0 +1,28 @@
+// koffi wraps any number into any integer type without a word, so every integer is checked on its way in.
+import { type ErrorCode, refuse, show } from '../core/errors';
+
+/** A `size_t`. */
+export type SizeT = number | bigint;
+
+/** A whole number from 0 to `most`, given as a number or a bigint. */
+export function checkSize(
+  value: unknown,
+  name: string,
+  code: ErrorCode = 'OL_ERRC_INVALID_SIZE',
+  most = Number.MAX_SAFE_INTEGER,
+): number {
+  const size = typeof value === 'bigint' ? Number(value) : value;
+  if (typeof size === 'number' && Number.isInteger(size) && size >= 0 && size <= most) return size + 0;
+  throw refuse(code, `${name} is ${show(value)}; it must be a whole number from 0 to ${most}`);
+}
+
+/** Whether a pointer or a handle is `NULL`. */
+export function isNull(value: unknown): value is null | undefined {
+  return value === null || value === undefined || value === 0n;
+}
+
+/** One of the first `count` values of a C enumeration. */
+export function checkEnumerator(value: unknown, name: string, type: string, count: number): number {
+  if (typeof value === 'number' && Number.isInteger(value) && value >= 0 && value < count) return value;
+  throw refuse('OL_ERRC_INVALID_ENUMERATION', `${name} is ${show(value)}, which is no ${type} (0 to ${count - 1})`);
+}

@@ -1,0 +1,8 @@
+import type { Resource } from '../c/resource';
+
+const collected = new FinalizationRegistry<Resource>((resource) => resource.release());
+
+/** Releases `resource` if `owner` is dropped undisposed. The record must not refer to its owner. */
+export function releaseWhenCollected(owner: object, resource: Resource): void {
+  collected.register(owner, resource);
+}

@@ -1,0 +1,106 @@
+// Tells what an image is and which kernels it has. Nothing else stands between a damaged file and a native loader.
+import { OffloadError, refuse } from '../core/errors';
+import type { KernelSignature } from '../core/signature';
+import { readAmdgpu } from './amdgpu';
+import { deviceNeeds, FORMAT_NAMES } from './compatibility';
+import { FATBIN_MAGIC, readFatbin, readSpirv, SPIRV_MAGIC } from './containers';
+import { readCubin } from './cubin';
+import { type Elf, MACHINES, readElf } from './elf';
+import { describeForeign, ELF_MAGIC } from './foreign';
+import { asBuffer, damaged, type ImageFormat, type ImageInfo } from './info';
+import { tellOverloadsApart } from './names';
+import { isPtx, readPtx } from './ptx';
+import { type ImageRecord, readRecord, RECORD_MARK, writeRecord } from './record';
+
+export { checkImageTarget } from './compatibility';
+export type { ImageFormat, ImageInfo } from './info';
+export type { ImageRecord } from './record';
+
+const EMULATOR_SECTION = '.llvm_offload.emulator';
+const NOTHING = new Uint8Array();
+
+// LLVM wraps SPIR-V in an ELF file that it labels Itanium.
+const ELF_FORMATS: Record<number, ImageFormat | undefined> = {
+  [MACHINES.cuda]: 'cubin',
+  [MACHINES.amdgpu]: 'amdgpu',
+  [MACHINES.intel]: 'intel',
+  [MACHINES.itanium]: 'intel',
+};
+
+function elfFormatOf(file: Buffer): ImageFormat | undefined {
+  const isElf = file.length >= 20 && file.toString('latin1', 0, 6) === `${ELF_MAGIC}\x02\x01`;
+  const format = isElf ? ELF_FORMATS[file.readUInt16LE(18)] : undefined;
+  // The emulator's images are labelled as cubins, so that the CUDA plugin takes them.
+  return format === 'cubin' && file.includes(EMULATOR_SECTION) ? 'emulator' : format;
+}
+
+function layoutOf({ parameters }: KernelSignature): string {
+  return parameters.map(({ offset, size }) => `${offset}+${size}`).join(' ');
+}
+
+function withRecord(info: ImageInfo, record: ImageRecord | null): ImageInfo {
+  if (record === null) return { ...info, kernels: info.kernels && tellOverloadsApart(info.kernels) };
+  const declared = new Map(info.kernels?.map((kernel) => [kernel.symbol, kernel]));
+  for (const kernel of info.kernels === null ? [] : record.kernels) {
+    const own = declared.get(kernel.symbol);
+    if (own === undefined || layoutOf(own) !== layoutOf(kernel)) {
+      const problem = own === undefined ? 'is missing' : 'has other parameters than its signature';
+      throw damaged(FORMAT_NAMES[info.format], `the kernel ${kernel.name} ${problem}`);
+    }
+  }
+  const { kernels, globals, emulator } = record;
+  return { ...info, kernels: tellOverloadsApart(kernels), globals, ...(emulator === undefined ? {} : { emulator }) };
+}
+
+function readElfContents(elf: Elf, format: ImageFormat): ImageInfo {
+  if (format === 'amdgpu') return readAmdgpu(elf);
+  if (format === 'intel') return { format, target: 'spirv64', kernels: null, globals: null };
+  const isEmulated = elf.sections.some(({ name }) => name === EMULATOR_SECTION);
+  return isEmulated ? { format: 'emulator', target: 'emulator', kernels: null, globals: null } : readCubin(elf);
+}
+
+function readElfImage(file: Buffer, format: ImageFormat): ImageInfo {
+  const kind = FORMAT_NAMES[format];
+  const elf = readElf(file, kind);
+  const start = file.indexOf(RECORD_MARK, elf.end);
+  const end = start < 0 ? elf.end : start;
+  const record = readRecord(file.subarray(end), file.subarray(0, end), kind);
+  // It would be loaded into this process as native code, so its checksum is not optional.
+  if (record === null && format === 'emulator') throw damaged(kind, 'its signatures and checksum are missing');
+  return withRecord(readElfContents(elf, format), record);
+}
+
+function readAnyImage(file: Buffer): ImageInfo {
+  const format = elfFormatOf(file);
+  if (format !== undefined) return readElfImage(file, format);
+  const magic = file.toString('latin1', 0, 4);
+  if (magic === FATBIN_MAGIC) return readFatbin(file);
+  if (magic === SPIRV_MAGIC) return readSpirv(file);
+  // The driver reads PTX up to its first NUL.
+  const text = file.toString('latin1', 0, Math.min(file.includes(0) ? file.indexOf(0) : file.length, 2 ** 28));
+  const record = text.startsWith(RECORD_MARK) ? readRecord(file, NOTHING, FORMAT_NAMES.ptx) : null;
+  if (record === null && !isPtx(text)) throw refuse('OL_ERRC_INVALID_BINARY', `the image is ${describeForeign(file)}`);
+  if (file.subarray(text.length).some((byte) => byte !== 0)) {
+    throw damaged(FORMAT_NAMES.ptx, `it has a NUL at byte ${text.length}`);
+  }
+  return withRecord(readPtx(text), record);
+}
+
+/**
+ * What the image is, and its kernels. A truncated or foreign file is `OL_ERRC_INVALID_BINARY`, and with `deviceTarget`
+ * that message also says what the device needs.
+ */
+export function readImage(bytes: Uint8Array, deviceTarget?: string): ImageInfo {
+  try {
+    return readAnyImage(asBuffer(bytes));
+  } catch (error) {
+    if (deviceTarget === undefined || !(error instanceof OffloadError)) throw error;
+    throw refuse(error.code, `${error.message} (${deviceNeeds(deviceTarget)})`);
+  }
+}
+
+/** The image with these signatures in it. PTX may be edited or have its line ends changed, so it gets no checksum. */
+export function attachRecord(bytes: Uint8Array, record: ImageRecord): Uint8Array {
+  const isElf = elfFormatOf(asBuffer(bytes)) !== undefined;
+  return Buffer.concat(isElf ? [bytes, writeRecord(record, bytes)] : [writeRecord(record, NOTHING), bytes]);
+}

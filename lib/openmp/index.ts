@@ -1,0 +1,1 @@
+export type { Rect } from '../core/rectangles';

@@ -1,0 +1,146 @@
+// Turns the types of clang's debug information into ours. Sizes and offsets are clang's, never worked out again.
+import { alignmentOf, type Field, type OpaqueType, sizeOf, type ValueType } from '../core/parameters';
+import { isScalar } from '../core/scalars';
+import { type DebugNode, type IrModule, unquote } from './ir';
+
+const TRANSPARENT_TAGS = /^DW_TAG_(typedef|(const|volatile|restrict|atomic)_type|template_alias)$/;
+const POINTER_TAGS = /^DW_TAG_(pointer|reference|rvalue_reference)_type$/;
+
+const SCALAR_PREFIXES: Record<string, string | undefined> = {
+  DW_ATE_signed: 'i',
+  DW_ATE_signed_char: 'i',
+  DW_ATE_unsigned: 'u',
+  DW_ATE_unsigned_char: 'u',
+  DW_ATE_UTF: 'u',
+  DW_ATE_float: 'f',
+};
+
+/** Structs behind this many pointers are opaque, which ends the walk through one that points to itself. */
+const POINTER_DEPTH = 2;
+
+interface Resolved {
+  /** Undefined for void. */
+  readonly node: DebugNode | undefined;
+  readonly isConst: boolean;
+  /** Its own, else that of the typedef nearest to it. */
+  readonly name: string;
+}
+
+function bytesOf(bits: string | undefined): number {
+  return Math.ceil(Number(bits ?? 0) / 8);
+}
+
+function opaque(name: string, size: number, alignment: number): OpaqueType {
+  return { kind: 'opaque', name, size, alignment };
+}
+
+/** Looks through typedefs and qualifiers. */
+function resolve(module: IrModule, start: DebugNode | undefined): Resolved {
+  let [node, isConst, name] = [start, false, ''];
+  for (; node && TRANSPARENT_TAGS.test(node.fields.tag ?? ''); node = module.node(node.fields.baseType)) {
+    isConst ||= node.fields.tag === 'DW_TAG_const_type';
+    name = unquote(node.fields.name) || name;
+  }
+  return { node, isConst, name: unquote(node?.fields.name) || name };
+}
+
+export function isConstType(module: IrModule, type: DebugNode | undefined): boolean {
+  const { node, isConst } = resolve(module, type);
+  return (
+    isConst || (node?.fields.tag === 'DW_TAG_array_type' && isConstType(module, module.node(node.fields.baseType)))
+  );
+}
+
+function basicType({ fields }: DebugNode, name: string): ValueType {
+  const size = bytesOf(fields.size);
+  if (fields.encoding === 'DW_ATE_boolean') return 'bool';
+  if (fields.encoding === 'DW_ATE_complex_float') return opaque('_Complex', size, size / 2);
+  const scalar = `${SCALAR_PREFIXES[fields.encoding ?? '']}${size * 8}`;
+  if (isScalar(scalar) && !name.includes('_BitInt')) return scalar;
+  // nullptr_t has no size in the debug information.
+  return opaque(name, size || 8, Math.min(size || 8, 16));
+}
+
+function pointerType(module: IrModule, { fields }: DebugNode, depth: number): ValueType {
+  const size = bytesOf(fields.size) || 8;
+  const pointee = module.node(fields.baseType);
+  if (resolve(module, pointee).node?.kind === 'DISubroutineType') return opaque('function pointer', size, size);
+  if (size !== 8) return opaque('pointer to shared or private memory', size, size);
+  const element = typeOf(module, pointee, depth + 1);
+  return {
+    kind: 'pointer',
+    direction: isConstType(module, pointee) ? 'input' : 'inout',
+    // An array may be any number of bytes of a type whose size is not known.
+    element: sizeOf(element) > 0 ? element : opaque(resolve(module, pointee).name || 'array', 1, 1),
+  };
+}
+
+function arrayType(module: IrModule, { fields }: DebugNode, depth: number): ValueType {
+  const element = typeOf(module, module.node(fields.baseType), depth);
+  // A flexible array has -1, and one of variable length has no number.
+  const lengths = module.tuple(fields.elements).map((range) => Math.max(0, Number(range?.fields.count) || 0));
+  if (!fields.flags?.includes('DIFlagVector')) {
+    return lengths.reduceRight<ValueType>((inner, length) => ({ kind: 'array', element: inner, length }), element);
+  }
+  const size = bytesOf(fields.size);
+  const vector: ValueType = { kind: 'array', element, length: lengths[0], alignment: size };
+  return sizeOf(vector) === size && element !== 'bool' ? vector : opaque('vector of bits', size, size);
+}
+
+/** Packing leaves no mark in the debug information but the offsets, so this is the most that they allow. */
+function recordAlignment(members: readonly Field[], explicit: readonly number[], size: number): number {
+  let alignment = Math.max(1, ...members.map(({ type }) => alignmentOf(type)));
+  const allows = ({ type, offset }: Field): boolean => offset % Math.min(alignment, alignmentOf(type)) === 0;
+  while (alignment > 1 && (size % alignment !== 0 || !members.every(allows))) alignment /= 2;
+  return Math.max(alignment, ...explicit);
+}
+
+function recordType(module: IrModule, { fields }: DebugNode, name: string, depth: number): ValueType {
+  const size = bytesOf(fields.size);
+  const isUnion = fields.tag === 'DW_TAG_union_type';
+  const spelling = `${isUnion ? 'union' : 'struct'} ${name}`.trim();
+  if (depth >= POINTER_DEPTH || fields.flags?.includes('DIFlagFwdDecl')) return opaque(spelling, size, 1);
+  const nodes = module
+    .tuple(fields.elements)
+    .filter((node) => node !== undefined)
+    .filter((node) => /^DW_TAG_(member|inheritance)$/.test(node.fields.tag ?? ''))
+    .filter((node) => !node.fields.flags?.includes('DIFlagStaticMember'));
+  const isBitField = (node: DebugNode): boolean => node.fields.flags?.includes('DIFlagBitField') ?? false;
+  const members = nodes.map((node) => ({
+    name: unquote(node.fields.name),
+    type: typeOf(module, module.node(node.fields.baseType), depth),
+    offset: isBitField(node) ? 0 : bytesOf(node.fields.offset),
+  }));
+  const explicit = [fields, ...nodes.map((node) => node.fields)].map(({ align }) => bytesOf(align));
+  const alignment = recordAlignment(members, explicit, size);
+  // The members of a base class or an anonymous struct are named as if they were the struct's own.
+  const flattened = members
+    .flatMap(({ name, type, offset }) =>
+      name === '' && typeof type === 'object' && type.kind === 'struct'
+        ? type.fields.map((field) => ({ ...field, offset: offset + field.offset }))
+        : [{ name, type, offset }],
+    )
+    .filter(({ type }) => sizeOf(type) > 0);
+  const names = new Set(flattened.map((field) => field.name));
+  const isPlain =
+    !isUnion &&
+    !nodes.some((node) => isBitField(node) || /DIFlag(Artificial|Virtual)/.test(node.fields.flags ?? '')) &&
+    names.size === flattened.length &&
+    !names.has('') &&
+    flattened.every(({ type, offset }) => offset + sizeOf(type) <= size);
+  if (!isPlain) return opaque(spelling, size, alignment);
+  return { kind: 'struct', ...(name === '' ? {} : { name }), fields: flattened, size, alignment };
+}
+
+/** `depth` is the number of pointers that lead to the type. */
+export function typeOf(module: IrModule, type: DebugNode | undefined, depth = 0): ValueType {
+  const { node, name } = resolve(module, type);
+  if (node === undefined) return opaque('void', 1, 1);
+  const { tag = '', baseType, size } = node.fields;
+  if (node.kind === 'DIBasicType') return basicType(node, name);
+  if (POINTER_TAGS.test(tag)) return pointerType(module, node, depth);
+  if (tag === 'DW_TAG_array_type') return arrayType(module, node, depth);
+  if (tag === 'DW_TAG_enumeration_type' && baseType) return typeOf(module, module.node(baseType), depth);
+  if (/^DW_TAG_(structure|class|union)_type$/.test(tag)) return recordType(module, node, name, depth);
+  return opaque(name || 'pointer to a member', bytesOf(size), Math.min(bytesOf(size) || 1, 8));
+}

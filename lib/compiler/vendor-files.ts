@@ -1,0 +1,74 @@
+// Finds what the vendors' kits add when they are installed: NVIDIA's assembler, and the device math libraries.
+import { realpathSync } from 'node:fs';
+import { machine } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+import { findOnPath, findTool, isProgram, namesIn } from '../toolchain/tools';
+import { isFile } from './request';
+
+/** Bitcode that defines C's math functions for a GPU, under the names that its maker chose. */
+export interface MathLibrary {
+  readonly maker: 'nvidia' | 'amd' | 'llvm';
+  readonly path: string;
+}
+
+/** A variable that is set is the only place to look. */
+function configured(...variables: string[]): string | undefined {
+  const value = variables.map((name) => process.env[name]).find(Boolean);
+  return value && resolve(value);
+}
+
+function prefixOf(program: string): string {
+  return dirname(dirname(realpathSync(program)));
+}
+
+function toolkits(): string[] {
+  const chosen = configured('CUDA_PATH', 'CUDA_HOME');
+  if (chosen !== undefined) return [chosen];
+  const ptxas = findOnPath('ptxas');
+  return [...(ptxas ? [prefixOf(ptxas)] : []), '/usr/local/cuda', '/opt/cuda', '/usr/lib/nvidia-cuda-toolkit'];
+}
+
+export function findPtxas(): string | undefined {
+  const onPath = configured('CUDA_PATH', 'CUDA_HOME') === undefined ? findOnPath('ptxas') : undefined;
+  return (
+    onPath ??
+    toolkits()
+      .map((toolkit) => join(toolkit, 'bin', 'ptxas'))
+      .find(isProgram)
+  );
+}
+
+function firstLibrary(maker: MathLibrary['maker'], paths: readonly string[]): MathLibrary | undefined {
+  const path = paths.find(isFile);
+  return path === undefined ? undefined : { maker, path };
+}
+
+function llvmLibrary(triple: string): MathLibrary | undefined {
+  return firstLibrary('llvm', [join(prefixOf(findTool('clang')), 'lib', triple, 'libm.bc')]);
+}
+
+export function findNvidiaMath(): MathLibrary | undefined {
+  const inToolkit = (toolkit: string): string[] =>
+    ['nvvm/libdevice', 'libdevice'].map((folder) => join(toolkit, folder, 'libdevice.10.bc'));
+  return firstLibrary('nvidia', toolkits().flatMap(inToolkit)) ?? llvmLibrary('nvptx64-nvidia-cuda');
+}
+
+function rocmFolders(): string[] {
+  const chosen = configured('ROCM_PATH');
+  if (chosen !== undefined) return [chosen];
+  const resources = ['lib', 'lib64'].map((folder) => join(prefixOf(findTool('clang')), folder, 'clang'));
+  return [
+    ...[...resources, '/usr/lib64/rocm/llvm/lib/clang']
+      .flatMap((folder) => namesIn(folder).map((release) => join(folder, release)))
+      .flatMap((folder) => [folder, join(folder, 'lib')]),
+    '/opt/rocm',
+    `/usr/lib/${machine()}-linux-gnu`,
+    '/usr/lib64',
+    '/usr/lib',
+  ];
+}
+
+export function findAmdMath(): MathLibrary | undefined {
+  const paths = rocmFolders().map((folder) => join(folder, 'amdgcn', 'bitcode', 'ocml.bc'));
+  return firstLibrary('amd', paths) ?? llvmLibrary('amdgcn-amd-amdhsa');
+}

@@ -1,33 +1,22 @@
 // Compiles code objects for AMD's GPUs, with clang and lld alone. CUDA sources go through clang's HIP mode.
 import { readFile, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { readImage } from '../image';
 import { fileFingerprint, findTool, runTool } from '../toolchain/tools';
 import { type Backend, failsAs } from './backend';
 import { QUIET_FLAGS, translate, withoutDebugOutput } from './frontend';
 import { bindMath, linkFlags } from './math';
-import { isFile, type Request } from './request';
+import type { Request } from './request';
 import { placeSignatures, readSignatures } from './signatures';
-import { findAmdMath, type MathLibrary } from './vendor-files';
+import { findAmdMath } from './vendor-files';
 
 const HOW_TO_GET_MATH =
-  "Install ROCm's device libraries (the package rocm-device-libs), or set ROCM_PATH to the folder above amdgcn/bitcode.";
-
-/** ROCm's math reads its settings from constants, each defined by a small file. Later releases have fewer of them. */
-function mathFiles({ maker, path }: MathLibrary, target: string): string[] {
-  if (maker !== 'amd') return [path];
-  const processor = target.split(':')[0].slice('gfx'.length);
-  const settings = [
-    ...['finite_only_off', 'unsafe_math_off', 'daz_opt_off', 'correctly_rounded_sqrt_on'],
-    `wavefrontsize64_${/^[6-9]/.test(processor) ? 'on' : 'off'}`,
-    `isa_version_${processor}`,
-  ];
-  return [path, ...settings.map((name) => join(dirname(path), `oclc_${name}.bc`)).filter(isFile)];
-}
+  "Install ROCm's device libraries (the package rocm-device-libs) in a release that knows this GPU, " +
+  'or set ROCM_PATH to the folder above amdgcn/bitcode.';
 
 export function amdBackend({ target, language }: Request): Backend {
-  const math = findAmdMath();
-  const libraries = math === undefined ? [] : mathFiles(math, target);
+  const math = findAmdMath(target);
+  const libraries = math?.files ?? [];
   // Version 5 loads on more ROCm releases than clang's default does, but only 6 has generic targets.
   const version = `-mcode-object-version=${target.includes('generic') ? 6 : 5}`;
   const machine = ['--target=amdgcn-amd-amdhsa', `-mcpu=${target}`, version];

@@ -76,7 +76,7 @@ async function emitPtx(job: Job, ir: string, architecture: string, math: MathLib
   await writeFile(join(job.folder, 'kernel.ll'), withoutDebugOutput(bound ?? ir));
   const flags = [
     ...[...QUIET_FLAGS, '--target=nvptx64-nvidia-cuda', `-march=${architecture}`, ...machineFlags(architecture)],
-    ...linkFlags(bound !== null && math ? [math.path] : []),
+    ...linkFlags(bound !== null && math ? math.files : []),
     ...['-O3', '-S', 'kernel.ll', '-o', 'kernel.ptx'],
   ];
   await runTool('clang', flags, { cwd: job.folder });
@@ -107,7 +107,7 @@ export function nvidiaBackend({ target, format }: Request): Backend {
   }
   const math = findNvidiaMath();
   return {
-    key: [ptxas, math?.path].map((path) => (path === undefined ? '' : fileFingerprint(path))),
+    key: [ptxas, ...(math?.files ?? [])].map((path) => (path === undefined ? '' : fileFingerprint(path))),
     async build(job) {
       const { ir, files, architecture } = await translateFor(job, wanted);
       const record = readSignatures(ir);

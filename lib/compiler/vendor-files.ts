@@ -8,7 +8,8 @@ import { isFile } from './request';
 /** Bitcode that defines C's math functions for a GPU, under the names that its maker chose. */
 export interface MathLibrary {
   readonly maker: 'nvidia' | 'amd' | 'llvm';
-  readonly path: string;
+  /** In the order in which they are linked. */
+  readonly files: readonly string[];
 }
 
 /** A variable that is set is the only place to look. */
@@ -40,7 +41,7 @@ export function findPtxas(): string | undefined {
 
 function firstLibrary(maker: MathLibrary['maker'], paths: readonly string[]): MathLibrary | undefined {
   const path = paths.find(isFile);
-  return path === undefined ? undefined : { maker, path };
+  return path === undefined ? undefined : { maker, files: [path] };
 }
 
 function llvmLibrary(triple: string): MathLibrary | undefined {
@@ -68,7 +69,20 @@ function rocmFolders(): string[] {
   ];
 }
 
-export function findAmdMath(): MathLibrary | undefined {
-  const paths = rocmFolders().map((folder) => join(folder, 'amdgcn', 'bitcode', 'ocml.bc'));
-  return firstLibrary('amd', paths) ?? llvmLibrary('amdgcn-amd-amdhsa');
+/** ROCm's math reads its settings from constants, each defined by a small file. Later releases have fewer of them. */
+function rocmLibrary(folder: string, target: string): MathLibrary | undefined {
+  const processor = target.split(':')[0].slice('gfx'.length);
+  const file = (name: string): string => join(folder, 'amdgcn', 'bitcode', `${name}.bc`);
+  const required = [file('ocml'), file(`oclc_isa_version_${processor}`)];
+  if (!required.every(isFile)) return undefined;
+  const settings = [
+    ...['finite_only_off', 'unsafe_math_off', 'daz_opt_off', 'correctly_rounded_sqrt_on'],
+    `wavefrontsize64_${/^[6-9]/.test(processor) ? 'on' : 'off'}`,
+  ];
+  return { maker: 'amd', files: [...required, ...settings.map((name) => file(`oclc_${name}`)).filter(isFile)] };
+}
+
+export function findAmdMath(target: string): MathLibrary | undefined {
+  const libraries = rocmFolders().map((folder) => rocmLibrary(folder, target));
+  return libraries.find(Boolean) ?? llvmLibrary('amdgcn-amd-amdhsa');
 }

@@ -1,5 +1,5 @@
 // The one place that loads koffi, and the few raw operations on memory that the rest is built from.
-import type * as Koffi from 'koffi';
+import type * as Koffi from 'koffi' with { 'resolution-mode': 'import' };
 import { fail } from '../lib/core/errors';
 
 /** A pointer as a C function takes it. A typed array stands for its first element. */

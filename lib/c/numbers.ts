@@ -1,4 +1,5 @@
 // koffi wraps any number into any integer type without a word, so every integer is checked on its way in.
+import { types } from 'node:util';
 import { type ErrorCode, refuse, show } from '../core/errors';
 
 /** A `size_t`. */
@@ -25,4 +26,20 @@ export function isNull(value: unknown): value is null | undefined {
 export function checkEnumerator(value: unknown, name: string, type: string, count: number): number {
   if (typeof value === 'number' && Number.isInteger(value) && value >= 0 && value < count) return value;
   throw refuse('OL_ERRC_INVALID_ENUMERATION', `${name} is ${show(value)}, which is no ${type} (0 to ${count - 1})`);
+}
+
+/** The first `count` items of what C would get as a pointer and a count; all of them if there is no count. */
+export function checkList(
+  list: unknown,
+  name: string,
+  count?: number,
+  tooShort: ErrorCode = 'OL_ERRC_INVALID_SIZE',
+): unknown[] {
+  if (isNull(list)) throw refuse('OL_ERRC_INVALID_NULL_POINTER', `${name} is null`);
+  if (!Array.isArray(list) && !types.isTypedArray(list)) {
+    throw refuse('OL_ERRC_INVALID_ARGUMENT', `${name} is ${show(list)}; give an array`);
+  }
+  const length = count ?? list.length;
+  if (length > list.length) throw refuse(tooShort, `${name} has ${list.length} items, and the count is ${length}`);
+  return Array.from({ length }, (_, index): unknown => list[index]);
 }

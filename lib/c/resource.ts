@@ -20,6 +20,10 @@ export abstract class Resource {
   /** Frees the native thing. */
   protected abstract destroy(): void;
 
+  get isHeld(): boolean {
+    return this.holds > 0;
+  }
+
   /** Notes that the operation at `position` of a queue uses it. */
   use(timeline: Timeline, position: number): void {
     if (this.latestTimeline !== timeline) this.changeTimeline(timeline);
@@ -85,8 +89,8 @@ export abstract class Resource {
   }
 }
 
-export function lingeringCount(): number {
-  return lingering.size;
+export function lingeringResources(): ReadonlySet<Resource> {
+  return lingering;
 }
 
 /** Blocks until the oldest `count` released resources are destroyed, where only queued work holds them. */

@@ -75,3 +75,14 @@ export function partlyOverlap(first: Span, second: Span): boolean {
   const distance = Number(second.address - first.address);
   return distance !== 0 && distance < first.byteLength && -distance < second.byteLength;
 }
+
+export function isHostAddressable({ allocation }: Span): boolean {
+  return allocation?.kind !== 'device' || allocation.location.device?.isHost === true;
+}
+
+/** All of a typed array, or all from a pointer into memory that the host can address. */
+export function spanOfHost(memory: unknown, name: string): Span {
+  const span = spanAt(memory, name);
+  if (isHostAddressable(span)) return span;
+  throw refuse('OL_ERRC_INVALID_ARGUMENT', `${name} points to device memory, which the host cannot address`);
+}

@@ -10,14 +10,18 @@ import {
   sameElements,
   type Scalar,
   scalarOf,
+  type ScalarOf,
   SCALARS,
   type TypedArray,
   type TypedArrays,
 } from '../core/scalars';
-import { releaseWhenCollected } from './ownership';
+import { releaseNow, releaseWhenCollected } from './ownership';
 
 /** Either side of a copy. */
 export type AnyArray<T extends Scalar = Scalar> = DeviceArray<T> | TypedArray<T>;
+
+/** The type of an array's elements. */
+export type ElementOf<Array> = Array extends DeviceArray<infer T> ? T : ScalarOf<Array>;
 
 /** A typed range of memory that a device can reach: device, managed or pinned. */
 export class DeviceArray<T extends Scalar = Scalar> implements Disposable {
@@ -67,13 +71,8 @@ export class DeviceArray<T extends Scalar = Scalar> implements Disposable {
   }
 
   /** The memory itself, for managed and pinned arrays. Reading it waits for nothing. It is empty once disposed. */
-  get data(): TypedArrays[T] {
-    if (this.allocation.kind === 'device') {
-      throw refuse(
-        'OL_ERRC_INVALID_ARGUMENT',
-        "device memory has no .data; call read(), or allocate it with { memory: 'managed' }",
-      );
-    }
+  get data(): TypedArrays[T] | undefined {
+    if (this.allocation.kind === 'device') return undefined;
     const byteLength = this.disposed ? 0 : this.byteLength;
     return (this.#data ??= new SCALARS[this.type].Array(
       viewOf(this.allocation, this.address, byteLength, this.#owner),
@@ -81,7 +80,7 @@ export class DeviceArray<T extends Scalar = Scalar> implements Disposable {
   }
 
   /** A view of the elements from `begin` up to `end`. A negative index counts from the end; one out of range throws. */
-  subarray(begin = 0, end = this.length): DeviceArray<T> {
+  subarray(begin = 0, end = this.length): this {
     spanOf(this, 'the array');
     const [first, last] = [begin, end].map((index) => (index < 0 ? index + this.length : index));
     if (!Number.isInteger(begin) || !Number.isInteger(end) || first < 0 || first > last || last > this.length) {
@@ -91,7 +90,7 @@ export class DeviceArray<T extends Scalar = Scalar> implements Disposable {
       );
     }
     const address = this.address + BigInt(first * SCALARS[this.type].size);
-    return new DeviceArray(this.type, last - first, this.allocation, address, this.#owner);
+    return new DeviceArray(this.type, last - first, this.allocation, address, this.#owner) as this;
   }
 
   /** Copies `source` in. It blocks, first for the queues' work on either allocation. */
@@ -110,7 +109,7 @@ export class DeviceArray<T extends Scalar = Scalar> implements Disposable {
 
   /** Frees the memory once the work that uses it is over. A view owns nothing, so disposing it does nothing. */
   dispose(): void {
-    if (this.#owner === this) this.allocation.release();
+    if (this.#owner === this) releaseNow(this.allocation);
   }
 
   /** The same as `dispose`, for `using`. */
@@ -133,8 +132,11 @@ export class DeviceArray<T extends Scalar = Scalar> implements Disposable {
   }
 }
 
-/** Pinned host memory: `data` is the host's view of it, and copies to and from it overlap with other work. */
-export type HostArray<T extends Scalar = Scalar> = DeviceArray<T>;
+/** Pinned or managed memory, which the host can address as well as the device. */
+export interface HostArray<T extends Scalar = Scalar> extends DeviceArray<T> {
+  /** The memory itself. Reading it waits for nothing. It is empty once the array is disposed. */
+  readonly data: TypedArrays[T];
+}
 
 /** The size in bytes of a new array, or a refusal of its type or length. */
 export function byteLengthOf(type: Scalar, length: number, codes = LIBOFFLOAD_CODES): number {

@@ -4,5 +4,11 @@ const collected = new FinalizationRegistry<Resource>((resource) => resource.rele
 
 /** Releases `resource` if `owner` is dropped undisposed. The record must not refer to its owner. */
 export function releaseWhenCollected(owner: object, resource: Resource): void {
-  collected.register(owner, resource);
+  collected.register(owner, resource, resource);
+}
+
+export function releaseNow(resource: Resource): void {
+  // The registry would hold the record until the event loop's next turn, however many a loop disposes before then.
+  collected.unregister(resource);
+  resource.release();
 }

@@ -1,0 +1,20 @@
+// llvm-offload/c: the functions of liboffload and libomptarget under their C names, checked before every call.
+export * from '../../bindings/generated/llvm-23/constants';
+export { type ErrorCode, OffloadError } from '../core/errors';
+export type { Answer, AnswerTo, Dimensions } from './answers';
+export { olMemcpy } from './copies';
+export { olIterateDevices, olPlatformRegisterRPCCallback } from './devices';
+export { olCreateEvent, olDestroyEvent, olGetEventElapsedTime, olSyncEvent, olWaitEvents } from './events';
+export { olMemFill } from './fills';
+export type { Handle } from './handles';
+export * from './info';
+export { type LaunchProperty, OL_KERNEL_LAUNCH_PROP_END, olLaunchKernel } from './launch';
+export { type LaunchSizeArgs, olCalculateOptimalOccupancy, olGetKernelMaxCooperativeGroupCount } from './launch-shape';
+export { type InitArgs, OL_INIT_ARGS_INIT, olInit, olShutDown } from './lifecycle';
+export { olMemAlloc, olMemAllocAligned, olMemFree, olMemPrefetch, view } from './memory';
+export type { SizeT } from './numbers';
+export * from './openmp';
+export { olCreateProgram, olDestroyProgram, olGetSymbol, olIsValidBinary } from './programs';
+export { olCreateQueue, olDestroyQueue, olLaunchHostFunction, olQueryQueue, olSyncQueue } from './queues';
+export { olMemRegister, olMemUnregister } from './registrations';
+export type { Memory } from './spans';

@@ -1,0 +1,135 @@
+// The twelve olGet*Info and olGet*InfoSize functions.
+import { libc } from '../../bindings/libc';
+import {
+  OL_EVENT_INFO_QUEUE,
+  OL_QUEUE_INFO_EMPTY,
+  OL_SYMBOL_INFO_KIND,
+} from '../../bindings/generated/llvm-23/constants';
+import { hex, refuse } from '../core/errors';
+import { findAllocation } from './allocations';
+import {
+  type Answer,
+  answerSize,
+  type AnswerTo,
+  askFor,
+  checkPropertySize,
+  checkQuery,
+  encodeAnswer,
+  type Query,
+  type Subject,
+} from './answers';
+import { type Handle, recordOf } from './handles';
+import { liboffload } from './library';
+import { isFromLiboffload } from './memory';
+import { checkSize, type SizeT } from './numbers';
+import { type Memory, sliceSpan, spanAt, spanOfHost } from './spans';
+
+/** A checked question. `answer` stands in where the library does not know all, or is not safe to ask. */
+interface Question {
+  readonly handle: bigint;
+  readonly query: Query;
+  readonly answer?: () => Answer;
+}
+
+function aboutMemory(pointer: unknown, property: unknown): Question {
+  liboffload();
+  const isUnknownAddress = typeof pointer === 'bigint' && pointer !== 0n && findAllocation(pointer) === null;
+  const span = isUnknownAddress ? null : spanAt(pointer, 'Ptr');
+  if (!span?.allocation || span.byteLength === 0 || !isFromLiboffload(span.allocation)) {
+    const address = span?.address ?? (pointer as bigint);
+    throw refuse('OL_ERRC_NOT_FOUND', `Ptr is ${hex(address)}, which lies in no live allocation of olMemAlloc`);
+  }
+  return { handle: span.address, query: checkQuery('Mem', property) };
+}
+
+const QUESTIONS: Record<Subject, (subject: unknown, property: unknown) => Question> = {
+  Platform: (platform, property) => ({
+    handle: recordOf('platform', platform, 'Platform').handle,
+    query: checkQuery('Platform', property),
+  }),
+  Device: (device, property) => ({
+    handle: recordOf('device', device, 'Device').handle,
+    query: checkQuery('Device', property),
+  }),
+  Mem: aboutMemory,
+  Queue(queue, property) {
+    const { handle, timeline } = recordOf('queue', queue, 'Queue');
+    const query = checkQuery('Queue', property);
+    return query.property === OL_QUEUE_INFO_EMPTY
+      ? { handle, query, answer: () => timeline.query() }
+      : { handle, query };
+  },
+  Event(event, property) {
+    const { handle, queue, position } = recordOf('event', event, 'Event');
+    const query = checkQuery('Event', property);
+    // The library crashes on an event whose queue has been destroyed.
+    const answer = (): Answer =>
+      query.property === OL_EVENT_INFO_QUEUE ? queue.handle : queue.timeline.query(position);
+    return { handle, query, answer };
+  },
+  Symbol(symbol, property) {
+    const { handle, isKernel, name } = recordOf('symbol', symbol, 'Symbol');
+    const query = checkQuery('Symbol', property);
+    if (isKernel && query.property !== OL_SYMBOL_INFO_KIND) {
+      throw refuse('OL_ERRC_SYMBOL_KIND', `${query.name} is for global variables, and ${name} is a kernel`);
+    }
+    return { handle, query };
+  },
+};
+
+/** C's last two parameters may be left out. If given, they are checked, and `PropValue` also gets the raw answer. */
+export type InfoFunction<Name extends Subject, First = Handle> = <Property extends number>(
+  subject: First,
+  PropName: Property,
+  PropSize?: SizeT,
+  PropValue?: ArrayBufferView | null,
+) => AnswerTo<Name, Property>;
+
+/** Gives the size in bytes that the answer has in C. */
+export type InfoSizeFunction<First = Handle> = (subject: First, PropName: number) => number;
+
+function infoFunction<Name extends Subject>(name: Name): InfoFunction<Name, unknown> {
+  return (subject, property, propertySize, propertyValue) => {
+    const { handle, query, answer = () => askFor(handle, query) } = QUESTIONS[name](subject, property);
+    if (propertySize === undefined) return answer() as never;
+    const [given, needed] = [checkSize(propertySize, 'PropSize'), answerSize(handle, query)];
+    checkPropertySize(given, needed, query);
+    if (propertyValue === undefined) return answer() as never;
+    const into = sliceSpan(spanOfHost(propertyValue, 'PropValue'), 0, given, 'PropValue');
+    const value = answer();
+    libc().memmove(into.address, encodeAnswer(value, needed), needed);
+    return value as never;
+  };
+}
+
+function sizeFunction(name: Subject): InfoSizeFunction<unknown> {
+  return (subject, property) => {
+    const { handle, query } = QUESTIONS[name](subject, property);
+    return answerSize(handle, query);
+  };
+}
+
+/** A property of a platform. */
+export const olGetPlatformInfo: InfoFunction<'Platform'> = infoFunction('Platform');
+/** The size of a platform's property. */
+export const olGetPlatformInfoSize: InfoSizeFunction = sizeFunction('Platform');
+/** A property of a device. */
+export const olGetDeviceInfo: InfoFunction<'Device'> = infoFunction('Device');
+/** The size of a device's property. */
+export const olGetDeviceInfoSize: InfoSizeFunction = sizeFunction('Device');
+/** A property of the allocation that a pointer lies in. */
+export const olGetMemInfo: InfoFunction<'Mem', Memory | null> = infoFunction('Mem');
+/** The size of an allocation's property. */
+export const olGetMemInfoSize: InfoSizeFunction<Memory | null> = sizeFunction('Mem');
+/** A property of a queue. */
+export const olGetQueueInfo: InfoFunction<'Queue'> = infoFunction('Queue');
+/** The size of a queue's property. */
+export const olGetQueueInfoSize: InfoSizeFunction = sizeFunction('Queue');
+/** A property of an event. */
+export const olGetEventInfo: InfoFunction<'Event'> = infoFunction('Event');
+/** The size of an event's property. */
+export const olGetEventInfoSize: InfoSizeFunction = sizeFunction('Event');
+/** A property of a kernel or a global variable. */
+export const olGetSymbolInfo: InfoFunction<'Symbol'> = infoFunction('Symbol');
+/** The size of a symbol's property. */
+export const olGetSymbolInfoSize: InfoSizeFunction = sizeFunction('Symbol');

@@ -1,0 +1,34 @@
+// llvm-offload: devices, typed memory, queues and kernels, through LLVM's liboffload.
+export { compile, compileImage, type CompileImageOptions, type CompileOptions } from './compiler';
+export { type ErrorCode, OffloadError } from './core/errors';
+export {
+  array,
+  type ArrayType,
+  type Direction,
+  inout,
+  input,
+  local,
+  type LocalType,
+  type OpaqueType,
+  output,
+  type ParameterType,
+  type PointerType,
+  struct,
+  type StructType,
+  type ValueType,
+} from './core/parameters';
+export type { Rect } from './core/rectangles';
+export type { Scalar, ScalarValue, TypedArray, TypedArrays } from './core/scalars';
+export type { DeviceChoice } from './core/settings';
+export { type Compilable, offload, type OffloadOptions } from './offload';
+export type { Argument, Arguments } from './runtime/argument-types';
+export { Device, getDevice, getDevices } from './runtime/device';
+export { type AnyArray, DeviceArray, type HostArray } from './runtime/device-array';
+export type { DeviceInfo } from './runtime/device-info';
+export { Event, type WaitOptions } from './runtime/event';
+export { Kernel } from './runtime/kernel';
+export type { Dims, Size } from './runtime/launch-size';
+export type { KernelParameter } from './runtime/launcher';
+export { Program } from './runtime/program';
+export { Queue } from './runtime/queue';
+export type { RegisteredMemory } from './runtime/registered-memory';

@@ -1,0 +1,187 @@
+import { Allocation, findAllocation } from '../c/allocations';
+import { allDevices, type DeviceRecord, targetOf } from '../c/devices';
+import { hasGpu, noSuchDevice } from '../c/driver';
+import { notA } from '../c/handles';
+import { canReach } from '../c/launch';
+import { startForObjects } from '../c/lifecycle';
+import { allocate, borrowed } from '../c/memory';
+import { isNull } from '../c/numbers';
+import { ProgramRecord } from '../c/programs';
+import { QueueRecord } from '../c/queues';
+import { Registration } from '../c/registrations';
+import { sliceSpan, spanAt } from '../c/spans';
+import { hex, refuse, show } from '../core/errors';
+import { checkOptions } from '../core/options';
+import { isTypedArray, type Scalar, scalarOf, type ScalarOf, SCALARS, type TypedArray } from '../core/scalars';
+import { type DeviceChoice, settings } from '../core/settings';
+import { byteLengthOf, DeviceArray, type HostArray } from './device-array';
+import { type DeviceInfo, readDeviceInfo } from './device-info';
+import { Program } from './program';
+import { Queue } from './queue';
+import { RegisteredMemory } from './registered-memory';
+
+/** A GPU, or one of the emulator's two devices. There is one object for each, from `getDevice` or `getDevices`. */
+export class Device {
+  /** @internal */
+  readonly record: DeviceRecord;
+  #info: DeviceInfo | undefined;
+
+  /** @internal */
+  constructor(record: DeviceRecord) {
+    this.record = record;
+    Object.freeze(this);
+  }
+
+  /** Its `ol_device_handle_t`. */
+  get handle(): bigint {
+    return this.record.handle;
+  }
+
+  /** The driver's name for it. */
+  get name(): string {
+    return this.info.name;
+  }
+
+  /** Whether it is the CPU emulator's. */
+  get emulated(): boolean {
+    return this.record.emulated;
+  }
+
+  /** All that `olGetDeviceInfo` tells. */
+  get info(): DeviceInfo {
+    return (this.#info ??= readDeviceInfo(this.record));
+  }
+
+  /** What `compileImage` must build for it: `sm_90`, `gfx90a`, `emulator` and so on. */
+  get target(): string {
+    return targetOf(this.record);
+  }
+
+  /** A new array whose contents are undefined. Managed memory has `data` too, and moves to whoever touches it. */
+  alloc<T extends Scalar>(type: T, length: number, options: { memory: 'managed' }): HostArray<T>;
+  alloc<T extends Scalar>(type: T, length: number, options?: { memory?: 'device' | 'managed' }): DeviceArray<T>;
+  alloc<T extends Scalar>(type: T, length: number, options?: { memory?: 'device' | 'managed' }): DeviceArray<T> {
+    const { memory = 'device' } = checkOptions(options, ['memory'], 'alloc');
+    if (memory !== 'device' && memory !== 'managed') {
+      throw refuse(
+        'OL_ERRC_INVALID_ENUMERATION',
+        `memory is ${show(memory)}; give 'device' or 'managed', or call allocHost for pinned memory`,
+      );
+    }
+    const byteLength = byteLengthOf(type, length);
+    return new DeviceArray(type, Number(length), allocate(this.record, memory, byteLength));
+  }
+
+  /** A new device array with a copy of these elements. */
+  from<Source extends TypedArray>(source: Source): DeviceArray<ScalarOf<Source>> {
+    checkTypedArray(source, 'from');
+    const array = this.alloc(scalarOf(source), source.length);
+    try {
+      array.write(source);
+    } catch (error) {
+      array.dispose();
+      throw error;
+    }
+    return array as DeviceArray<ScalarOf<Source>>;
+  }
+
+  /** A new array in pinned host memory. Queued copies to and from it overlap with other work, and kernels can use it. */
+  allocHost<T extends Scalar>(type: T, length: number): HostArray<T> {
+    const byteLength = byteLengthOf(type, length);
+    return new DeviceArray(type, Number(length), allocate(this.record, 'host', byteLength)) as HostArray<T>;
+  }
+
+  /** Registers a typed array with the driver until the result is disposed. Only AMD's plugin pins it. */
+  register(array: TypedArray): RegisteredMemory {
+    checkTypedArray(array, 'register');
+    return new RegisteredMemory(new Registration(this.record, spanAt(array, 'the array')));
+  }
+
+  /** An array over device memory that other native code owns. The address is taken on trust, and never freed. */
+  wrap<T extends Scalar>(address: bigint, type: T, length: number): DeviceArray<T> {
+    const byteLength = byteLengthOf(type, length);
+    if (isNull(address)) throw refuse('OL_ERRC_INVALID_NULL_POINTER', 'the address is null');
+    if (typeof address !== 'bigint' || address < 0n || address + BigInt(byteLength) > 2n ** 64n) {
+      throw refuse('OL_ERRC_INVALID_ARGUMENT', `the address is ${show(address)}; give a 64-bit pointer as a bigint`);
+    }
+    if (address % BigInt(SCALARS[type].size) !== 0n) {
+      throw refuse('OL_ERRC_INVALID_ARGUMENT', `the address ${hex(address)} is not aligned for ${type}`);
+    }
+    // Memory that is known needs no trust: it gets a checked view, which ends with the allocation.
+    const known = findAllocation(address);
+    const isInside = known !== null && address < known.base + BigInt(known.byteLength);
+    if (isInside && (known.allocator !== borrowed || known.container !== null)) {
+      sliceSpan(spanAt(address, 'the address'), 0, byteLength, 'the allocation at that address');
+      if (canReach(this.record, known)) return new DeviceArray(type, Number(length), known, address, known);
+      throw refuse(
+        'OL_ERRC_INVALID_DEVICE',
+        `the address belongs to ${known.location.name}, not to ${this.record.name}`,
+      );
+    }
+    const allocation = new Allocation(address, byteLength, 'device', this.record.location, borrowed);
+    return new DeviceArray(type, Number(length), allocation);
+  }
+
+  /** A new queue, whose work runs in order, and beside that of other queues. */
+  createQueue(): Queue {
+    return new Queue(this, new QueueRecord(this.record));
+  }
+
+  /** Loads an image from `compileImage`, or a cubin, PTX or code object that was built elsewhere. */
+  loadProgram(image: Uint8Array): Program {
+    if (!isNull(image) && !ArrayBuffer.isView(image)) {
+      throw refuse('OL_ERRC_INVALID_ARGUMENT', `the image is ${show(image)}; give its bytes as a Uint8Array`);
+    }
+    return new Program(this, new ProgramRecord(this.record, image, image?.byteLength ?? 0, 'the image'));
+  }
+
+  /** @internal */
+  [Symbol.for('nodejs.util.inspect.custom')](): string {
+    return `Device: ${this.record.name}`;
+  }
+}
+
+function checkTypedArray(value: unknown, method: string): void {
+  if (isTypedArray(value)) return;
+  const code = isNull(value) ? 'OL_ERRC_INVALID_NULL_POINTER' : 'OL_ERRC_INVALID_ARGUMENT';
+  throw refuse(code, `${method}() got ${show(value)}; give a typed array, such as a Float32Array`);
+}
+
+/** Refuses anything but a Device. */
+export function checkDevice(value: unknown): asserts value is Device {
+  if (!(value instanceof Device)) throw notA('device', value, 'the device', 'a Device, from getDevice()');
+}
+
+let devices: readonly Device[] | undefined;
+
+function devicesFor(choice: DeviceChoice | undefined): readonly Device[] {
+  if (devices !== undefined) return devices;
+  startForObjects(choice);
+  const records = allDevices().filter((record) => !record.isHost);
+  return (devices = records.map((record) => new Device(record)));
+}
+
+/** The devices that can run kernels: the GPUs, or else the emulator's two. */
+export function getDevices(): Device[] {
+  return [...devicesFor(undefined)];
+}
+
+/** A device by its index or kind. By default the one that `LLVM_OFFLOAD_DEVICE` names, the first GPU, or the emulator. */
+export function getDevice(which?: DeviceChoice): Device {
+  const choice = which === undefined ? settings.device : which;
+  if (choice !== undefined && choice !== 'gpu' && choice !== 'emulator' && typeof choice !== 'number') {
+    throw refuse('OL_ERRC_INVALID_ARGUMENT', `getDevice() got ${show(choice)}; give an index, 'gpu' or 'emulator'`);
+  }
+  // Starting the library would settle that there is no emulator, and the caller may want to fall back on it.
+  if (choice === 'gpu' && !hasGpu()) throw noSuchDevice(choice);
+  if (choice === 'emulator' && settings.device === 'gpu') throw noSuchDevice(choice);
+  const all = devicesFor(choice);
+  if (typeof choice === 'number' && all.length > 0) {
+    if (all[choice] !== undefined) return all[choice];
+    throw refuse('OL_ERRC_INVALID_DEVICE', `there is no device ${choice}; the devices are 0 to ${all.length - 1}`);
+  }
+  const kind = typeof choice === 'string' ? choice : undefined;
+  const device = all.find((each) => each.emulated === (kind === 'emulator')) ?? (kind ? undefined : all[0]);
+  if (device === undefined) throw noSuchDevice(kind);
+  return device;
+}

@@ -1,0 +1,116 @@
+// From the size that a caller gives to a launch's shape. This runs for every launch, and allocates nothing.
+import { mostThreadsPerGroup, optimalGroupSize, type Shape } from '../c/launch-shape';
+import { checkSize } from '../c/numbers';
+import type { SymbolRecord } from '../c/programs';
+import { OffloadError, refuse, show } from '../core/errors';
+
+/** A count, or one for each of up to three axes. */
+export type Dims = number | readonly [x: number, y?: number, z?: number];
+
+/**
+ * How many threads a launch has. `threads` is rounded up to whole groups, and 0 launches nothing. Without a
+ * `groupSize`, the kernel's occupancy picks one that is no larger than `threads`.
+ */
+export type Size = (
+  { threads: Dims; groupSize?: Dims; groups?: never } | { groups: Dims; groupSize: Dims; threads?: never }
+) & {
+  /** Dynamic shared memory for each group. What `local` parameters ask for comes after it. */
+  sharedBytes?: number;
+};
+
+const FORMS = '{ threads, groupSize? } or { groups, groupSize }, with sharedBytes if needed';
+/** For a backend that cannot calculate occupancy. */
+const USUAL_GROUP_SIZE = 256;
+/** A row of a 2-D or 3-D group: one warp, so that its accesses coalesce. */
+const ROW_THREADS = 32;
+
+function isCount(value: unknown): value is number {
+  return Number.isSafeInteger(value) && (value as number) >= 0;
+}
+
+function extent(dims: unknown, axis: number, name: string): number {
+  if (isCount(dims)) return axis === 0 ? dims : 1;
+  if (Array.isArray(dims) && dims.length <= 3) {
+    const value: unknown = dims[axis];
+    if (isCount(value)) return value;
+    if (value === undefined && axis > 0) return 1;
+  }
+  throw refuse('OL_ERRC_INVALID_SIZE', `${name} is ${show(dims)}; give a whole number, or [x, y, z] of one to three`);
+}
+
+export function checkSizeForm(size: Size): void {
+  if (typeof size !== 'object' || size === null) {
+    const code = size === null || size === undefined ? 'OL_ERRC_INVALID_NULL_POINTER' : 'OL_ERRC_INVALID_ARGUMENT';
+    throw refuse(code, `the launch size is ${show(size)}; give ${FORMS}`);
+  }
+  let valid =
+    size.threads === undefined ? size.groups !== undefined && size.groupSize !== undefined : size.groups === undefined;
+  for (const key in size)
+    valid &&= key === 'threads' || key === 'groupSize' || key === 'groups' || key === 'sharedBytes';
+  if (!valid) throw refuse('OL_ERRC_INVALID_ARGUMENT', `the launch size is ${show(size)}; give ${FORMS}`);
+}
+
+export function sharedBytesIn({ sharedBytes }: Size): number {
+  return sharedBytes === undefined ? 0 : checkSize(sharedBytes, 'sharedBytes');
+}
+
+/** The shape of one kernel's next launch. */
+export class LaunchShape implements Shape {
+  dimensions = 1;
+  groupsX = 1;
+  groupsY = 1;
+  groupsZ = 1;
+  sizeX = 1;
+  sizeY = 1;
+  sizeZ = 1;
+  sharedBytes = 0;
+  private bestThreads = 0;
+  private bestForSharedBytes = -1;
+
+  constructor(private readonly kernel: SymbolRecord) {}
+
+  /** False if there are no threads. */
+  set({ threads, groups, groupSize }: Size, sharedBytes: number): boolean {
+    const name = threads === undefined ? 'groups' : 'threads';
+    const counts = threads === undefined ? groups : threads;
+    const x = extent(counts, 0, name);
+    const y = extent(counts, 1, name);
+    const z = extent(counts, 2, name);
+    this.sharedBytes = sharedBytes;
+    if (groupSize !== undefined) {
+      this.sizeX = extent(groupSize, 0, 'groupSize');
+      this.sizeY = extent(groupSize, 1, 'groupSize');
+      this.sizeZ = extent(groupSize, 2, 'groupSize');
+    }
+    if (threads !== undefined && (x === 0 || y === 0 || z === 0)) return false;
+    if (groupSize === undefined) this.pickGroup(x, y, z);
+    // A group size of 0 is refused later, by the device's limits.
+    this.groupsX = threads === undefined ? x : Math.ceil(x / (this.sizeX || 1));
+    this.groupsY = threads === undefined ? y : Math.ceil(y / (this.sizeY || 1));
+    this.groupsZ = threads === undefined ? z : Math.ceil(z / (this.sizeZ || 1));
+    this.dimensions = z > 1 || this.sizeZ > 1 ? 3 : y > 1 || this.sizeY > 1 ? 2 : 1;
+    return true;
+  }
+
+  private pickGroup(x: number, y: number, z: number): void {
+    if (this.bestForSharedBytes !== this.sharedBytes) {
+      this.bestThreads = bestGroupSize(this.kernel, this.sharedBytes);
+      this.bestForSharedBytes = this.sharedBytes;
+    }
+    const most = this.kernel.program.device.limits.groupSize;
+    const rows = Math.floor(this.bestThreads / Math.min(x, ROW_THREADS, this.bestThreads));
+    this.sizeY = Math.min(y, rows, most.y);
+    this.sizeZ = Math.min(z, Math.floor(rows / this.sizeY), most.z);
+    this.sizeX = Math.min(x, Math.floor(this.bestThreads / (this.sizeY * this.sizeZ)), most.x);
+  }
+}
+
+export function bestGroupSize(kernel: SymbolRecord, sharedBytes: number): number {
+  let best = USUAL_GROUP_SIZE;
+  try {
+    best = optimalGroupSize(kernel, sharedBytes) || best;
+  } catch (error) {
+    if (!(error instanceof OffloadError) || error.origin === 'validation') throw error;
+  }
+  return Math.min(best, mostThreadsPerGroup(kernel));
+}

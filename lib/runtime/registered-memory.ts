@@ -1,0 +1,14 @@
+import type { Registration } from '../c/registrations';
+import { Owner } from './owner';
+
+/** A typed array's registration with a device. */
+export class RegisteredMemory extends Owner {
+  /** The address that `olMemRegister` returned. */
+  readonly handle: bigint;
+
+  /** @internal */
+  constructor(registration: Registration) {
+    super(registration);
+    this.handle = registration.pinnedAddress;
+  }
+}

@@ -1,0 +1,70 @@
+// The queues and the device memory that offload() borrows for the length of a call.
+import { type Allocation, onMemoryPressure } from '../c/allocations';
+import { allocate } from '../c/memory';
+import { QueueRecord } from '../c/queues';
+import { settings } from '../core/settings';
+import type { Device } from './device';
+
+const MOST_BLOCKS = 64;
+const MOST_QUEUES = 16;
+/** The share of a device's memory that idle blocks may take. */
+const MEMORY_SHARE = 1 / 8;
+
+/** Four sizes for each power of two, so that calls of similar sizes share blocks and at most a fifth is unused. */
+function sizeClass(byteLength: number): number {
+  const step = 2 ** Math.max(Math.floor(Math.log2(byteLength)) - 2, 8);
+  return Math.ceil(byteLength / step) * step;
+}
+
+export class Scratch {
+  /** Idle, the least recently used first. */
+  private readonly blocks: Allocation[] = [];
+  private readonly queues: QueueRecord[] = [];
+  /** The emulator's checker knows the bounds of allocations only, so under it a block is never larger than asked. */
+  private readonly exact: boolean;
+
+  constructor(private readonly device: Device) {
+    this.exact = device.emulated && settings.check;
+    onMemoryPressure(() => this.blocks.splice(0).forEach((block) => block.release()));
+  }
+
+  takeQueue(): QueueRecord {
+    return this.queues.pop() ?? Object.assign(new QueueRecord(this.device.record), { internal: true });
+  }
+
+  /** The queue must be idle. */
+  returnQueue(queue: QueueRecord): void {
+    if (this.queues.length < MOST_QUEUES) this.queues.push(queue);
+    else queue.release();
+  }
+
+  takeBlock(byteLength: number): Allocation {
+    const capacity = this.exact || byteLength > this.mostBytes ? byteLength : sizeClass(byteLength);
+    const index = this.blocks.findLastIndex((block) => block.byteLength === capacity);
+    if (index >= 0) return this.blocks.splice(index, 1)[0];
+    return Object.assign(allocate(this.device.record, 'device', capacity), { internal: true });
+  }
+
+  /** No work may be using the block. */
+  returnBlock(block: Allocation): void {
+    if (block.byteLength > this.mostBytes) return block.release();
+    this.blocks.push(block);
+    let bytes = this.blocks.reduce((sum, each) => sum + each.byteLength, 0);
+    while (this.blocks.length > MOST_BLOCKS || bytes > this.mostBytes) {
+      const oldest = this.blocks.shift() as Allocation;
+      bytes -= oldest.byteLength;
+      oldest.release();
+    }
+  }
+
+  private get mostBytes(): number {
+    return this.device.info.globalMemSize * MEMORY_SHARE;
+  }
+}
+
+const scratches = new Map<Device, Scratch>();
+
+export function scratchOf(device: Device): Scratch {
+  if (!scratches.has(device)) scratches.set(device, new Scratch(device));
+  return scratches.get(device) as Scratch;
+}

@@ -1,9 +1,10 @@
 import { OffloadError } from '../core/errors';
+import { checkOptions } from '../core/options';
 import { readImage } from '../image';
 import { checkDevice, type Device } from '../runtime/device';
 import type { Program } from '../runtime/program';
 import { compileImage } from './image';
-import { checkOptionNames, type CompileOptions, SOURCE_OPTIONS } from './request';
+import { type CompileOptions, SOURCE_OPTIONS } from './request';
 
 export { compileImage } from './image';
 export type { CompileImageOptions, CompileOptions } from './request';
@@ -11,8 +12,7 @@ export type { CompileImageOptions, CompileOptions } from './request';
 /** Compiles C or CUDA C++ for the device, and loads it there. `source` is the text itself, or the URL of a file. */
 export async function compile(device: Device, source: string | URL, options: CompileOptions = {}): Promise<Program> {
   checkDevice(device);
-  checkOptionNames(options, SOURCE_OPTIONS);
-  const forDevice = { ...options, target: device.target };
+  const forDevice = { ...checkOptions(options, SOURCE_OPTIONS, 'compile'), target: device.target };
   const image = await compileImage(source, forDevice);
   try {
     return device.loadProgram(image);

@@ -4,6 +4,7 @@ import { readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { fail, messageOf, refuse, show } from '../core/errors';
+import { checkOptions } from '../core/options';
 
 /** How to read a kernel's source. */
 export interface CompileOptions {
@@ -58,16 +59,6 @@ function pathOf(location: string | URL, what: string): string {
   throw refuse('OL_ERRC_INVALID_ARGUMENT', `${what} is ${show(String(location))}, which does not name a local file`);
 }
 
-export function checkOptionNames(options: unknown, known: readonly string[]): void {
-  if (!isPlainObject(options)) {
-    throw refuse('OL_ERRC_INVALID_ARGUMENT', `the options are ${show(options)}; give { ${known.join(', ')} }`);
-  }
-  const unknown = Object.keys(options).find((name) => !known.includes(name) && options[name] !== undefined);
-  if (unknown !== undefined) {
-    throw refuse('OL_ERRC_INVALID_ARGUMENT', `${show(unknown)} is not an option; there are ${known.join(', ')}`);
-  }
-}
-
 function sourcePath(source: unknown): string | null {
   if (isUrl(source)) return pathOf(source, 'the source');
   if (typeof source !== 'string') {
@@ -112,7 +103,7 @@ export function isFile(path: string): boolean {
   }
 }
 
-function checkTarget(target: unknown, format: unknown): void {
+function checkTarget(target: unknown, format: unknown): asserts target is string {
   if (typeof target === 'string' && target.startsWith('spirv')) {
     throw refuse(
       'OL_ERRC_UNSUPPORTED',
@@ -131,9 +122,9 @@ function checkTarget(target: unknown, format: unknown): void {
 
 export function checkRequest(source: string | URL, options: CompileImageOptions): Request {
   const path = sourcePath(source);
-  checkOptionNames(options, ['target', 'format', ...SOURCE_OPTIONS]);
-  const { target, format, defines = {}, includeDirs = [] } = options;
-  const { language = /\.(cu|cuh|hip)$/i.test(path ?? '') ? 'cuda' : 'c' } = options;
+  const given = checkOptions(options, ['target', 'format', ...SOURCE_OPTIONS], 'compileImage');
+  const { target, format, defines = {}, includeDirs = [] } = given;
+  const { language = /\.(cu|cuh|hip)$/i.test(path ?? '') ? 'cuda' : 'c' } = given;
   checkTarget(target, format);
   if (language !== 'c' && language !== 'cuda') {
     throw refuse('OL_ERRC_INVALID_ARGUMENT', `the language is ${show(language)}; give 'c' or 'cuda'`);

@@ -17,6 +17,7 @@ export type { ImageFormat, ImageInfo } from './info';
 export type { ImageRecord } from './record';
 
 const EMULATOR_SECTION = '.llvm_offload.emulator';
+const LONGEST_TEXT = 2 ** 28;
 const NOTHING = new Uint8Array();
 
 // LLVM wraps SPIR-V in an ELF file that it labels Itanium.
@@ -76,14 +77,13 @@ function readAnyImage(file: Buffer): ImageInfo {
   const magic = file.toString('latin1', 0, 4);
   if (magic === FATBIN_MAGIC) return readFatbin(file);
   if (magic === SPIRV_MAGIC) return readSpirv(file);
-  // The driver reads PTX up to its first NUL.
-  const text = file.toString('latin1', 0, Math.min(file.includes(0) ? file.indexOf(0) : file.length, 2 ** 28));
+  const text = file.toString('latin1', 0, LONGEST_TEXT);
   const record = text.startsWith(RECORD_MARK) ? readRecord(file, NOTHING, FORMAT_NAMES.ptx) : null;
   if (record === null && !isPtx(text)) throw refuse('OL_ERRC_INVALID_BINARY', `the image is ${describeForeign(file)}`);
-  if (file.subarray(text.length).some((byte) => byte !== 0)) {
-    throw damaged(FORMAT_NAMES.ptx, `it has a NUL at byte ${text.length}`);
-  }
-  return withRecord(readPtx(text), record);
+  // The driver reads PTX up to its first NUL.
+  const end = text.includes('\0') ? text.indexOf('\0') : text.length;
+  if (file.subarray(end).some((byte) => byte !== 0)) throw damaged(FORMAT_NAMES.ptx, `its text stops at byte ${end}`);
+  return withRecord(readPtx(text.slice(0, end)), record);
 }
 
 /**

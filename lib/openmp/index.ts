@@ -1,1 +1,8 @@
+// llvm-offload/openmp: OpenMP's copies, depobjs and tasks, on typed arrays and device arrays.
+export { type DependKind, type DependOptions, Depobj, depobj } from '../c/openmp/depobj';
+export { task, taskwait } from '../c/openmp/tasks';
+export { OffloadError } from '../core/errors';
 export type { Rect } from '../core/rectangles';
+export { DeviceArray } from '../runtime/device-array';
+export { memcpy, memcpyAsync, memcpyRect, memcpyRectAsync, memset, memsetAsync } from './copies';
+export { alloc, defaultDevice, deviceNum, initialDevice, numDevices } from './devices';

@@ -1,0 +1,157 @@
+// OpenMP's device routines, as libomptarget 19 to 23 export them, and that library's start.
+import { closeSync, openSync } from 'node:fs';
+import { libc } from './libc';
+import { bufferAt, type NativeLibrary, once, type Pointer, processLibrary } from './native';
+import { openRuntime } from './runtimes';
+
+type Copy = [dst: bigint, src: bigint, length: number, dstOffset: number, srcOffset: number, to: number, from: number];
+type RectangleCopy = [
+  dst: Pointer,
+  src: Pointer,
+  elementSize: number,
+  numDims: number,
+  volume: Pointer,
+  dstOffsets: Pointer,
+  srcOffsets: Pointer,
+  dstDimensions: Pointer,
+  srcDimensions: Pointer,
+  to: number,
+  from: number,
+];
+type Fill = [pointer: bigint, value: number, count: number, device: number];
+type Depobjs = [count: number, list: Pointer];
+type Allocate = (size: number, device: number) => bigint | null;
+type Free = (pointer: bigint, device: number) => void;
+
+const COPY = 'void *, const void *, size_t, size_t, size_t, int, int';
+const RECTANGLE_COPY = `void *, const void *, size_t, int, ${'const void *, '.repeat(5)}int, int`;
+
+function bindRoutines(library: NativeLibrary) {
+  const sinceRelease22 = <F extends (...args: never[]) => unknown>(name: string, prototype: string): F | null =>
+    library.symbol(name) === null ? null : library.bind<F>(prototype);
+  return {
+    omp_get_num_devices: library.bind<() => number>('int omp_get_num_devices()'),
+    omp_get_default_device: library.bind<() => number>('int omp_get_default_device()'),
+    omp_set_default_device: library.bind<(device: number) => void>('void omp_set_default_device(int)'),
+    omp_get_device_num: library.bind<() => number>('int omp_get_device_num()'),
+    omp_is_initial_device: library.bind<() => number>('int omp_is_initial_device()'),
+
+    omp_target_alloc: library.bind<Allocate>('void *omp_target_alloc(size_t, int)'),
+    llvm_omp_target_alloc_device: library.bind<Allocate>('void *llvm_omp_target_alloc_device(size_t, int)'),
+    llvm_omp_target_alloc_host: library.bind<Allocate>('void *llvm_omp_target_alloc_host(size_t, int)'),
+    llvm_omp_target_alloc_shared: library.bind<Allocate>('void *llvm_omp_target_alloc_shared(size_t, int)'),
+    omp_target_free: library.bind<Free>('void omp_target_free(void *, int)'),
+    llvm_omp_target_free_device: library.bind<Free>('void llvm_omp_target_free_device(void *, int)'),
+    llvm_omp_target_free_host: library.bind<Free>('void llvm_omp_target_free_host(void *, int)'),
+    llvm_omp_target_free_shared: library.bind<Free>('void llvm_omp_target_free_shared(void *, int)'),
+
+    omp_target_memcpy: library.bind<(...args: Copy) => number>(`int omp_target_memcpy(${COPY})`),
+    omp_target_memcpy_async: library.bind<(...args: [...Copy, ...Depobjs]) => number>(
+      `int omp_target_memcpy_async(${COPY}, int, void *)`,
+    ),
+    omp_target_memcpy_rect: library.bind<(...args: RectangleCopy) => number>(
+      `int omp_target_memcpy_rect(${RECTANGLE_COPY})`,
+    ),
+    omp_target_memcpy_rect_async: library.bind<(...args: [...RectangleCopy, ...Depobjs]) => number>(
+      `int omp_target_memcpy_rect_async(${RECTANGLE_COPY}, int, void *)`,
+    ),
+    omp_target_memset: library.bind<(...args: Fill) => Pointer>('void *omp_target_memset(void *, int, size_t, int)'),
+    omp_target_memset_async: library.bind<(...args: [...Fill, ...Depobjs]) => Pointer>(
+      'void *omp_target_memset_async(void *, int, size_t, int, int, void *)',
+    ),
+
+    omp_target_is_present: library.bind<(pointer: bigint, device: number) => number>(
+      'int omp_target_is_present(const void *, int)',
+    ),
+    omp_get_mapped_ptr: library.bind<(pointer: bigint, device: number) => bigint | null>(
+      'void *omp_get_mapped_ptr(const void *, int)',
+    ),
+    omp_target_associate_ptr: library.bind<
+      (host: bigint, devicePointer: bigint, size: number, deviceOffset: number, device: number) => number
+    >('int omp_target_associate_ptr(const void *, const void *, size_t, size_t, int)'),
+    omp_target_disassociate_ptr: library.bind<(host: bigint, device: number) => number>(
+      'int omp_target_disassociate_ptr(const void *, int)',
+    ),
+
+    omp_target_is_accessible: sinceRelease22<(pointer: bigint, size: number, device: number) => number>(
+      'omp_target_is_accessible',
+      'int omp_target_is_accessible(const void *, size_t, int)',
+    ),
+    omp_get_uid_from_device: sinceRelease22<(device: number) => string | null>(
+      'omp_get_uid_from_device',
+      'const char *omp_get_uid_from_device(int)',
+    ),
+    omp_get_device_from_uid: sinceRelease22<(uid: string) => number>(
+      'omp_get_device_from_uid',
+      'int omp_get_device_from_uid(const char *)',
+    ),
+  };
+}
+
+/** The routines by their C names. Those that the release lacks are null. */
+export type Routines = ReturnType<typeof bindRoutines>;
+
+/** A started libomptarget. Its `library` also finds the symbols of the libomp that it was linked with. */
+export interface Libomptarget {
+  readonly release: number;
+  readonly library: NativeLibrary;
+  readonly routines: Routines;
+}
+
+const ELF_MACHINES: Partial<Record<string, number>> = { x64: 62, arm64: 183, ppc64: 21, s390x: 22 };
+const ELF_HEADER_BYTES = 64;
+
+/**
+ * LLVM 19 starts a device only when a program registers an image for it. The host plugin reads no more of the image
+ * than its header until a target region runs, and none ever does. The library keeps pointers into this memory.
+ */
+function registerEmptyHostImage(library: NativeLibrary): void {
+  const byteLength = 2 * ELF_HEADER_BYTES;
+  const header = libc().calloc(1, byteLength) as bigint;
+  const bytes = Buffer.from(bufferAt(header, byteLength));
+  bytes.write('\x7fELF\x02\x01\x01', 'latin1');
+  bytes.writeUInt16LE(3, 16); // a shared object
+  bytes.writeUInt16LE(ELF_MACHINES[process.arch] ?? 0, 18);
+  bytes.writeUInt32LE(1, 20);
+  bytes.writeUInt16LE(ELF_HEADER_BYTES, 52);
+
+  const image = header + BigInt(ELF_HEADER_BYTES);
+  const noEntries = [0n, 0n];
+  const deviceImage = [header, image, ...noEntries];
+  const binaryDescriptor = [1n, image, ...noEntries];
+  new BigUint64Array(bytes.buffer, ELF_HEADER_BYTES).set([...deviceImage, ...binaryDescriptor]);
+  library.bind<(descriptor: bigint) => void>('void __tgt_register_lib(void *)')(image + BigInt(8 * deviceImage.length));
+}
+
+/** Runs `work` while no other thread of this process does. Node closes a terminated Worker's files, which unlocks. */
+function exclusively(work: () => void): void {
+  const LOCK_EX = 2;
+  const descriptor = openSync('/proc/self/stat', 'r');
+  try {
+    processLibrary().bind<(descriptor: number, operation: number) => number>('int flock(int, int)')(
+      descriptor,
+      LOCK_EX,
+    );
+    work();
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** Loads and starts the library. It is never stopped, since other threads and jest suites share it. */
+export const loadLibomptarget = once((): Libomptarget => {
+  const { installation, library } = openRuntime('libomptarget');
+  const routines = bindRoutines(library);
+  // A compiled program's constructors make these calls, once and on one thread. Without them every routine crashes.
+  exclusively(() => {
+    library.bind<() => void>('void __tgt_rtl_init()')();
+    library.bind<() => void>('void __tgt_init_all_rtls()')();
+    if (routines.omp_get_num_devices() === 0 && installation.release === 19) registerEmptyHostImage(library);
+  });
+  return { release: installation.release, library, routines };
+});
+
+export const FLAGS_OF_KIND = { in: 0x1, out: 0x3, inout: 0x3, mutexinoutset: 0x4, inoutset: 0x8 } as const;
+
+/** The 64-bit words of a `kmp_depend_info`: the address, the length and the flags. `omp_depend_t` points to one. */
+export const DEPENDENCE_WORDS = 3;

@@ -1,0 +1,332 @@
+// A stream is a list of operations that one worker at a time runs in order. A stream that is empty, or waits for
+// another, has no thread.
+#include "streams.h"
+#include "errors.h"
+#include "workers.h"
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+CUresult cuGetErrorString(CUresult code, const char **text);
+
+typedef struct Fault {
+  struct Fault *next;
+  uint64_t position;
+  CUresult code;
+  char details[];
+} Fault;
+
+typedef struct Wait {
+  Operation operation;
+  Mark mark;
+  Stream *waiter;
+  struct Wait *next_parked;
+} Wait;
+
+// The worker and the caller each arrive once; the second to do so finishes the operation.
+typedef struct {
+  Operation operation;
+  atomic_bool one_arrived;
+} Turn;
+
+struct Stream {
+  Job job;
+  Device *_Atomic device; // null once destroyed
+  pthread_mutex_t lock;
+  pthread_cond_t advanced;
+  Operation *first, *last;
+  // Someone holds the right to run the list: a worker, a parked wait, or a caller taking its turn.
+  bool busy;
+  Wait *parked;
+  Fault *_Atomic first_fault;
+  Fault *last_fault;
+  Stream *next_made, *next_spare;
+  _Atomic uint64_t enqueued;
+  // What follows is the running worker's, and is kept off the cache lines that enqueueing writes.
+  _Alignas(64) _Atomic uint64_t finished;
+  // The earliest position that a sleeping thread or a parked stream waits for.
+  _Atomic uint64_t wake_at;
+  Operation *taken;
+};
+
+static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
+static Stream *made, *spare;
+static Stream *default_streams[DEVICE_COUNT];
+static atomic_bool exiting;
+
+bool is_exiting(void) { return exiting; }
+
+static void on_exit_begun(void) {
+  exiting = true;
+  pthread_mutex_lock(&registry_lock);
+  for (Stream *stream = made; stream; stream = stream->next_made) {
+    pthread_mutex_lock(&stream->lock);
+    pthread_cond_broadcast(&stream->advanced);
+    pthread_mutex_unlock(&stream->lock);
+  }
+  pthread_mutex_unlock(&registry_lock);
+}
+
+// Exit handlers run newest first, so one for each library that starts puts ours ahead of its destructors.
+void watch_for_exit(void) { atexit(on_exit_begun); }
+
+Mark end_of_stream(Stream *stream) { return (Mark){stream, stream->enqueued}; }
+
+bool is_reached(Mark mark) { return !mark.stream || mark.stream->finished >= mark.position || exiting; }
+
+// With the stream's lock held. Asks to be woken at the mark, unless it has been reached.
+static bool must_wait_for(Mark mark) {
+  if (mark.position < mark.stream->wake_at)
+    mark.stream->wake_at = mark.position;
+  return !is_reached(mark);
+}
+
+static bool poll_mark(const void *mark) { return is_reached(*(const Mark *)mark); }
+
+void wait_until_reached(Mark mark) {
+  if (is_reached(mark) || poll_briefly(poll_mark, &mark))
+    return;
+  pthread_mutex_lock(&mark.stream->lock);
+  while (must_wait_for(mark))
+    pthread_cond_wait(&mark.stream->advanced, &mark.stream->lock);
+  pthread_mutex_unlock(&mark.stream->lock);
+}
+
+static void wake_waiters(Stream *stream) {
+  pthread_mutex_lock(&stream->lock);
+  stream->wake_at = UINT64_MAX;
+  for (Wait **link = &stream->parked; *link;) {
+    Wait *wait = *link;
+    if (must_wait_for(wait->mark)) {
+      link = &wait->next_parked;
+    } else {
+      *link = wait->next_parked;
+      post_job(&wait->waiter->job);
+    }
+  }
+  pthread_cond_broadcast(&stream->advanced);
+  pthread_mutex_unlock(&stream->lock);
+}
+
+// Leaves the waiting stream with the one that it waits for, which will post it again.
+static bool park(Wait *wait) {
+  if (is_reached(wait->mark))
+    return false;
+  Stream *other = wait->mark.stream;
+  pthread_mutex_lock(&other->lock);
+  bool parked = must_wait_for(wait->mark);
+  if (parked) {
+    wait->next_parked = other->parked;
+    other->parked = wait;
+  }
+  pthread_mutex_unlock(&other->lock);
+  return parked;
+}
+
+static void record_fault(Stream *stream, CUresult code) {
+  const char *text;
+  cuGetErrorString(code, &text);
+  const char *details = strchr(text, ':') + 2;
+  Fault *fault = malloc(sizeof(Fault) + strlen(details) + 1);
+  // Carrying on would pass off a failed kernel's output as a result.
+  if (!fault)
+    abort();
+  *fault = (Fault){.position = stream->finished + 1, .code = code};
+  strcpy(fault->details, details);
+  pthread_mutex_lock(&stream->lock);
+  if (stream->first_fault)
+    stream->last_fault->next = fault;
+  else
+    stream->first_fault = fault;
+  stream->last_fault = fault;
+  pthread_mutex_unlock(&stream->lock);
+}
+
+CUresult take_fault(Mark mark) {
+  Stream *stream = mark.stream;
+  if (!stream || !stream->first_fault || exiting)
+    return CUDA_SUCCESS;
+  Fault *first = NULL, *fault;
+  size_t others = 0;
+  pthread_mutex_lock(&stream->lock);
+  while ((fault = stream->first_fault) && fault->position <= mark.position) {
+    stream->first_fault = fault->next;
+    others += first != NULL;
+    if (first)
+      free(fault);
+    else
+      first = fault;
+  }
+  pthread_mutex_unlock(&stream->lock);
+  if (!first)
+    return CUDA_SUCCESS;
+  CUresult code = others ? failure(first->code, "%s (%zu later on this queue failed too)", first->details, others)
+                         : failure(first->code, "%s", first->details);
+  free(first);
+  return code;
+}
+
+static void finish_operation(Stream *stream) {
+  Operation *operation = stream->taken;
+  stream->taken = operation->next;
+  free(operation);
+  if (++stream->finished >= stream->wake_at)
+    wake_waiters(stream);
+}
+
+// Takes the whole list at once, so that a busy stream's worker and its callers seldom meet at the lock.
+static bool take_operations(Stream *stream) {
+  if (stream->taken)
+    return true;
+  pthread_mutex_lock(&stream->lock);
+  stream->taken = stream->first;
+  stream->first = NULL;
+  bool busy = stream->busy = stream->taken != NULL;
+  pthread_mutex_unlock(&stream->lock);
+  return busy;
+}
+
+// Both return CUDA_ERROR_NOT_READY once they have handed the stream to someone else.
+static CUresult run_wait(Operation *wait) { return park((Wait *)wait) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS; }
+
+static CUresult run_turn(Operation *turn) {
+  return atomic_exchange(&((Turn *)turn)->one_arrived, true) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
+static void run_stream(Job *job) {
+  Stream *stream = (Stream *)job;
+  while (!exiting && take_operations(stream)) {
+    CUresult result = stream->taken->run(stream->taken);
+    if (result == CUDA_ERROR_NOT_READY)
+      return;
+    if (result != CUDA_SUCCESS)
+      record_fault(stream, result);
+    finish_operation(stream);
+  }
+}
+
+CUresult new_operation(size_t size, CUresult (*run)(Operation *), void *result) {
+  Operation *operation = malloc(size);
+  if (!operation)
+    return failure(CUDA_ERROR_OUT_OF_MEMORY, "the host has no memory left to queue work in");
+  *operation = (Operation){.run = run};
+  memcpy(result, &operation, sizeof operation);
+  return CUDA_SUCCESS;
+}
+
+// If the stream was idle, the caller now holds it and must see that it runs.
+static Mark append(Stream *stream, Operation *operation, bool *was_idle) {
+  pthread_mutex_lock(&stream->lock);
+  *was_idle = !stream->busy;
+  stream->busy = true;
+  if (*was_idle) {
+    stream->taken = operation;
+  } else {
+    *(stream->first ? &stream->last->next : &stream->first) = operation;
+    stream->last = operation;
+  }
+  Mark mark = {stream, ++stream->enqueued};
+  pthread_mutex_unlock(&stream->lock);
+  return mark;
+}
+
+Mark enqueue(Stream *stream, Operation *operation) {
+  bool was_idle;
+  Mark mark = append(stream, operation, &was_idle);
+  if (was_idle)
+    post_job(&stream->job);
+  return mark;
+}
+
+CUresult enqueue_wait(Stream *stream, Mark mark) {
+  if (mark.stream == stream || is_reached(mark))
+    return CUDA_SUCCESS;
+  Wait *wait;
+  TRY(new_operation(sizeof *wait, run_wait, &wait));
+  wait->mark = mark;
+  wait->waiter = stream;
+  enqueue(stream, &wait->operation);
+  return CUDA_SUCCESS;
+}
+
+CUresult run_in_turn(Stream *stream, void (*action)(void *), void *argument) {
+  Turn *turn;
+  TRY(new_operation(sizeof *turn, run_turn, &turn));
+  atomic_init(&turn->one_arrived, false);
+  bool was_idle;
+  Mark mark = append(stream, &turn->operation, &was_idle);
+  wait_until_reached((Mark){stream, mark.position - 1});
+  if (exiting)
+    return CUDA_SUCCESS;
+  action(argument);
+  if (was_idle || atomic_exchange(&turn->one_arrived, true)) {
+    finish_operation(stream);
+    if (take_operations(stream))
+      post_job(&stream->job);
+  } else {
+    wait_until_reached(mark);
+  }
+  return CUDA_SUCCESS;
+}
+
+// With the registry's lock held.
+static CUresult make_stream(Device *device, Stream **result) {
+  Stream **link = &spare;
+  while (*link && !is_reached(end_of_stream(*link)))
+    link = &(*link)->next_spare;
+  Stream *stream = *link;
+  if (stream) {
+    *link = stream->next_spare;
+    take_fault(end_of_stream(stream));
+  } else {
+    stream = aligned_alloc(_Alignof(Stream), sizeof(Stream));
+    if (!stream)
+      return failure(CUDA_ERROR_OUT_OF_MEMORY, "the host has no memory left for a stream");
+    *stream = (Stream){.job.run = run_stream,
+                       .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+                       .advanced = PTHREAD_COND_INITIALIZER,
+                       .next_made = made,
+                       .wake_at = UINT64_MAX};
+    made = stream;
+  }
+  stream->device = device;
+  *result = stream;
+  return CUDA_SUCCESS;
+}
+
+CUresult resolve_stream(CUstream *stream) {
+  if (*stream)
+    return (*stream)->device ? CUDA_SUCCESS : failure(CUDA_ERROR_INVALID_HANDLE, "the stream has been destroyed");
+  Device *device;
+  TRY(current_device(&device));
+  Stream **standard = &default_streams[device->ordinal];
+  pthread_mutex_lock(&registry_lock);
+  CUresult result = *standard ? CUDA_SUCCESS : make_stream(device, standard);
+  *stream = *standard;
+  pthread_mutex_unlock(&registry_lock);
+  return result;
+}
+
+Device *device_of_stream(Stream *stream) { return stream->device; }
+
+EXPORT CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
+  Device *device;
+  TRY(current_device(&device));
+  REQUIRE(stream && flags <= CU_STREAM_NON_BLOCKING);
+  pthread_mutex_lock(&registry_lock);
+  CUresult result = make_stream(device, stream);
+  pthread_mutex_unlock(&registry_lock);
+  return result;
+}
+
+// Returns at once; the work that is queued still runs.
+EXPORT CUresult cuStreamDestroy(CUstream stream) {
+  if (!stream || !atomic_exchange(&stream->device, NULL))
+    return failure(CUDA_ERROR_INVALID_HANDLE, "the stream is null or has been destroyed");
+  pthread_mutex_lock(&registry_lock);
+  stream->next_spare = spare;
+  spare = stream;
+  pthread_mutex_unlock(&registry_lock);
+  return CUDA_SUCCESS;
+}
+ALSO_AS_V2(cuStreamDestroy);

@@ -20,6 +20,17 @@ export {
 export type { Rect } from './core/rectangles';
 export type { Scalar, ScalarValue, TypedArray, TypedArrays } from './core/scalars';
 export type { DeviceChoice } from './core/settings';
+export {
+  type AtomicUpdate,
+  type Coordinates,
+  kernel,
+  type KernelArray,
+  type KernelFunction,
+  type KernelValue,
+  type ReadonlyKernelArray,
+  type Thread,
+  type TypeScriptKernel,
+} from './language';
 export { type Compilable, offload, type OffloadOptions } from './offload';
 export type { Argument, Arguments } from './runtime/argument-types';
 export { Device, getDevice, getDevices } from './runtime/device';

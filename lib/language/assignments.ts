@@ -1,0 +1,118 @@
+// Assignments, `++` and `--`, and the patterns of declarations.
+import type * as acorn from 'acorn';
+import { bigintLiteral } from './bigints';
+import { expression, logical, member, operands } from './expressions';
+import type { Frame, Variable } from './frame';
+import { elementOf, fieldOf, load, type Place, store, writableScalar } from './memory';
+import { binary } from './operators';
+import type { Binding } from './scopes';
+import { blaming, keyOf, type Node, Unsupported } from './syntax';
+import { describe } from './types';
+import { constant, toNumber, type Value } from './values';
+import { declare, hold, read, variableOf, write } from './variables';
+
+/** The left side of an assignment, with its array and index already evaluated. */
+interface Target {
+  readonly read: () => Value;
+  /** Returns the assignment's value, which is right only if `used`. */
+  readonly write: (value: Value, used: boolean) => Value;
+  /** The same target, safe from side effects to come. */
+  readonly held: () => Target;
+}
+
+export function variableNamed(frame: Frame, node: Node): Variable {
+  return variableOf(frame, frame.translation.scopes.bindings.get(node) as Binding);
+}
+
+function memberTarget(frame: Frame, node: acorn.MemberExpression, parts: Value[]): Target {
+  const name = keyOf(node.property, node.computed);
+  const [object, index] = parts;
+  if (name !== undefined && object.type.kind !== 'struct') {
+    throw new Unsupported(`the ${name} of ${describe(object.type)} cannot be assigned; copy it into a variable`);
+  }
+  const place: Place = name === undefined ? elementOf(frame, node.object, object, index) : fieldOf(object, name);
+  writableScalar(place);
+  return {
+    read: () => load(frame, place),
+    write(value, used) {
+      // The assignment's value is the one given, not what the element makes of it.
+      const given = used ? hold(frame, node, 'given', value) : value;
+      store(frame, place, given);
+      return given;
+    },
+    held: () =>
+      memberTarget(
+        frame,
+        node,
+        parts.map((part, position) => hold(frame, node, `part ${position}`, part)),
+      ),
+  };
+}
+
+function targetOf(frame: Frame, node: Node): Target {
+  if (node.type === 'MemberExpression') {
+    const indexed = keyOf(node.property, node.computed) === undefined;
+    return memberTarget(frame, node, operands(frame, indexed ? [node.object, node.property] : [node.object]));
+  }
+  const variable = variableNamed(frame, node);
+  const target: Target = {
+    read: () => read(frame, variable),
+    write(value) {
+      write(frame, variable, value);
+      return read(frame, variable);
+    },
+    held: () => target,
+  };
+  return target;
+}
+
+/** Gives a value to the names in a pattern, declaring them or not. */
+export function bind(frame: Frame, pattern: Node, value: Value, declares: boolean): void {
+  blaming(pattern, () => {
+    if (pattern.type === 'AssignmentPattern') {
+      if (value.type.kind === 'number' && value.type.maybeUndefined) {
+        throw new Unsupported('this value is undefined only sometimes; give it a first value in place of a default');
+      }
+      bind(frame, pattern.left, value.type.kind === 'undefined' ? expression(frame, pattern.right) : value, declares);
+    } else if (pattern.type === 'ObjectPattern') {
+      const object = hold(frame, pattern, 'object', value);
+      for (const property of pattern.properties as acorn.AssignmentProperty[]) {
+        const name = keyOf(property.key, property.computed);
+        if (name === undefined) throw new Unsupported('a pattern takes fields by name; read elements by their index');
+        bind(frame, property.value, member(frame, object, name), declares);
+      }
+    } else if (declares) declare(frame, variableNamed(frame, pattern), value);
+    else targetOf(frame, pattern).write(value, false);
+  });
+}
+
+export function assign(frame: Frame, node: acorn.AssignmentExpression, used: boolean): Value {
+  if (node.left.type === 'ObjectPattern') {
+    const object = hold(frame, node, 'object', expression(frame, node.right));
+    bind(frame, node.left, object, false);
+    return object;
+  }
+  const operator = node.operator.slice(0, -1);
+  let target = targetOf(frame, node.left);
+  if (operator === '&&' || operator === '||' || operator === '??') {
+    const held = target.held();
+    return logical(frame, node, held.read(), operator, () => held.write(expression(frame, node.right), true));
+  }
+  const right = frame.divert(() => expression(frame, node.right));
+  if (right.lines.length > 0) target = target.held();
+  let old = operator === '' ? undefined : target.read();
+  if (old !== undefined && right.lines.length > 0) old = hold(frame, node, 'old', old);
+  frame.emit(...right.lines);
+  return target.write(old === undefined ? right.result : binary(frame, node, old, operator, right.result), used);
+}
+
+export function update(frame: Frame, node: acorn.UpdateExpression, used: boolean): Value {
+  const target = targetOf(frame, node.argument);
+  const current = target.read();
+  const isBigint = current.type.kind === 'bigint';
+  let old = isBigint ? current : toNumber(current);
+  if (used && !node.prefix) old = hold(frame, node, 'old', old);
+  const changed = binary(frame, node, old, node.operator[0], isBigint ? bigintLiteral(1n) : constant(1));
+  const result = target.write(changed, used && node.prefix);
+  return node.prefix ? (isBigint ? result : toNumber(result)) : old;
+}

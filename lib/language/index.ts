@@ -1,0 +1,10 @@
+export { kernel, type TypeScriptKernel } from './kernel';
+export type {
+  AtomicUpdate,
+  Coordinates,
+  KernelArray,
+  KernelFunction,
+  KernelValue,
+  ReadonlyKernelArray,
+  Thread,
+} from './thread';

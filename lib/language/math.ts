@@ -1,0 +1,183 @@
+// Math, Number, BigInt and the other globals that a kernel may use.
+import { arithmetic, bounded, compareNumbers, floatCall, floating, roundQuotient } from './arithmetic';
+import { fromBigint, keepBits, toBigint } from './bigints';
+import { atom, call, cast, type Code, type FloatType, infix } from './code';
+import { Unsupported } from './syntax';
+import { floatingType, INT32_MAX, INT32_MIN, integerType, join, type NumberType } from './types';
+import {
+  booleanValue,
+  constant,
+  floatTypeFor,
+  integerTypeFor,
+  isNumber,
+  type NumberValue,
+  toBoolean,
+  toFloat,
+  toLowBits,
+  toNumber,
+  type Value,
+} from './values';
+
+/** A function of Math: how many operands it reads, and its translation. */
+type MathFunction = readonly [count: number | 'any', (operands: NumberValue[], tentative: boolean) => NumberValue];
+
+function fromC(name: string, count = 1): MathFunction {
+  return [
+    count,
+    (operands, tentative) => floating(operands, false, tentative, (type) => floatCall(name, operands, type)),
+  ];
+}
+
+function rounding(name: 'floor' | 'ceil' | 'trunc' | 'round'): MathFunction {
+  const translate = ([value]: NumberValue[]): NumberValue => {
+    if (value.type.whole) return value;
+    const inFloats = {
+      type: floatingType('integer'),
+      code: () => floatCall(name === 'round' ? 'js_round' : `__builtin_${name}`, [value], floatTypeFor(value.type)),
+    };
+    return value.quotient && name !== 'round' ? roundQuotient(name, value.quotient, inFloats) : inFloats;
+  };
+  return [1, translate];
+}
+
+function extreme(name: 'min' | 'max'): MathFunction {
+  const ofTwo = (a: NumberValue, b: NumberValue, tentative: boolean): NumberValue => {
+    const joined = { ...(join(a.type, b.type, tentative) as NumberType), constant: undefined };
+    // Unlike fmin and fmax, these pass NaN on and put -0 below 0, as JavaScript does.
+    const inFloats = (type: FloatType): Code =>
+      call(`__builtin_elementwise_${name}imum`, [toFloat(a, type), toFloat(b, type)], type);
+    if (!joined.bounded) return { type: joined, code: () => inFloats(floatTypeFor(joined)) };
+    const width = integerTypeFor(joined);
+    return bounded(
+      { ...joined, min: Math[name](a.type.min, b.type.min), max: Math[name](a.type.max, b.type.max) },
+      () => call(`__builtin_elementwise_${name}`, [cast(a.code(), width), cast(b.code(), width)], width),
+      () => inFloats('double'),
+    );
+  };
+  return ['any', (operands, tentative) => operands.reduce((a, b) => ofTwo(a, b, tentative))];
+}
+
+function absolute([value]: NumberValue[]): NumberValue {
+  const { type } = value;
+  const inFloats = (): Code => floatCall('__builtin_fabs', [value], floatTypeFor(type));
+  if (!type.bounded) return { type, code: inFloats };
+  const result = {
+    ...type,
+    min: Math.max(type.min, -type.max, 0),
+    max: Math.max(-type.min, type.max, 0),
+    negativeZero: false,
+  };
+  return bounded(result, () => call('__builtin_elementwise_abs', [cast(value.code(), 'int64_t')], 'int64_t'), inFloats);
+}
+
+function sign([value]: NumberValue[]): NumberValue {
+  const { type } = value;
+  const inFloats = (): Code => floatCall('js_sign', [value], floatTypeFor(type));
+  if (!type.bounded) return { type: floatingType('integer'), code: inFloats };
+  const result = integerType(-1, 1, { negativeZero: type.negativeZero });
+  return bounded(result, () => call('js_sign_integer', [value.code()], 'int32_t'), inFloats);
+}
+
+function hypotenuse(operands: NumberValue[], tentative: boolean): NumberValue {
+  if (operands.length === 1) return absolute(operands);
+  return floating(operands, false, tentative, (type) =>
+    operands
+      .map((operand) => toFloat(operand, type))
+      .reduce((a, b) => call(type === 'float' ? 'hypotf' : 'hypot', [a, b], type)),
+  );
+}
+
+const unsigned = (value: NumberValue): Code => cast(toLowBits(value), 'uint32_t');
+
+const LIBRARY = 'sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh exp expm1 log log2 log10 log1p cbrt';
+
+const MATH = new Map<string, MathFunction>([
+  ...LIBRARY.split(' ').map((name) => [name, fromC(name)] as const),
+  ...(['floor', 'ceil', 'trunc', 'round'] as const).map((name) => [name, rounding(name)] as const),
+  ['atan2', fromC('atan2', 2)],
+  ['sqrt', fromC('__builtin_sqrt')],
+  ['min', extreme('min')],
+  ['max', extreme('max')],
+  ['abs', [1, absolute]],
+  ['sign', [1, sign]],
+  ['hypot', ['any', hypotenuse]],
+  ['pow', [2, ([a, b], tentative) => arithmetic('**', a, b, tentative)]],
+  ['fround', [1, ([value]) => ({ type: floatingType('f32'), code: () => toFloat(value, 'float') })]],
+  [
+    'clz32',
+    [1, ([value]) => ({ type: integerType(0, 32), code: () => call('js_clz32', [unsigned(value)], 'int32_t') })],
+  ],
+  [
+    'imul',
+    [
+      2,
+      ([a, b]) => ({
+        type: integerType(INT32_MIN, INT32_MAX),
+        code: () => cast(infix(unsigned(a), '*', unsigned(b)), 'int32_t'),
+      }),
+    ],
+  ],
+]);
+
+function callMath(name: string, args: Value[], tentative: boolean): NumberValue {
+  const [count, translate] = MATH.get(name) as MathFunction;
+  if (count !== 'any') checkCount(`Math.${name}`, args, count);
+  const operands = args.map(toNumber);
+  const constants = operands.map(({ type }) => type.constant);
+  if (name === 'fround' || constants.includes(undefined)) return translate(operands, tentative);
+  return constant((Math[name as 'max'] as (...values: unknown[]) => number)(...constants));
+}
+
+export function checkCount(name: string, args: unknown[], count: number): void {
+  if (args.length === count) return;
+  throw new Unsupported(`${name} takes ${count} argument${count === 1 ? '' : 's'}, not ${args.length}; pass that many`);
+}
+
+function numberTest(name: string, coerces = false): (args: Value[]) => Value {
+  return ([argument]) => {
+    if (!coerces && !isNumber(argument)) return booleanValue(() => atom('0', '_Bool'));
+    if (!coerces && isNumber(argument) && (argument.type.maybeBoolean || argument.type.maybeUndefined)) {
+      throw new Unsupported('this value is not always a number; convert it with Number() first');
+    }
+    const value = toNumber(argument);
+    return booleanValue(() => {
+      if (name === 'nan') return compareNumbers(value, '!=', value);
+      const operand = toFloat(value, floatTypeFor(value.type));
+      return call(name === 'finite' ? '__builtin_isfinite' : name, [operand], '_Bool');
+    });
+  };
+}
+
+type GlobalFunction = readonly [count: number, (args: Value[], statement: () => string) => Value];
+
+const GLOBAL_FUNCTIONS = new Map<string, GlobalFunction>([
+  ['Number', [1, ([value]) => (value.type.kind === 'bigint' ? fromBigint(value) : toNumber(value))]],
+  ['BigInt', [1, ([value], statement) => toBigint(value, statement)]],
+  ['Boolean', [1, ([value]) => booleanValue(() => toBoolean(value))]],
+  ['BigInt.asIntN', [2, ([bits, value]) => keepBits(bits, value, true)]],
+  ['BigInt.asUintN', [2, ([bits, value]) => keepBits(bits, value, false)]],
+  ['isNaN', [1, numberTest('nan', true)]],
+  ['isFinite', [1, numberTest('finite', true)]],
+  ['Number.isNaN', [1, numberTest('nan')]],
+  ['Number.isFinite', [1, numberTest('finite')]],
+  ['Number.isInteger', [1, numberTest('js_is_integer')]],
+  ['Number.isSafeInteger', [1, numberTest('js_is_safe_integer')]],
+]);
+
+/** The value of a constant such as `Math.PI`. */
+export function globalConstant(owner: string, name: string): NumberValue | undefined {
+  const holder = owner === 'Math' ? Math : owner === 'Number' ? Number : {};
+  const value = (holder as Record<string, unknown>)[name];
+  return typeof value === 'number' && /^[A-Z]/.test(name) ? constant(value) : undefined;
+}
+
+export function isGlobalFunction(path: string): boolean {
+  return GLOBAL_FUNCTIONS.has(path) || (path.startsWith('Math.') && MATH.has(path.slice('Math.'.length)));
+}
+
+export function callGlobal(path: string, args: Value[], tentative: boolean, statement: () => string): Value {
+  const entry = GLOBAL_FUNCTIONS.get(path);
+  if (entry === undefined) return callMath(path.slice('Math.'.length), args, tentative);
+  checkCount(path, args, entry[0]);
+  return entry[1](args, statement);
+}

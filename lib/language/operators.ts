@@ -1,0 +1,59 @@
+// Picks an operator's meaning by the types of its operands.
+import { arithmetic, type ArithmeticOperator, compareNumbers, complement, negate } from './arithmetic';
+import { bigintArithmetic, bigintUnary, compareBigints } from './bigints';
+import { type Code, infix } from './code';
+import type { Frame } from './frame';
+import { quote } from './quotes';
+import { type Node, Unsupported } from './syntax';
+import type { Type } from './types';
+import { booleanConstant, booleanValue, toNumber, type Value } from './values';
+
+const COMPARISONS = new Set(['<', '<=', '>', '>=', '==', '!=', '===', '!==']);
+
+function checkEquality(strict: boolean, types: Type[]): void {
+  if (types.some(({ kind }) => kind === 'undefined')) {
+    throw new Unsupported('a kernel cannot test for undefined; compare an index with length, or give a default value');
+  }
+  if (types.every((type) => type.kind === 'number' && type.maybeUndefined)) {
+    throw new Unsupported('both sides may be undefined here; give the variables a first value');
+  }
+  if (strict && types.some((type) => type.kind === 'number' && type.maybeBoolean)) {
+    throw new Unsupported(
+      'one side is not always a number, nor always a boolean; convert it with Number() or Boolean()',
+    );
+  }
+}
+
+/** `operator` is JavaScript's. */
+export function compare(a: Value, operator: string, b: Value): Code {
+  const strict = operator.length === 3;
+  const inC = operator.slice(0, 2);
+  const kinds = [a.type.kind, b.type.kind];
+  if (inC === '==' || inC === '!=') checkEquality(strict, [a.type, b.type]);
+  if (strict && kinds[0] !== kinds[1] && kinds.every((kind) => ['number', 'boolean', 'bigint'].includes(kind))) {
+    return booleanConstant(inC === '!=').code();
+  }
+  if (kinds.every((kind) => kind === 'boolean')) return infix(a.code(), inC, b.code(), '_Bool');
+  return kinds.includes('bigint') ? compareBigints(a, inC, b) : compareNumbers(toNumber(a), inC, toNumber(b));
+}
+
+export function binary(frame: Frame, node: Node, a: Value, operator: string, b: Value): Value {
+  if (operator === 'in' || operator === 'instanceof') {
+    throw new Unsupported(`a kernel has no ${operator} operator; compare an index with length`);
+  }
+  if (COMPARISONS.has(operator)) {
+    const code = compare(a, operator, b);
+    return booleanValue(() => code);
+  }
+  const { source, tentative } = frame.translation;
+  if (a.type.kind === 'bigint' || b.type.kind === 'bigint') {
+    return bigintArithmetic(operator as ArithmeticOperator, a, b, () => quote(source, node));
+  }
+  return arithmetic(operator as ArithmeticOperator, toNumber(a), toNumber(b), tentative);
+}
+
+export function unary(operator: '+' | '-' | '~', value: Value): Value {
+  if (operator === '+') return toNumber(value);
+  if (value.type.kind === 'bigint') return bigintUnary(operator, value);
+  return operator === '-' ? negate(toNumber(value)) : complement(toNumber(value));
+}

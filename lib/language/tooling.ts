@@ -1,0 +1,73 @@
+// Takes out of a function what build tools put into it. Minifiers rename their helpers, so these go by shape.
+import { childrenOf, isFunction, isNode, type Node, stringOf } from './syntax';
+
+/** `cov_1a2b().s[3]++` or `cov_1a2b().b[0][1]++`, which istanbul plants for jest, nyc and vitest. */
+function isCounter(node: Node, declared: Set<string>): boolean {
+  if (node.type !== 'UpdateExpression' || node.operator !== '++') return false;
+  let table: Node = node.argument;
+  while (table.type === 'MemberExpression' && table.computed) table = table.object;
+  if (table.type !== 'MemberExpression' || table.property.type !== 'Identifier') return false;
+  if (!['s', 'f', 'b'].includes(table.property.name)) return false;
+  const { object } = table;
+  if (object.type === 'Identifier') return object.name.startsWith('cov_') && !declared.has(object.name);
+  return object.type === 'CallExpression' && object.callee.type === 'Identifier' && !declared.has(object.callee.name);
+}
+
+/** The function in `__name(fn, "name")`, which esbuild writes under tsx and `keepNames`. */
+function namedFunction(node: Node, declared: Set<string>, functions: Set<string>): Node | undefined {
+  if (node.type !== 'CallExpression' || node.callee.type !== 'Identifier' || declared.has(node.callee.name)) return;
+  const [subject, name] = node.arguments;
+  if (node.arguments.length !== 2 || stringOf(name) === undefined) return;
+  return isFunction(subject) || (subject.type === 'Identifier' && functions.has(subject.name)) ? subject : undefined;
+}
+
+/** Removes coverage counters and naming calls from the tree, in place. */
+export function removeTooling(root: Node): void {
+  const declared = new Set<string>();
+  const functions = new Set<string>();
+  const collect = (node: Node): void => {
+    const id = node.type === 'VariableDeclarator' || node.type === 'FunctionDeclaration' ? node.id : null;
+    if (id?.type === 'Identifier') {
+      declared.add(id.name);
+      functions.add(id.name);
+    }
+    childrenOf(node).forEach(collect);
+  };
+  collect(root);
+
+  const clean = (node: Node): Node => {
+    const fields = node as unknown as Record<string, unknown>;
+    for (const [key, child] of Object.entries(fields)) {
+      if (isNode(child)) fields[key] = clean(child);
+      else if (Array.isArray(child))
+        fields[key] = (child as unknown[]).map((item) => (isNode(item) ? clean(item) : item));
+    }
+    if (node.type === 'SequenceExpression') {
+      const kept = node.expressions.filter((expression) => !isCounter(expression, declared));
+      if (kept.length <= 1) return kept[0] ?? node.expressions[0];
+      node.expressions = kept;
+    }
+    if (node.type === 'ExpressionStatement' && isCounter(node.expression, declared)) {
+      return { type: 'EmptyStatement', start: node.start, end: node.end };
+    }
+    return namedFunction(node, declared, functions) ?? node;
+  };
+  clean(root);
+}
+
+const COMMENT = String.raw`(?:/\* (?:istanbul ignore \w+|@__PURE__) \*/\s*)`;
+const COUNTER = String.raw`cov_\w+(?:\(\))?\.[sfb](?:\[\d+\])+\+\+`;
+
+/** Source text without the counters, for a message. */
+export function withoutTooling(text: string): string {
+  let rest = text.replace(new RegExp(String.raw`\s*${COMMENT}+`, 'g'), ' ').replace(new RegExp(`${COUNTER};`, 'g'), '');
+  for (let match; (match = new RegExp(String.raw`\(\s*${COUNTER},\s*`).exec(rest)) !== null;) {
+    const start = match.index + match[0].length;
+    let end = start;
+    for (let depth = 0; end < rest.length && (depth > 0 || rest[end] !== ')'); end++) {
+      depth += Number(rest[end] === '(') - Number(rest[end] === ')');
+    }
+    rest = rest.slice(0, match.index) + rest.slice(start, end) + rest.slice(end + 1);
+  }
+  return rest.replace(new RegExp(String.raw`${COUNTER},\s*`, 'g'), '');
+}

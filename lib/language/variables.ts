@@ -1,0 +1,164 @@
+// Variables: their inferred types, and how C holds them.
+import { C_BIGINT } from './bigints';
+import { atom, cast, type Code, declaration, implicit, integerLiteral, postfix, prefix } from './code';
+import type { Frame, Variable } from './frame';
+import type { Binding } from './scopes';
+import { type Node, Unsupported } from './syntax';
+import {
+  type ArrayViewType,
+  floatingType,
+  isStatic,
+  join,
+  signatureOf,
+  type Type,
+  UNDEFINED_AS_NUMBER,
+  widen,
+} from './types';
+import {
+  constant,
+  floatTypeFor,
+  integerTypeFor,
+  type NumberValue,
+  staticValue,
+  toFloat,
+  toNumber,
+  type Value,
+} from './values';
+
+/** How often a type may grow by just what it must, before its bounds are widened. */
+const EXACT_GROWTHS = 2;
+
+const UNASSIGNED: NumberValue = { type: UNDEFINED_AS_NUMBER, code: constant(NaN).code };
+
+/** The variable of a binding, or the temporary with this key, in the frame that owns it. */
+export function variableOf(frame: Frame, key: Binding | string): Variable {
+  const binding = typeof key === 'string' ? undefined : key;
+  let owner = frame;
+  while (binding !== undefined && owner.node !== binding.owner) owner = owner.parent as Frame;
+  let variable = owner.variables.get(key);
+  if (variable === undefined) {
+    const { names, variableNames } = frame.translation;
+    const name = variableNames.get(key) ?? (binding ? names.fromUser(binding.name) : names.unique('temporary'));
+    variableNames.set(key, name);
+    owner.variables.set(key, (variable = { name, owner, binding, growths: 0, exact: false }));
+  }
+  return variable;
+}
+
+/** Makes room in a variable's type for values of another. */
+export function grow(variable: Variable, type: Type): Type {
+  const { translation } = variable.owner;
+  const before = variable.type;
+  const after = before === undefined ? type : join(before, type, translation.tentative);
+  if (before !== undefined && signatureOf(before) === signatureOf(after)) return before;
+  translation.pass.changed = true;
+  return (variable.type = before !== undefined && ++variable.growths > EXACT_GROWTHS ? widen(before, after) : after);
+}
+
+/** The C type that holds values of a type. A struct is held by its address, as JavaScript holds an object. */
+export function storageOf(frame: Frame, type: Type, exact = false): string {
+  const { typedefs } = frame.translation.pass;
+  if (type.kind === 'number') return type.bounded && !exact ? integerTypeFor(type) : floatTypeFor(type);
+  if (type.kind === 'array') return typedefs.view(type.element, type.access === 'writable');
+  if (type.kind === 'struct') return typedefs.pointerTo(type.struct, type.access === 'writable');
+  return type.kind === 'boolean' ? '_Bool' : type.kind === 'bigint' ? C_BIGINT : 'void';
+}
+
+/** An array's pointer and length. */
+export function partsOf(array: Value): readonly [data: Code, length: Code] {
+  if (array.parts !== undefined) return array.parts();
+  const [code, { length }] = [array.code(), array.type as ArrayViewType];
+  const counted = length === undefined ? postfix(code, '.length', 'int64_t') : integerLiteral(length);
+  return [postfix(code, '.data', 'void *'), counted];
+}
+
+/** A value whose type was joined with a number's. */
+export function asJoinedNumber(value: Value): NumberValue {
+  return value.type.kind === 'undefined' ? UNASSIGNED : toNumber(value);
+}
+
+/** A value as `storageOf` holds it, for a type that has room for it. */
+export function stored(frame: Frame, value: Value, type: Type, exact = false): Code {
+  const storage = storageOf(frame, type, exact);
+  if (type.kind === 'number') {
+    const number = asJoinedNumber(value);
+    return type.bounded && !exact ? implicit(number.code(), storage) : toFloat(number, floatTypeFor(type));
+  }
+  if (type.kind === 'struct') {
+    const { text } = value.code();
+    return /^\*\w+$/.test(text) ? atom(text.slice(1), storage) : prefix('&', value.code(), storage);
+  }
+  if (type.kind !== 'array' || (!value.parts && storageOf(frame, value.type) === storage)) return value.code();
+  const [data, length] = partsOf(value);
+  return atom(`(${storage}){${data.text}, ${length.text}}`, storage);
+}
+
+/** The value of a variable whose storage is the C expression `place`. */
+export function valueIn(variable: Variable, place: () => Code, stable: boolean): Value {
+  // Only code that never runs reads a variable that has no type yet.
+  const type = variable.type ?? UNDEFINED_AS_NUMBER;
+  if (isStatic(type)) return staticValue(type);
+  const code = (): Code => implicit(place(), storageOf(variable.owner, type, variable.exact));
+  if (type.kind === 'struct') return { type, stable, code: () => prefix('*', code()) };
+  if (type.kind !== 'number' || !(type.negativeZero || type.overflows)) return { type, stable, code };
+  const exact = (): Code => {
+    if (type.overflows) grow(variable, floatingType(type.precision, true));
+    else if (!variable.exact) variable.exact = variable.owner.translation.pass.changed = true;
+    return code();
+  };
+  return { type, stable, exact, code: () => cast(code(), integerTypeFor(type)) };
+}
+
+/** A variable as the code of `frame` spells it. */
+export function placeOf(frame: Frame, variable: Variable): Code {
+  const name = atom(variable.name, 'void');
+  if (variable.owner === frame) return name;
+  frame.captures.add(variable);
+  return variable.binding?.reassignedByHelper ? prefix('*', name) : name;
+}
+
+function checkDeclared(variable: Variable): void {
+  if (variable.declaredIn === variable.owner.translation.pass) return;
+  throw new Unsupported(`${variable.binding?.name} is used before its declaration; move the declaration up`);
+}
+
+export function read(frame: Frame, variable: Variable): Value {
+  checkDeclared(variable);
+  if (variable.parameter !== undefined && variable.owner === frame) return variable.parameter;
+  return valueIn(variable, () => placeOf(frame, variable), variable.binding?.reassigned !== true);
+}
+
+export function write(frame: Frame, variable: Variable, value: Value): void {
+  checkDeclared(variable);
+  const type = grow(variable, value.type);
+  if (isStatic(type)) return;
+  frame.hasEffects ||= variable.owner !== frame;
+  frame.emit(`${placeOf(frame, variable).text} = ${stored(frame, value, type, variable.exact).text};`);
+}
+
+/** Declares a variable in C. Without a value, it is one that is assigned before it is read. */
+export function declare(frame: Frame, variable: Variable, first?: Value): void {
+  const { binding } = variable;
+  const changes = binding !== undefined && (binding.reassigned || binding.kind === 'var');
+  const value = first?.type.kind === 'undefined' && changes ? UNASSIGNED : first;
+  const type = value === undefined ? variable.type : grow(variable, value.type);
+  variable.declaredIn = frame.translation.pass;
+  if (type === undefined || isStatic(type)) return;
+  const declared = declaration(storageOf(frame, type, variable.exact), variable.name);
+  if (value === undefined) return frame.emit(`${declared};`);
+  const qualifier = changes || type.kind === 'struct' ? '' : 'const ';
+  frame.emit(`${qualifier}${declared} = ${stored(frame, value, type, variable.exact).text};`);
+}
+
+/** The temporary that plays `role` for a node. */
+export function temporaryFor(frame: Frame, node: Node, role: string): Variable {
+  return variableOf(frame, `${node.start} ${node.end} ${role}`);
+}
+
+/** Evaluates a value now, so that side effects to come cannot change it. */
+export function hold(frame: Frame, node: Node, role: string, value: Value): Value {
+  if (value.stable) return value;
+  const variable = temporaryFor(frame, node, role);
+  declare(frame, variable, value);
+  return read(frame, variable);
+}

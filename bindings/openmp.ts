@@ -26,6 +26,7 @@ type Free = (pointer: bigint, device: number) => void;
 const COPY = 'void *, const void *, size_t, size_t, size_t, int, int';
 const RECTANGLE_COPY = `void *, const void *, size_t, int, ${'const void *, '.repeat(5)}int, int`;
 
+// eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- Routines is derived from it
 function bindRoutines(library: NativeLibrary) {
   const sinceRelease22 = <F extends (...args: never[]) => unknown>(name: string, prototype: string): F | null =>
     library.symbol(name) === null ? null : library.bind<F>(prototype);

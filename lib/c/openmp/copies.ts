@@ -2,6 +2,7 @@
 import { types } from 'node:util';
 import { refuse, show } from '../../core/errors';
 import { checkSize, isNull, type SizeT } from '../numbers';
+import { resolveRegistered } from '../registrations';
 import { type Memory, OPENMP_CODES, sliceSpan, type Span, spanAt } from '../spans';
 import { defer } from './deferred';
 import { checkDepobjs, type DependList, type Depobj, NO_DEPENDENCES } from './depobj';
@@ -31,8 +32,12 @@ function checkDepobjList(depobjCount: unknown, depobjList: unknown): DependList 
   return checkDepobjs(checkList(depobjList, 'depobjList', count, 'depobjCount'), count, 'depobjList');
 }
 
+function memoryAt(memory: unknown, name: string): Span {
+  return spanAt(resolveRegistered(memory), name, OPENMP_CODES);
+}
+
 function rangeAt(memory: unknown, name: string, offset: unknown, byteLength: number): Span {
-  const span = spanAt(memory, name, OPENMP_CODES);
+  const span = memoryAt(memory, name);
   return sliceSpan(span, checkSize(offset, `${name}Offset`, 'OFFLOAD_FAIL'), byteLength, name, OPENMP_CODES);
 }
 
@@ -48,7 +53,7 @@ function rectangleCopy(
   [dst, src, elementSize, numDims, dstDevice, srcDevice]: unknown[],
   lists: Record<string, unknown>,
 ): Transfer {
-  const [destination, source] = [spanAt(dst, 'dst', OPENMP_CODES), spanAt(src, 'src', OPENMP_CODES)];
+  const [destination, source] = [memoryAt(dst, 'dst'), memoryAt(src, 'src')];
   const to = checkDeviceOf(destination, 'dst', dstDevice, 'dstDevice');
   const from = checkDeviceOf(source, 'src', srcDevice, 'srcDevice');
   const size = checkSize(elementSize, 'elementSize', 'OFFLOAD_FAIL');

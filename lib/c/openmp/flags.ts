@@ -1,5 +1,5 @@
-// A helper thread tells JavaScript of progress by storing a byte. Each flag comes with a private depobj, by which a
-// task that stores it can follow a copy.
+// A helper thread tells JavaScript of progress by storing a byte. Each flag comes with a private dependence, by which
+// the task that stores it follows any number of copies.
 import { libc } from '../../../bindings/libc';
 import { bufferAt, once } from '../../../bindings/native';
 import { DEPENDENCE_WORDS, FLAGS_OF_KIND } from '../../../bindings/openmp';
@@ -27,17 +27,18 @@ const unused: Flag[] = [];
 export class Flag {
   /** The byte that means "set". It changes with each use, since memcpy may store a byte more than once. */
   value = 0;
-  /** The private `omp_depend_t`, as a list of one. It depends on its own address. */
-  readonly list: BigUint64Array;
+  /** The `inout` depobj of the task that stores it, as a list of one. */
+  readonly storingList: BigUint64Array;
 
   private constructor(
     readonly address: bigint,
+    /** The `in` depobj of the copies. Its own address is the one that both depobjs name. */
     readonly depobj: bigint,
     private readonly page: Uint8Array,
     private readonly index: number,
     lists: ArrayBuffer,
   ) {
-    this.list = new BigUint64Array(lists, 8 * index, 1).fill(depobj);
+    this.storingList = new BigUint64Array(lists, 8 * index, 1).fill(depobj + BigInt(RECORD_BYTES));
   }
 
   static take(): Flag {
@@ -49,12 +50,13 @@ export class Flag {
 
   private static addPage(): void {
     const flags = allocateForever(FLAGS_PER_PAGE);
-    const records = allocateForever(FLAGS_PER_PAGE * RECORD_BYTES);
+    const records = allocateForever(FLAGS_PER_PAGE * 2 * RECORD_BYTES);
     const [page, words] = [new Uint8Array(flags.buffer), new BigUint64Array(records.buffer)];
     const lists = new ArrayBuffer(8 * FLAGS_PER_PAGE);
     for (let index = 0; index < FLAGS_PER_PAGE; index++) {
-      const depobj = records.address + BigInt(index * RECORD_BYTES);
-      words.set([depobj, 1n, BigInt(FLAGS_OF_KIND.inout)], index * DEPENDENCE_WORDS);
+      const depobj = records.address + BigInt(index * 2 * RECORD_BYTES);
+      const both = [depobj, 1n, BigInt(FLAGS_OF_KIND.in), depobj, 1n, BigInt(FLAGS_OF_KIND.inout)];
+      words.set(both, index * both.length);
       unused.push(new Flag(flags.address + BigInt(index), depobj, page, index, lists));
     }
   }

@@ -10,18 +10,17 @@ import { openmp } from './devices';
 import { beforeExit, cancelBeforeExit, isExiting } from './exit';
 import { bothCauses, type Causes, endedCauses, refusedCauses } from './failures';
 import { Flag } from './flags';
-import type { Outcome } from './outcome';
 import { isMutex, Pending } from './pending';
 
 /** The operations that wait for nothing, and whose flags have not been seen. */
-const runnable: Operation<unknown>[] = [];
+const runnable: Operation[] = [];
 
 /** Looks at every flag that can be set. A whole chain ends in one pass, since each link adds the next. */
 function collect(): boolean {
   let kept = 0;
   for (let index = 0; index < runnable.length; index++) {
     const operation = runnable[index];
-    if (operation.flag.isSet) operation.takeFlag();
+    if (operation.isFlagSet()) operation.takeFlag();
     else runnable[kept++] = operation;
   }
   const moved = kept < runnable.length;
@@ -86,16 +85,15 @@ export function requireTaskThread(): TaskThread {
  */
 const MUTEX_SET_WITHOUT_LOCK = FLAGS_OF_KIND.mutexinoutset | FLAGS_OF_KIND.inoutset;
 
-/** A copy or a host task that libomp has been given. */
-export abstract class Operation<T> extends Pending {
-  readonly flag = Flag.take();
+/** A host task, or a batch of copies, that libomp has been given. */
+export abstract class Operation extends Pending {
+  protected readonly flag = Flag.take();
   private readonly refusalsBefore: Causes;
 
   /** The subclass must go on to submit what sets the flag, so everything is checked before this. */
   constructor(
     protected readonly thread: TaskThread,
     dependences: readonly Dependence[],
-    private readonly outcome: Outcome<T>,
   ) {
     super(dependences);
     this.refusalsBefore = refusedCauses.before(dependences);
@@ -115,6 +113,10 @@ export abstract class Operation<T> extends Pending {
 
   /** The flag has been set. It must call no code of the user's. */
   protected abstract onFlag(): void;
+
+  isFlagSet(): boolean {
+    return this.flag.isSet;
+  }
 
   takeFlag(): void {
     this.thread.runnable--;
@@ -138,16 +140,8 @@ export abstract class Operation<T> extends Pending {
     return words;
   }
 
-  protected succeed(value: T): void {
-    this.outcome.succeed(value);
-    this.end(null);
-  }
-
-  protected fail(error: unknown): void {
-    this.end(this.outcome.fail(error, this.sequence));
-  }
-
-  private end(failure: Causes): void {
+  /** Call once the outcome has been told, with what it returned. */
+  protected end(failure: Causes): void {
     const { dependences } = this;
     const inherited = bothCauses(this.refusalsBefore, endedCauses.before(dependences));
     endedCauses.add(dependences, bothCauses(inherited, failure));

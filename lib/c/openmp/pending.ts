@@ -67,6 +67,11 @@ export abstract class Pending {
     return [];
   }
 
+  /** Whether nothing has been submitted, refused or awaited since. */
+  protected get isLatest(): boolean {
+    return this.sequence === latestSequence;
+  }
+
   /** Whether it waits for `other`, directly or through any others. */
   waitsFor(other: Pending): boolean {
     const seenPlaces = new Set<Place>();

@@ -16,16 +16,16 @@ import { type Recorder, recorder } from './timeline';
 
 /** The lock of a `mutexinoutset` address, for as long as it is held or wanted. */
 interface Mutex {
-  holder: HostTask<unknown> | null;
-  readonly wanting: Fifo<HostTask<unknown>>;
+  holder: HostTask | null;
+  readonly wanting: Fifo<HostTask>;
 }
 
 const mutexes = new Map<bigint, Mutex>();
-const currentTask = new AsyncLocalStorage<HostTask<unknown>>();
+const currentTask = new AsyncLocalStorage<HostTask>();
 let runningCount = 0;
 
 /** A JavaScript function in the task graph. */
-export class HostTask<T> extends Operation<T> {
+export class HostTask extends Operation {
   running = false;
   /** The taskwaits that its function has begun. */
   waits: Set<Wait> | null = null;
@@ -40,7 +40,7 @@ export class HostTask<T> extends Operation<T> {
     outcome: Outcome<T>,
     record: Recorder | null,
   ): void {
-    void new HostTask(requireTaskThread(), dependences, outcome).run(body, record);
+    void new HostTask(requireTaskThread(), dependences).run(body, outcome, record);
   }
 
   protected onFlag(): void {
@@ -67,7 +67,7 @@ export class HostTask<T> extends Operation<T> {
     for (const address of this.mutexAddresses) {
       const { wanting } = mutexes.get(address) as Mutex;
       while (!mutexes.get(address)?.holder && wanting.length > 0) {
-        const next = wanting.at(0) as HostTask<unknown>;
+        const next = wanting.at(0) as HostTask;
         wanting.shift();
         next.startUnlessExcluded();
       }
@@ -75,17 +75,19 @@ export class HostTask<T> extends Operation<T> {
     }
   }
 
-  private async run(body: () => T | PromiseLike<T>, record: Recorder | null): Promise<void> {
+  private async run<T>(body: () => T | PromiseLike<T>, outcome: Outcome<T>, record: Recorder | null): Promise<void> {
     // Awaiting from here on gives the function the asynchronous context of its submitter.
     await new Promise<void>((resolve) => (this.start = resolve));
     const startTime = record === null ? 0 : traceTime();
     this.running = true;
     runningCount++;
+    let failure: Causes = null;
     try {
-      this.succeed(await currentTask.run(this, body));
+      outcome.succeed(await currentTask.run(this, body));
     } catch (error) {
-      this.fail(error);
+      failure = outcome.fail(error, this.sequence);
     }
+    this.end(failure);
     this.running = false;
     // While it is enabled, every promise of the process is slower.
     if (--runningCount === 0) currentTask.disable();

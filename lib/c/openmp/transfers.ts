@@ -8,6 +8,8 @@ import { openmp } from './devices';
 import { byteValues } from './flags';
 import { recorder } from './timeline';
 
+const SMALL_BYTES = 4096;
+
 /** Work that has passed every check. libomptarget reports nothing once it has deferred it. */
 export abstract class Transfer {
   constructor(
@@ -26,6 +28,11 @@ export abstract class Transfer {
 
   protected abstract call(): number;
   protected abstract callAsync(count: number, list: Pointer): void;
+
+  /** Whether it takes about as long as making a task for it. */
+  get isSmall(): boolean {
+    return this.byteLength <= SMALL_BYTES;
+  }
 
   /** For the timeline. */
   get details(): Record<string, unknown> {
@@ -121,6 +128,11 @@ export class RectangleCopy extends Transfer {
     const dst = destination.address + BigInt(plan.destinationStart);
     const src = source.address + BigInt(plan.sourceStart);
     this.arguments = [dst, src, 1, rank, volume, zeros, zeros, destinationShape, sourceShape, to, from];
+  }
+
+  /** Each row is a call to the driver. */
+  override get isSmall(): boolean {
+    return false;
   }
 
   protected call(): number {

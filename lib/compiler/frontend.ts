@@ -1,6 +1,6 @@
 // The first half of every compile: C or CUDA C++ to LLVM IR, with the debug information that signatures come from.
 import { readFile, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { fail, OffloadError } from '../core/errors';
 import { runTool } from '../toolchain/tools';
 import { parseRule } from './dependencies';
@@ -51,9 +51,14 @@ async function inputFlags({ path, source, language, folder }: Job): Promise<stri
   const name = language === 'c' ? 'kernel.c' : 'kernel.cu';
   const decoded = decodeUtf16(source);
   if (path !== null && decoded === null) return [path];
-  await writeFile(join(folder, name), decoded ?? source);
-  // The file keeps its place and its name, and only its contents come from the copy.
-  return path === null ? [name] : ['-Xclang', '-remap-file', '-Xclang', `${path};${name}`, path];
+  if (path === null) {
+    await writeFile(join(folder, name), source);
+    return [name];
+  }
+  // The copy goes by the file's name in messages, and finds the headers beside it.
+  const escaped = [...Buffer.from(path)].map((byte) => `\\${byte.toString(8).padStart(3, '0')}`).join('');
+  await writeFile(join(folder, name), `#line 1 "${escaped}"\n${decoded}`);
+  return ['-iquote', dirname(path), name];
 }
 
 function withAdvice(error: unknown, { language }: Job): unknown {

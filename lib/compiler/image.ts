@@ -1,6 +1,6 @@
 // compileImage: the cache, and the choice of a backend.
 import { readdirSync, readFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { fail, messageOf } from '../core/errors';
 import { settings } from '../core/settings';
 import { openTrack, traceTime, type Track } from '../core/trace';
@@ -45,7 +45,8 @@ async function build(key: string, backend: Backend, request: Request, source: Bu
       const startTime = Date.now();
       const { bytes, record, files } = await backend.build({ ...request, source, folder });
       const image = attachRecord(bytes, record);
-      const dependencies = recordDependencies(files, request.includeDirs, source.toString(), startTime);
+      const folders = [...request.includeDirs, ...(request.path === null ? [] : [dirname(request.path)])];
+      const dependencies = recordDependencies(files, folders, source.toString(), startTime);
       if (dependencies !== null) await store(Buffer.concat([Buffer.from(`${JSON.stringify(dependencies)}\n`), image]));
       return image;
     });

@@ -77,9 +77,14 @@ async function emitPtx(job: Job, ir: string, architecture: string, math: MathLib
   const flags = [
     ...[...QUIET_FLAGS, '--target=nvptx64-nvidia-cuda', `-march=${architecture}`, ...machineFlags(architecture)],
     ...linkFlags(bound !== null && math ? math.files : []),
-    ...['-O3', '-S', 'kernel.ll', '-o', 'kernel.ptx'],
+    // Its comments would quote the source's names, and PTX must be ASCII throughout.
+    ...['-fno-verbose-asm', '-O3', '-S', 'kernel.ll', '-o', 'kernel.ptx'],
   ];
-  await runTool('clang', flags, { cwd: job.folder });
+  await runTool('clang', flags, { cwd: job.folder }).catch((error: unknown) => {
+    if (!messageOf(error).includes('Symbol name with unsupported characters')) throw error;
+    const rule = "On NVIDIA's GPUs, a function or variable that is not static must have an ASCII name.";
+    throw fail('OL_ERRC_COMPILE_FAILURE', `${messageOf(error)}\n${rule}`);
+  });
   const ptx = await readFile(join(job.folder, 'kernel.ptx'));
   checkDefined(ptx.toString('latin1'));
   return ptx;

@@ -149,7 +149,9 @@ function notStarted(program: string, error: unknown): OffloadError {
 
 function failed(program: string, status: number | null, signal: string | null, stderr: string): OffloadError {
   const ending = signal === null ? (stderr.trim() ? 'failed' : `exited with ${status}`) : `was ended by ${signal}`;
-  return fail('OL_ERRC_COMPILE_FAILURE', `${basename(program)} ${ending}:\n${stderr}`.trimEnd());
+  // LLVM follows a fatal error with pages of its own stack, which would bury the cause.
+  const [message] = stderr.split(/^PLEASE submit a bug report/m);
+  return fail('OL_ERRC_COMPILE_FAILURE', `${basename(program)} ${ending}:\n${message}`.trimEnd());
 }
 
 /** Runs any program to its end. A failure is `OL_ERRC_COMPILE_FAILURE`, with what the program said. */

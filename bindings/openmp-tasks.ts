@@ -173,6 +173,11 @@ export function fulfillEvent(event: bigint): void {
   libomp().fulfill(event);
 }
 
+/** Submits a task that only takes its place in the order. */
+export function submitEmpty(thread: TaskThread, dependences: BigUint64Array): void {
+  submit(thread.id, allocateTask(thread, TIED, [system().addresses.memset, thread.gateRequest, 0n, 0n]), dependences);
+}
+
 /** Submits a task that stores the time of `process.hrtime` as a `struct timespec`. */
 export function submitTimestamp(thread: TaskThread, timespec: bigint, dependences: BigUint64Array): void {
   const CLOCK_MONOTONIC = 1n;

@@ -2,7 +2,13 @@
 import { isMainThread } from 'node:worker_threads';
 import { performance } from 'node:perf_hooks';
 import { DEPENDENCE_WORDS, FLAGS_OF_KIND } from '../../../bindings/openmp';
-import { renewScopeIfDue, restOrWakeHelpers, type TaskThread, taskThread } from '../../../bindings/openmp-tasks';
+import {
+  renewScopeIfDue,
+  restOrWakeHelpers,
+  submitEmpty,
+  type TaskThread,
+  taskThread,
+} from '../../../bindings/openmp-tasks';
 import { refuse } from '../../core/errors';
 import { type Activity, watch } from '../poller';
 import type { Dependence } from './depobj';
@@ -10,7 +16,7 @@ import { openmp } from './devices';
 import { beforeExit, cancelBeforeExit, isExiting } from './exit';
 import { bothCauses, type Causes, endedCauses, refusedCauses } from './failures';
 import { Flag } from './flags';
-import { isMutex, Pending } from './pending';
+import { latestPendingFlags, Pending } from './pending';
 
 /** The operations that wait for nothing, and whose flags have not been seen. */
 const runnable: Operation[] = [];
@@ -79,11 +85,20 @@ export function requireTaskThread(): TaskThread {
 }
 
 /**
- * libomp orders sets by comparing their flags, and takes a lock only for exactly those of `mutexinoutset`. Its helpers
- * look only at the ends of their queues, so tasks that wait for a lock held by JavaScript can hide the very copy that
- * the holder awaits. These flags make the same set without the lock, and tasks.ts takes that.
+ * libomp's helpers look only at the ends of their queues, so tasks that wait for a lock which JavaScript holds can hide
+ * the very copy that the holder awaits. So libomp orders a `mutexinoutset` as an `inoutset`, and tasks.ts has the lock.
  */
-const MUTEX_SET_WITHOUT_LOCK = FLAGS_OF_KIND.mutexinoutset | FLAGS_OF_KIND.inoutset;
+function flagsForLibomp(flags: number): number {
+  return flags === FLAGS_OF_KIND.mutexinoutset ? FLAGS_OF_KIND.inoutset : flags;
+}
+
+/** Puts an empty writer between two sets of different kinds that libomp would take for one. */
+function separateSets(thread: TaskThread, { address, flags }: Dependence): void {
+  if (flagsForLibomp(flags) !== FLAGS_OF_KIND.inoutset) return;
+  const previous = latestPendingFlags(address) ?? flags;
+  if (previous === flags || flagsForLibomp(previous) !== FLAGS_OF_KIND.inoutset) return;
+  submitEmpty(thread, BigUint64Array.of(address, 1n, BigInt(FLAGS_OF_KIND.inout)));
+}
 
 /** A host task, or a batch of copies, that libomp has been given. */
 export abstract class Operation extends Pending {
@@ -100,6 +115,7 @@ export abstract class Operation extends Pending {
     renewScopeIfDue(thread);
     thread.recordedDependences += dependences.length;
     thread.pendingDependences += dependences.length;
+    for (const dependence of dependences) separateSets(thread, dependence);
     this.waitForDependences();
     this.enter();
     thread.blocked++;
@@ -134,8 +150,7 @@ export abstract class Operation extends Pending {
     const words = new BigUint64Array((dependences.length + 1) * DEPENDENCE_WORDS);
     words.set([this.flag.depobj, 1n, BigInt(FLAGS_OF_KIND.inout)]);
     dependences.forEach((dependence, index) => {
-      const kind = isMutex(dependence) ? MUTEX_SET_WITHOUT_LOCK : dependence.flags;
-      words.set([dependence.address, 1n, BigInt(kind)], (index + 1) * DEPENDENCE_WORDS);
+      words.set([dependence.address, 1n, BigInt(flagsForLibomp(dependence.flags))], (index + 1) * DEPENDENCE_WORDS);
     });
     return words;
   }

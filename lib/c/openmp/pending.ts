@@ -31,6 +31,11 @@ export function nextSequence(): number {
   return ++latestSequence;
 }
 
+/** The flags of the latest operation on an address, unless all there are over. */
+export function latestPendingFlags(address: bigint): number | undefined {
+  return lines.get(address)?.flags;
+}
+
 function lastConflicting(line: Line | undefined, flags: number): Place | null {
   if (line === undefined) return null;
   return conflict(line.flags, flags) ? line.last : line.beforeRun;

@@ -1,0 +1,177 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { evaluate, runScript, scratchFolder } from '../support/child';
+import { PRELUDE, QUIET } from './support';
+
+const folder = scratchFolder();
+const run = (body, options = {}) => runScript(PRELUDE + body, { ...QUIET, timeout: 60_000, ...options });
+
+describe('exit', () => {
+  const PENDING = `
+    const array = omp.alloc('u8', 1 << 20);
+    const [stuck, busy] = [{ depend: [omp.depobj('out', {})] }, { depend: [omp.depobj('out', array)] }];
+    await new Promise((started) => omp.task(() => (started(), never()), stuck));
+    omp.memcpyAsync(new Uint8Array(8), new Uint8Array(8), stuck);
+    omp.task(() => console.log('a dependent ran'), stuck);
+    const submitCopies = () => {
+      for (let index = 0; index < 50; index++) omp.memcpyAsync(array, new Uint8Array(1 << 20), busy);
+      omp.memsetAsync(array.subarray(0, 8), 0, busy);
+    };
+  `;
+
+  it.each([
+    ['process.exit beside running copies', 'submitCopies(); process.exit(3);', 3],
+    ['process.exit while the helper threads rest', 'await sleep(20); process.exit(3);', 3],
+    ['process.exit inside a task', 'omp.task(() => (submitCopies(), process.exit(3)));', 3],
+    ['a task that nothing will ever settle', 'submitCopies(); await omp.taskwait();', 0],
+    ["an exit without an 'exit' event", 'await sleep(20); process.reallyExit(3);', 3],
+  ])('comes, silently, with %s', (_, ending, status) => {
+    expect(run(PENDING + ending)).toEqual({ status, signal: null, stdout: '', stderr: '' });
+  });
+
+  it('comes with an uncaught exception', () => {
+    const result = run(`${PENDING} setTimeout(() => { submitCopies(); throw new Error('uncaught'); }, 5);`);
+    expect(result).toMatchObject({ status: 1, stdout: '', stderr: expect.stringContaining('Error: uncaught') });
+  });
+
+  it('waits for work that nobody awaits', () => {
+    const result = run(`
+      const back = new Int32Array(1);
+      const options = { depend: [omp.depobj('inout', back)] };
+      omp.task(() => sleep(30), options);
+      omp.memcpyAsync(back, Int32Array.of(7), options);
+      omp.task(() => console.log(back[0]), options);`);
+    expect(result).toMatchObject({ status: 0, stdout: '7\n', stderr: '' });
+  });
+
+  it("refuses new work in an 'exit' listener", () => {
+    const result = run(`process.on('exit', () => omp.task(never).catch((error) => console.log(error.message)));`);
+    expect(result).toMatchObject({ status: 0, stdout: expect.stringContaining('the process is exiting') });
+  });
+});
+
+describe('a failure', () => {
+  const FAILING = `const promise = omp.task(() => { throw new Error('lost?'); }); await sleep(30);`;
+
+  it.each(['omp.taskwait()', 'promise'])('is no unhandled rejection when %s is caught later', (wait) => {
+    const result = run(`${FAILING} try { await ${wait}; } catch (error) { console.log(error.message); }`);
+    expect(result).toMatchObject({ status: 0, stdout: 'lost?\n', stderr: '' });
+  });
+
+  it.each(['', 'process.exit();'])('that nobody looks at is printed at the end: %p', (ending) => {
+    const { stderr } = run(`${FAILING} omp.memcpyAsync(null, null); ${ending}`);
+    expect(stderr).toMatch(/2 OpenMP copies or tasks failed.*Error: lost\?/);
+  });
+});
+
+it('keeps dropped arrays alive until their copies are over', () => {
+  const script = `
+    let open;
+    const options = { depend: [omp.depobj('inout', {})] };
+    await new Promise((started) => omp.task(() => new Promise((resolve) => started((open = resolve))), options));
+    const back = new Uint8Array(64 << 20);
+    (() => {
+      const array = omp.alloc('u8', back.length);
+      omp.memcpyAsync(array, new Uint8Array(back.length).fill(7), options);
+      const rect = { volume: [64, 1 << 19], dstDimensions: [64, 1 << 20], srcDimensions: [64, 1 << 20] };
+      omp.memcpyRectAsync(back, array, rect, options);
+    })();
+    for (let round = 0; round < 4; round++) await sleep(5).then(() => gc());
+    open();
+    await omp.taskwait();
+    return [back[0], back[63 << 20], back.at(-1)];`;
+  expect(evaluate(PRELUDE + script, { flags: ['--expose-gc'] })).toEqual([7, 7, 0]);
+});
+
+it("takes none of libuv's threads", () => {
+  const script = `
+    const options = { depend: [omp.depobj('inout', {})] };
+    const read = omp.task(async () => (await sleep(10), require('node:fs/promises').stat('.')), options);
+    for (let index = 0; index < 500; index++) omp.memsetAsync(new Uint8Array(8192), 1, options);
+    await omp.taskwait();
+    return (await read).isDirectory();`;
+  expect(evaluate(PRELUDE + script, { env: { UV_THREADPOOL_SIZE: '1' } })).toBe(true);
+});
+
+it('uses under a tenth of a core while copies wait a second for a task', () => {
+  const script = `
+    const array = omp.alloc('u8', 8);
+    const options = { depend: [omp.depobj('inout', array)] };
+    await omp.memsetAsync(array, 0);
+    omp.task(() => sleep(1000), options);
+    for (let index = 0; index < 100; index++) omp.memcpyAsync(array, new Uint8Array(8), options);
+    const before = process.cpuUsage();
+    await omp.taskwait();
+    const { user, system } = process.cpuUsage(before);
+    return user + system;`;
+  expect(evaluate(PRELUDE + script)).toBeLessThan(100_000);
+});
+
+it('refuses asynchronous calls where the helper threads are switched off, and still copies', () => {
+  const script = `
+    const back = new Int32Array(1);
+    omp.memcpy(back, Int32Array.of(4));
+    return [back[0], await omp.task(() => {}).catch((error) => error.message)];`;
+  const env = { LIBOMP_USE_HIDDEN_HELPER_TASK: '0' };
+  expect(evaluate(PRELUDE + script, { env })).toEqual([4, expect.stringContaining('LIBOMP_USE_HIDDEN_HELPER_TASK')]);
+});
+
+it("works on the host plugin's devices with no clang", () => {
+  const script = `
+    const array = omp.alloc('i32', 2);
+    await omp.memcpyAsync(array, Int32Array.of(5, 6));
+    return [...array.read()];`;
+  const env = { LLVM_OFFLOAD_CLANG: join(folder, 'no-clang'), LLVM_OFFLOAD_CACHE: folder, LLVM_OFFLOAD_DEVICE: '' };
+  expect(evaluate(PRELUDE + script, { env })).toEqual([5, 6]);
+});
+
+it('makes blocking copies in Workers, refuses asynchronous ones there, and goes on afterwards', () => {
+  const inWorker = `${PRELUDE}
+    const c = require('llvm-offload/c');
+    const array = omp.alloc('i32', 2);
+    omp.memcpy(array, Int32Array.of(3, 4));
+    const viaC = async () => c.omp_target_memset_async(array.address, 0, 8, omp.defaultDevice(), 0, null);
+    Promise.allSettled([omp.memcpyAsync(array, new Int32Array(2)), omp.task(() => {}), omp.taskwait(), viaC()]).then((results) => {
+      const refused = results.every(({ reason }) => reason.code === 'OFFLOAD_FAIL' && reason.message.includes('Worker'));
+      require('node:worker_threads').parentPort.postMessage([...array.read(), refused, omp.numDevices()]);
+    });`;
+  const script = `
+    const { once } = require('node:events');
+    const inWorker = async () => {
+      const worker = new (require('node:worker_threads').Worker)(${JSON.stringify(inWorker)}, { eval: true });
+      const [[message]] = await Promise.all([once(worker, 'message'), once(worker, 'exit')]);
+      return message;
+    };
+    const results = await Promise.all([inWorker(), inWorker(), inWorker()]);
+    const back = new Int32Array(1);
+    await omp.memcpyAsync(back, Int32Array.of(1));
+    results.push(await inWorker());
+    await omp.memcpyAsync(back, Int32Array.of(back[0] + 1));
+    return [results, back[0], omp.numDevices()];`;
+  const [results, value, devices] = evaluate(PRELUDE + script);
+  expect([results, value]).toEqual([Array(4).fill([3, 4, true, devices]), 2]);
+});
+
+it('puts copies and tasks on the timeline, in the order in which they ran', () => {
+  const file = join(folder, 'trace.json');
+  const script = `
+    const array = omp.alloc('u8', 4096);
+    const options = { depend: [omp.depobj('inout', array)] };
+    omp.task(function prepare() { return sleep(20); }, options);
+    omp.memcpyAsync(array, new Uint8Array(4096), options);
+    omp.memsetAsync(array.subarray(0, 16), 1, options);
+    omp.memcpyRectAsync(new Uint8Array(6), array, { volume: [2, 3], dstDimensions: [2, 3], srcDimensions: [64, 64] }, options);
+    await omp.taskwait();
+    omp.memcpy(new Uint8Array(4096), array);`;
+  expect(run(script, { env: { LLVM_OFFLOAD_TRACE: file } }).status).toBe(0);
+  const bars = JSON.parse(readFileSync(file, 'utf8')).filter((event) => event.cat === 'openmp');
+  expect(bars.map(({ name, args }) => [name, args.bytes ?? args.function])).toEqual([
+    ['task', 'prepare'],
+    ['omp_target_memcpy_async', 4096],
+    ['omp_target_memset_async', 16],
+    ['omp_target_memcpy_rect_async', 6],
+    ['omp_target_memcpy', 4096],
+  ]);
+  expect(bars[0].dur).toBeGreaterThan(15_000);
+  bars.slice(1).forEach((bar, index) => expect(bar.ts + 1).toBeGreaterThanOrEqual(bars[index].ts + bars[index].dur));
+});

@@ -1,0 +1,75 @@
+import { evaluate } from '../support/child';
+import { PRELUDE } from './support';
+
+// The host plugin's devices are the quickest, and what is counted here is the same on any.
+const SETUP = `${PRELUDE}
+  const array = omp.alloc('i32', 100_000, omp.numDevices() - 1);
+  const values = Int32Array.from({ length: array.length }, (_, index) => index + 1);
+  const memory = async () => {
+    for (let round = 0; round < 3; round++) await sleep(5).then(() => gc());
+    const { heapUsed, rss } = process.memoryUsage();
+    return { heapUsed, rss };
+  };
+`;
+const flags = ['--expose-gc', '--max-semi-space-size=2'];
+
+it.each([
+  ['that are independent', '[]'],
+  ['in one chain', '[writes]'],
+  ['that all read what one task writes', '[reads]'],
+  ['in a chain, among as many others', "index % 2 ? [writes] : [omp.depobj('out', {})]"],
+])('settles 100,000 copies %s, submitted at once', (_, depend) => {
+  const script = `
+    const [writes, reads] = [omp.depobj('inout', array), omp.depobj('in', array)];
+    omp.memset(array, 0);
+    omp.task(() => {}, { depend: [writes] });
+    let settled = 0;
+    for (let index = 0; index < array.length; index++) {
+      const [to, from] = [array, values].map((each) => each.subarray(index, index + 1));
+      omp.memcpyAsync(to, from, { depend: ${depend} }).then(() => settled++);
+    }
+    const bytesPerCopy = process.memoryUsage().rss / array.length;
+    await omp.taskwait();
+    return { settled, wrong: array.read().filter((value, index) => value !== index + 1).length, bytesPerCopy };`;
+  const result = evaluate(SETUP + script);
+  expect(result).toMatchObject({ settled: 100_000, wrong: 0 });
+  expect(result.bytesPerCopy).toBeLessThan(10_000);
+});
+
+it('leaks nothing over a million copies, with new tokens and a depobj that is only ever read', () => {
+  const script = `
+    const [to, from, reads] = [array.subarray(0, 4), values.subarray(0, 4), omp.depobj('in', values)];
+    async function copy(count) {
+      for (let done = 0; done < count; done += 25) {
+        const options = { depend: [reads, omp.depobj('out', {})] };
+        for (let index = 1; index < 25; index++) omp.memcpyAsync(to, from, options);
+        await omp.memcpyAsync(to, from, options);
+      }
+    }
+    await copy(100_000);
+    const before = await memory();
+    await copy(900_000);
+    const after = await memory();
+    return { heap: after.heapUsed - before.heapUsed, resident: after.rss - before.rss };`;
+  const { heap, resident } = evaluate(SETUP + script, { flags });
+  // libomp's record of one reader takes over 200 bytes, and the smallest JavaScript object 16.
+  expect(heap).toBeLessThan(1 << 20);
+  expect(resident).toBeLessThan(16 << 20);
+});
+
+it('forgets tasks, locks and failures that are over', () => {
+  const script = `
+    async function work(count) {
+      for (let done = 0; done < count; done += 50) {
+        for (let index = 0; index < 50; index++) {
+          omp.task(() => { throw index; }, { depend: [omp.depobj('mutexinoutset', {})] });
+        }
+        await omp.taskwait().catch(() => {});
+      }
+    }
+    await work(10_000);
+    const before = await memory();
+    await work(40_000);
+    return (await memory()).heapUsed - before.heapUsed;`;
+  expect(evaluate(SETUP + script, { flags })).toBeLessThan(400_000);
+});

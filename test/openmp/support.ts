@@ -1,0 +1,54 @@
+import { hasLibrary } from '../../bindings/installation';
+import { installationFor } from '../../bindings/runtimes';
+import { defaultDevice, depobj, type Depobj, numDevices, task } from '../../lib/openmp';
+
+export const RELEASE = installationFor('libomptarget').release;
+
+/** A suite that needs kernels or `getDevice`. */
+export function describeWithLiboffload(name: string, body: () => void) {
+  if (hasLibrary('liboffload')) describe(name, body);
+  else describe.skip(`${name} (skipped: this LLVM has no liboffload)`, body);
+}
+
+/** The host plugin's four devices come last. Without a GPU or the emulator, the default device is one of them too. */
+export const DEVICES: [string, () => number][] = [
+  ['the default device', () => defaultDevice()],
+  ['a device of the host plugin', () => numDevices() - 1],
+];
+
+export const sleep = (milliseconds: number) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
+export const counting = (length: number, first = 0) => Int32Array.from({ length }, (_, index) => first + index);
+
+/** A task that holds back its dependents until it is opened. */
+export function gate(...depend: Depobj[]) {
+  if (depend.length === 0) depend = [depobj('inout', {})];
+  let open: () => void;
+  const opened = new Promise<void>((resolve) => (open = resolve));
+  return { depend, open, done: task(() => opened, { depend }) };
+}
+
+/** Whether a promise is still unsettled after the helper threads have had ample time. */
+export async function staysPending(promise: Promise<unknown>) {
+  const pending = Symbol();
+  return (await Promise.race([promise, sleep(40).then(() => pending)])) === pending;
+}
+
+export const refusal = (message: RegExp) =>
+  expect.objectContaining({
+    name: 'OffloadError',
+    code: 'OFFLOAD_FAIL',
+    errno: -1,
+    origin: 'validation',
+    message: expect.stringMatching(message),
+  });
+
+/** The start of a child process's script. */
+export const PRELUDE = `
+  const omp = require('llvm-offload/openmp');
+  const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+  const never = () => new Promise(() => {});
+`;
+
+/** Keeps the warning about the emulator off a child's stderr. */
+export const QUIET = { flags: ['--disable-warning=LLVM_OFFLOAD_EMULATOR'] };

@@ -40,7 +40,11 @@ module.exports = typescript.config(
   { ignores: ['dist', 'coverage', '.sysroot'] },
   js.configs.recommended,
   typescript.configs.recommended,
-  { languageOptions: { globals: globals.node } },
+  {
+    languageOptions: { globals: globals.node },
+    // A `using` declaration needs a name even where only its disposal matters.
+    rules: { '@typescript-eslint/no-unused-vars': ['error', { varsIgnorePattern: '^_' }] },
+  },
   {
     files: ['lib/**/*.ts', 'bindings/**/*.ts'],
     extends: [typescript.configs.recommendedTypeChecked],

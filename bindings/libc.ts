@@ -14,6 +14,9 @@ export const libc = once(() => {
     timerfdSettime: library.bind<(descriptor: number, flags: number, value: Pointer, old: null) => number>(
       'int timerfd_settime(int, int, const void *, void *)',
     ),
+    setenv: library.bind<(name: string, value: string, overwrite: number) => number>(
+      'int setenv(const char *, const char *, int)',
+    ),
     close: library.bind<(descriptor: number) => number>('int close(int)'),
   };
 });

@@ -47,8 +47,6 @@ function shiftFor(byteLength: number): bigint {
 
 /** One block of memory. Creating the record makes its addresses valid, and `release` ends that. */
 export class Allocation extends Resource {
-  /** The package's own scratch memory, which is no leak of the user's. */
-  internal = false;
   /** The kernel's code may have mapped it read-only. */
   readOnly = false;
   /** Whose uses count as this block's too: a global variable's program. */

@@ -1,6 +1,7 @@
 // Chooses between the real drivers and the emulator: once per process, and before either runtime starts.
 import { emulatorIsLoaded, exposeDriver, probeDrivers } from '../../bindings/gpu-drivers';
 import { hasLibrary, type LibraryName } from '../../bindings/installation';
+import { libc } from '../../bindings/libc';
 import { openLibrary } from '../../bindings/native';
 import { anyRuntimeLoaded, installationFor } from '../../bindings/runtimes';
 import { OffloadError, refuse } from '../core/errors';
@@ -22,6 +23,8 @@ function startEmulator(asked: boolean, required: boolean): void {
     emulatorFailure = error;
     return;
   }
+  // Both runtimes keep small freed blocks for reuse, which would hide a use after free from the checker.
+  if (settings.check) libc().setenv('LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD', '0', 1);
   if (asked) return;
   process.emitWarning(
     'llvm-offload found no GPU, and runs kernels on its CPU emulator. ' +

@@ -26,8 +26,6 @@ export class EventRecord extends Resource {
   readonly position: number;
   /** LLVM 22's events have no time, so there a host function reads the host's clock at the same place. */
   readonly clock = hasFunction('olGetEventElapsedTime') ? 'device' : 'host';
-  /** The package's own, which is no leak of the user's. */
-  internal = false;
   /** The event that stands at `position`. It differs from `handle` if the queue was held back, and comes later. */
   private recorded: bigint | null = null;
   private hostTime: bigint | null = null;

@@ -27,6 +27,20 @@ function shortestPeriod(pattern: Uint8Array): Uint8Array {
   return pattern.subarray(0, [1, 2, 4].find(repeats));
 }
 
+function fillOnDevice(queue: QueueRecord, address: bigint, byteLength: number, pattern: Uint8Array): void {
+  const fill = (offset: number, bytes: Uint8Array, length = bytes.length): void => {
+    if (length > 0) call('olMemFill', queue.handle, address + BigInt(offset), bytes.length, bytes, length);
+  };
+  // CUDA stores the widest words that divide the pattern, and needs them aligned. So the odd ends are filled apart.
+  const word = Math.min(pattern.length & -pattern.length, 4);
+  const head = (word - Number(address % BigInt(word))) % word;
+  if (head === 0) return fill(0, pattern, byteLength);
+  const [start, rest] = [pattern.subarray(0, head), pattern.subarray(head)];
+  fill(0, start);
+  fill(head, Buffer.concat([rest, start]), byteLength - pattern.length);
+  fill(byteLength - rest.length, rest);
+}
+
 /** The destination is a whole number of patterns long, and the pattern is the caller's to give away. */
 export function enqueueFill(queue: QueueRecord, destination: Span, pattern: Uint8Array): void {
   checkWritable(destination, 'the destination');
@@ -43,8 +57,7 @@ export function enqueueFill(queue: QueueRecord, destination: Span, pattern: Uint
   if (!onQueueDevice || allocation.kind === 'host') {
     return queue.submit({ kind: 'host', work: fillOnHost(destination, pattern) }, [allocation], label);
   }
-  const period = shortestPeriod(pattern);
-  const issue = (): void => call('olMemFill', queue.handle, address, period.length, period, byteLength);
+  const issue = (): void => fillOnDevice(queue, address, byteLength, shortestPeriod(pattern));
   queue.submit({ kind: 'device', issue }, [allocation], label);
 }
 

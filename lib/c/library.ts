@@ -17,7 +17,7 @@ export function liboffload(): Liboffload {
 export function errorOf(result: bigint, name: string): OffloadError {
   const { code, details } = readError(result);
   // Every driver error arrives as OL_ERRC_UNKNOWN, and only its text tells that memory ran out.
-  const outOfMemory = /: (out of memory|HSA_STATUS_ERROR_OUT_OF_RESOURCES\b.*)$/i.test(details);
+  const outOfMemory = /^[^:]*: (out of memory|HSA_STATUS_ERROR_OUT_OF_RESOURCES)\b/i.test(details);
   const errorName = outOfMemory ? 'OL_ERRC_OUT_OF_RESOURCES' : (ERROR_NAMES[code] ?? 'OL_ERRC_UNKNOWN');
   return fail(errorName, `${name} failed: ${details}`);
 }

@@ -17,8 +17,6 @@ export class QueueRecord extends Resource {
   readonly handle: bigint;
   readonly timeline: Timeline;
   readonly trace: QueueTrace | null;
-  /** The package's own, which is no leak of the user's. */
-  internal = false;
 
   constructor(readonly device: DeviceRecord) {
     super();

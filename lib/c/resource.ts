@@ -9,6 +9,8 @@ const lingering = new Set<Resource>();
  */
 export abstract class Resource {
   released = false;
+  /** The package's own, such as scratch memory, which is no leak of the user's. */
+  internal = false;
   private holds = 0;
   // Nearly everything is used by one queue at a time, and a launch must not allocate, so the latest use has fields.
   private latestTimeline: Timeline | null = null;

@@ -116,7 +116,8 @@ export class Timeline implements Watched {
       const end = (failure: Failure | undefined): void => {
         signal?.removeEventListener('abort', abort);
         if (failure === undefined) resolve();
-        else reject(failure.error as Error);
+        // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- it is whatever a host function threw
+        else reject(failure.error);
       };
       const wait: Wait = { position, reports: true, end };
       if (this.hasReached(position)) return end(this.waits.takeFailure(position));

@@ -133,7 +133,8 @@ export class Launcher {
     // Last, because a getter among the arguments may have disposed anything.
     if (this.kernel.program.released) throw invalid('symbol', `the program of ${this.kernel.name} has been disposed`);
     for (let index = 0; index < this.usedCount; index++) {
-      if (this.used[index].released) throw invalid('symbol', `${this.kernel.name}: an argument has been disposed`);
+      if (this.used[index].released)
+        throw refuse('OL_ERRC_INVALID_ARGUMENT', `${this.kernel.name}: an argument has been disposed`);
     }
     return hasThreads;
   }

@@ -1,6 +1,12 @@
 import type { Resource } from '../c/resource';
 
-const collected = new FinalizationRegistry<Resource>((resource) => resource.release());
+/** Called with each resource that is about to be released because its owner was dropped. */
+export const collectionListeners = new Set<(resource: Resource) => void>();
+
+const collected = new FinalizationRegistry<Resource>((resource) => {
+  if (!resource.released) collectionListeners.forEach((listener) => listener(resource));
+  resource.release();
+});
 
 /** Releases `resource` if `owner` is dropped undisposed. The record must not refer to its owner. */
 export function releaseWhenCollected(owner: object, resource: Resource): void {

@@ -1,0 +1,63 @@
+// The cost of one operation with ten times the usual number of things alive, beside its cost with the usual number.
+const c = require('llvm-offload/c');
+const { prepare } = require('./against-c');
+const { interleave, timed } = require('./measure');
+
+/** Ten times the things fit the processor's caches less well. A cost that grew with their number would be near 10. */
+const FLAT = 1.5;
+const OPERATIONS = 2000;
+
+async function compareScaling() {
+  const { device, program, queue } = await prepare();
+  const saxpy = program.kernel('saxpy');
+  const shared = device.from(new Float32Array(1));
+  const launch = (on, array) => on.launch(saxpy, [0, 2, array, array], { threads: 1 });
+  const among = (make, operation) => async (count) => {
+    const things = Array.from({ length: count }, make);
+    const milliseconds = await timed(async () => {
+      for (let index = 0; index < OPERATIONS; index++) await operation(things[(index * 7919) % count]);
+    });
+    things.forEach((thing) => thing.dispose());
+    return (milliseconds * 1000) / OPERATIONS;
+  };
+  const useArray = (array) => {
+    device.alloc('f32', 16).dispose();
+    c.olGetMemInfo(array.address + 4n, c.OL_MEM_INFO_SIZE);
+    launch(queue, array).sync();
+  };
+  const pending = async (count) => {
+    const waits = () => Promise.all(Array.from({ length: count }, () => launch(queue, shared).done()));
+    return ((await timed(() => (queue.call(() => {}), waits()))) * 1000) / count;
+  };
+  const rows = [];
+  for (const [job, usual, cost] of [
+    [
+      'allocate, look up and launch: 10,000 live arrays beside 1,000',
+      1000,
+      among(() => device.alloc('f32', 16), useArray),
+    ],
+    [
+      'launch and wait: 100 queues beside 10',
+      10,
+      among(
+        () => device.createQueue(),
+        (on) => launch(on, shared).done(),
+      ),
+    ],
+    ['launch and wait: 10,000 pending beside 1,000', 1000, pending],
+  ]) {
+    rows.push({
+      job,
+      unit: 'µs',
+      target: FLAT,
+      ...(await interleave(
+        15,
+        () => cost(10 * usual),
+        () => cost(usual),
+      )),
+    });
+  }
+  return rows;
+}
+
+module.exports = { compareScaling };

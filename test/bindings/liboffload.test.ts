@@ -1,0 +1,72 @@
+import { execFileSync } from 'node:child_process';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import * as constants22 from '../../bindings/generated/llvm-22/constants';
+import * as constants23 from '../../bindings/generated/llvm-23/constants';
+import { requireInstallation } from '../../bindings/installation';
+import { structLayout, tableFor, TABLES } from '../../bindings/liboffload';
+import { ERROR_NAMES } from '../../lib/core/errors';
+import { findTool } from '../../lib/toolchain/tools';
+import { ROOT, scratchFolder } from '../support/child';
+import { expectRefusal } from '../support/errors';
+
+const { prefix, release } = requireInstallation('liboffload');
+const header = join(prefix, 'include', 'offload', 'OffloadAPI.h');
+const table = TABLES.find((each) => each.release === release);
+const folder = scratchFolder();
+
+/** What a C compiler says that each expression is. */
+function askCompiler(expressions: string[]) {
+  const lines = expressions.map((each) => `printf("%llu\\n", (unsigned long long)(${each}));`);
+  writeFileSync(
+    join(folder, 'ask.c'),
+    `#include <stdio.h>\n#include <OffloadAPI.h>\nint main() {\n${lines.join('\n')}\n}`,
+  );
+  execFileSync(findTool('clang'), ['-std=c23', '-I', join(header, '..'), 'ask.c', '-o', 'ask'], { cwd: folder });
+  const values = execFileSync(join(folder, 'ask'), { encoding: 'utf8' }).trim().split('\n');
+  return Object.fromEntries(expressions.map((each, index) => [each, Number(values[index])]));
+}
+
+it("has the table that the generator makes of the installed release's header", () => {
+  const { generate } = require('../../scripts/generate-bindings');
+  for (const [name, text] of Object.entries(generate(release, header, findTool('clang')))) {
+    expect(readFileSync(join(ROOT, 'bindings', 'generated', `llvm-${release}`, name), 'utf8')).toBe(text);
+  }
+});
+
+it('has every size, offset and constant that a C compiler sees', () => {
+  const ours = { ...(release === 22 ? constants22 : constants23), OL_SUCCESS: 0 };
+  for (const name of Object.keys(table.structs)) {
+    const { size, alignment, fields } = structLayout(name, table);
+    Object.assign(ours, { [`sizeof(${name})`]: size, [`alignof(${name})`]: alignment });
+    for (const field of fields) ours[`offsetof(${name}, ${field.name})`] = field.offset;
+  }
+  expect(Object.keys(ours).length).toBeGreaterThan(300);
+  expect(ours).toEqual(askCompiler(Object.keys(ours)));
+});
+
+it('has 35 functions for LLVM 22 and 41 for 23', () => {
+  const counts = TABLES.map(
+    ({ functions }) => Object.keys(functions).filter((name) => !name.endsWith('CodeLoc')).length,
+  );
+  expect(counts).toEqual([35, 41]);
+});
+
+it("can use LLVM 23's constants and structs on 22, whose own are the same", () => {
+  const { OL_DEVICE_INFO_LAST, ...shared } = constants22;
+  expect(constants23).toMatchObject(shared);
+  expect(constants23.OL_DEVICE_INFO_LAST).toBeGreaterThan(OL_DEVICE_INFO_LAST);
+  for (const name of ['ol_error_struct_t', 'ol_kernel_launch_size_args_t']) {
+    expect(structLayout(name, TABLES[0])).toEqual(structLayout(name, TABLES[1]));
+  }
+  expect(ERROR_NAMES.map((name) => constants22[name])).toEqual([...Array(constants22.OL_ERRC_LAST).keys()]);
+});
+
+it('tells releases apart by their symbols, and refuses any other set', () => {
+  const exporting = (names: string[]) => ({ symbol: (name) => (names.includes(name) ? 1n : null) });
+  const [names22, names23] = TABLES.map(({ functions }) => Object.keys(functions));
+  expect([names22, names23].map((names) => tableFor(exporting(names), 'x.so').release)).toEqual([22, 23]);
+  for (const names of [[...names23, 'olCreateContext'], [...names22, 'olQueryQueue'], names22.slice(1)]) {
+    expectRefusal(() => tableFor(exporting(names), 'x.so'), 'UNSUPPORTED', /x\.so has an unknown ABI/);
+  }
+});

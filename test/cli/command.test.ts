@@ -1,0 +1,107 @@
+import { spawnSync } from 'node:child_process';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { getDevice, getDevices, offload } from '../../lib';
+import { hasGpu } from '../../lib/c/driver';
+import { ROOT, scratchFolder } from '../support/child';
+import { itIf, RELEASE } from '../support/kernels';
+
+const folder = scratchFolder();
+const SOURCE = '#include <gpuintrin.h>\n__gpu_kernel void set(int *out, short by) { *out = VALUE + by; }\n';
+writeFileSync(join(folder, 'my kernel é.c'), SOURCE);
+
+function run(args: string[], env = {}) {
+  const command = join(ROOT, require('../../package.json').bin['llvm-offload']);
+  const result = spawnSync(process.execPath, [command, ...args], {
+    cwd: folder,
+    encoding: 'utf8',
+    env: { ...process.env, ...env },
+  });
+  return { ...result, json: () => JSON.parse(result.stdout) };
+}
+
+const findings = (result) => Object.fromEntries(result.json().checks.map((check) => [check.name, check]));
+
+it('has help for itself and for each command', () => {
+  expect(run(['--help'])).toMatchObject({
+    status: 0,
+    stdout: expect.stringMatching(/doctor[^]*devices[^]*compile FILE[^]*inspect IMAGE/),
+  });
+  expect(run(['compile', '-h'])).toMatchObject({ status: 0, stdout: expect.stringContaining('--target') });
+  expect(run(['--version']).stdout.trim()).toBe(require('../../package.json').version);
+});
+
+it.each([
+  [[]],
+  [['fly']],
+  [['constructor']],
+  [['devices', '--fast']],
+  [['inspect']],
+  [['doctor', 'x']],
+  [['compile', 'a.c', '--target']],
+])('exits with 2 for %j', (args) =>
+  expect(run(args)).toMatchObject({ status: 2, stdout: '', stderr: expect.stringContaining('--help') }),
+);
+
+it('lists the devices', () => {
+  expect(run(['devices', '--json']).json()).toMatchObject(
+    getDevices().map(({ name, target }, index) => ({ index, name, target })),
+  );
+});
+
+it('finds a working installation healthy', () => {
+  const result = run(['doctor', '--json']);
+  expect([result.status, result.json().ok]).toEqual([0, true]);
+  expect(findings(result)).toMatchObject({
+    liboffload: { detail: expect.stringContaining(`LLVM ${RELEASE}`) },
+    'test launch': { status: 'ok' },
+    'test copy': { status: 'ok' },
+  });
+});
+
+it('gives the fix for a missing library and a missing compiler', () => {
+  const result = run(['doctor', '--json'], { LLVM_OFFLOAD_PREFIX: folder, LLVM_OFFLOAD_CLANG: join(folder, 'clang') });
+  expect(result.status).toBe(1);
+  expect(findings(result)).toMatchObject({
+    liboffload: { status: 'failed', detail: expect.stringContaining('apt install') },
+    compiler: { status: 'failed', detail: expect.stringMatching(/install/i) },
+    'test launch': { status: 'skipped' },
+  });
+});
+
+itIf(!hasGpu(), 'this machine has a GPU')('says why there is no GPU when one is demanded', () => {
+  expect(run(['doctor'], { LLVM_OFFLOAD_DEVICE: 'gpu' })).toMatchObject({
+    status: 1,
+    stdout: expect.stringMatching(/failed +devices +found no GPU/),
+  });
+});
+
+it('compiles an image that loads and runs', async () => {
+  const { output } = run(['compile', 'my kernel é.c', '-D', 'VALUE=40', '--json']).json();
+  const out = new Int32Array(1);
+  await offload(
+    getDevice()
+      .loadProgram(readFileSync(join(folder, output)))
+      .kernel('set'),
+    [out, 2],
+  );
+  expect(out[0]).toBe(42);
+});
+
+it.each(['sm_90', 'gfx90a'])('compiles for %s, and inspects the result', (target) => {
+  expect(run(['compile', 'my kernel é.c', '--target', target, '-DVALUE', '-o', 'image']).status).toBe(0);
+  expect(run(['inspect', 'image']).stdout).toMatch(
+    new RegExp(
+      `for ${target}\nkernel set\n  out: inout\\(i32\\)  \\(offset 0, size 8\\)\n  by: i16  \\(offset 8, size 2\\)`,
+    ),
+  );
+});
+
+it('reports failures with their codes, and never overwrites the source', () => {
+  const codeOf = (...args) => [run([...args, '--json'])].map((result) => [result.status, result.json().error.code])[0];
+  expect(codeOf('compile', 'my kernel é.c', '-t', 'sm_90')).toEqual([1, 'OL_ERRC_COMPILE_FAILURE']);
+  expect(codeOf('inspect', 'my kernel é.c')).toEqual([1, 'OL_ERRC_INVALID_BINARY']);
+  expect(codeOf('inspect', 'absent')).toEqual([1, 'OL_ERRC_HOST_IO']);
+  expect(codeOf('compile', 'my kernel é.c', '-t', 'sm_90', '-DVALUE', '-o', './my kernel é.c')).toEqual([2, 'USAGE']);
+  expect(readFileSync(join(folder, 'my kernel é.c'), 'utf8')).toBe(SOURCE);
+});

@@ -1,0 +1,51 @@
+// Compiles and runs the code in the manual. A block marked `ts fragment` is not a whole program, and is left out.
+import { spawnSync } from 'node:child_process';
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import ts from 'typescript';
+import { ROOT, scratchFolder } from './support/child';
+import { typeErrors } from './support/typecheck';
+
+const read = (path) => readFileSync(join(ROOT, path), 'utf8');
+const filesIn = (folder, ending) =>
+  readdirSync(join(ROOT, folder))
+    .filter((name) => name.endsWith(ending))
+    .map((name) => join(folder, name));
+const pages = ['README.md', ...filesIn('docs', '.md')];
+const blocks = pages.flatMap((page) =>
+  [...read(page).matchAll(/^```ts\n([^]*?)^```$/gm)].map(([, code], index) => [`${page}-${index + 1}`, code]),
+);
+
+const folder = scratchFolder();
+mkdirSync(join(folder, 'node_modules'));
+symlinkSync(ROOT, join(folder, 'node_modules', 'llvm-offload'));
+
+it('type-checks every block and example', () => {
+  const examples = filesIn('docs/examples', '.mts').map((path) => [path, read(path)]);
+  expect(Math.min(blocks.length, examples.length)).toBeGreaterThan(3);
+  expect(typeErrors(Object.fromEntries([...blocks.map(([name, code]) => [`${name}.mts`, code]), ...examples]))).toEqual(
+    [],
+  );
+});
+
+it.each(blocks)('runs %s, which prints what its "// prints" comments say', (_, code) => {
+  const compilerOptions = { target: ts.ScriptTarget.ES2022, module: ts.ModuleKind.ES2022 };
+  writeFileSync(join(folder, 'block.mjs'), ts.transpileModule(code, { compilerOptions }).outputText);
+  const { status, stdout, stderr } = spawnSync(process.execPath, ['block.mjs'], {
+    cwd: folder,
+    encoding: 'utf8',
+    timeout: 100_000,
+  });
+  expect([status, status === 0 ? '' : stderr]).toEqual([0, '']);
+  expect(stdout.split('\n')).toEqual(
+    expect.arrayContaining([...code.matchAll(/\/\/ prints (.*)/g)].map(([, line]) => line)),
+  );
+});
+
+it('links only to files that exist', () => {
+  const links = pages.flatMap((page) =>
+    [...read(page).matchAll(/\]\((?!https?:|#)([^)#\s]+)/g)].map(([, to]) => join(dirname(page), to)),
+  );
+  expect(links.length).toBeGreaterThan(10);
+  expect(links.filter((path) => !existsSync(join(ROOT, path)))).toEqual([]);
+});

@@ -1,0 +1,244 @@
+import { readFile } from 'node:fs/promises';
+import { describeEachDevice, failOnLeaks } from '../../lib/testing';
+import { runScript } from '../support/child';
+import { expectRefusal } from '../support/errors';
+import {
+  EMULATED,
+  hold,
+  isPending,
+  itOnEmulator,
+  itWithTwoDevices,
+  otherDevice,
+  PRELUDE,
+  useProgram,
+} from '../support/kernels';
+
+describeEachDevice('a queue', (device) => {
+  const program = useProgram(device);
+  const add = (queue, array, amount) =>
+    queue.launch(program().kernel('add'), [array.length, amount, array], { threads: array.length });
+  let queue;
+  failOnLeaks();
+  beforeEach(() => void (queue = device.createQueue()));
+  // Jest runs afterEach hooks in the order of their definition, so this one must be in an inner block.
+  describe('that is live', () => {
+    afterEach(() => queue.dispose());
+
+    it('never waits to enqueue, even a copy to or from a typed array', async () => {
+      using gate = hold(queue, program());
+      using array = device.alloc('i32', 2);
+      const back = new Int32Array(2);
+      const done = add(queue.copy(array, Int32Array.of(1, 2)), array, 10)
+        .copy(back, array)
+        .done();
+      expect([await isPending(done), ...back]).toEqual([true, 0, 0]);
+      gate.open();
+      await done;
+      expect([...back]).toEqual([11, 12]);
+    });
+
+    it('really defers, so that a missing wait shows', async () => {
+      using array = device.from(Int32Array.of(1));
+      using other = device.createQueue();
+      using gate = hold(queue, program());
+      const seen = new Int32Array(1);
+      queue.copy(array, Int32Array.of(2));
+      await other.copy(seen, array).done();
+      gate.open();
+      expect([seen[0], array.read()[0]]).toEqual([1, 2]);
+    });
+
+    it("leaves the event loop and libuv's threads free under a thousand waits", async () => {
+      using gate = hold(queue, program());
+      const waits = Array.from({ length: 1000 }, () =>
+        queue.launch(program().kernel('nothing'), [], { threads: 1 }).done(),
+      );
+      expect((await readFile(__filename)).length).toBeGreaterThan(0);
+      expect(await isPending(waits[0])).toBe(true);
+      gate.open();
+      expect(await Promise.all(waits)).toHaveLength(1000);
+    });
+
+    it('ends a wait with the work before it, not with what came after', async () => {
+      using first = hold(queue, program());
+      const early = queue.done();
+      using _second = hold(queue, program());
+      const late = queue.done();
+      first.open();
+      await early;
+      expect(await isPending(late)).toBe(true);
+    });
+
+    it('runs plain and async host functions in order with its other work', async () => {
+      using array = device.alloc('i32', 1, { memory: 'managed' });
+      const seen = [];
+      add(queue.fill(array, 1), array, 1).call(() => seen.push(array.data[0]));
+      add(queue, array, 1).call(async () => {
+        await new Promise((resolve) => setTimeout(resolve, 10));
+        seen.push(array.data[0]);
+        array.data[0] *= 10;
+      });
+      await add(queue, array, 1).done();
+      expect([...seen, array.data[0]]).toEqual([2, 3, 31]);
+    });
+
+    it('reads the arguments of a launch at once, though the launch is held back', async () => {
+      using array = device.from(Int32Array.of(0));
+      const args = [1, 1, array];
+      queue.call(() => {});
+      for (const amount of [1, 10, 100])
+        queue.launch(program().kernel('add'), Object.assign(args, { 1: amount }), { threads: 1 });
+      await queue.done();
+      expect(array.read()[0]).toBe(111);
+    });
+
+    it('refuses every blocking call that a host function would deadlock', async () => {
+      using array = device.from(Int32Array.of(1));
+      using other = device.createQueue();
+      using event = add(
+        queue.call(() => {}),
+        array,
+        1,
+      ).record();
+      other.waitFor(event);
+      for (const block of [
+        () => queue.sync(),
+        () => other.sync(),
+        () => array.read(),
+        () => array.write(Int32Array.of(5)),
+      ]) {
+        expectRefusal(block, 'INVALID_QUEUE', /host function/);
+      }
+      await other.done();
+      expect(array.read()[0]).toBe(2);
+    });
+
+    it('rejects a host function that waits for its own queue', async () => {
+      queue.call(async () => {
+        await null;
+        await queue.done();
+      });
+      await expect(queue.done()).rejects.toMatchObject({ code: 'OL_ERRC_INVALID_QUEUE' });
+    });
+
+    it('reports a failure once, to the waits that cover it, and goes on', async () => {
+      using other = device.createQueue();
+      const failure = new Error('mine');
+      const before = queue.call(() => {}).done();
+      const covering = [queue.call(() => Promise.reject(failure)).done(), queue.call(() => {}).done()];
+      const results = await Promise.allSettled([before, other.done(), ...covering]);
+      expect(results.map((result) => result.reason)).toEqual([undefined, undefined, failure, failure]);
+      await expect(queue.done()).resolves.toBeUndefined();
+    });
+
+    itOnEmulator(device)("reports a kernel's fault on its own queue, after the waits before it", async () => {
+      using array = device.alloc('i32', 1);
+      using other = device.createQueue();
+      using gate = hold(queue, program());
+      const before = queue.done();
+      using event = queue.launch(program().kernel('fault'), [array], { threads: 1 }).record();
+      const waits = [before, other.waitFor(event).done(), queue.done()];
+      gate.open();
+      const results = await Promise.allSettled(waits);
+      expect(results.map((result) => result.reason?.message)).toEqual([
+        undefined,
+        undefined,
+        expect.stringContaining('fault'),
+      ]);
+      queue.launch(program().kernel('fault'), [array], { threads: 1 });
+      expect(() => array.read()).toThrow(/fault/);
+      expect(() => queue.launch(program().kernel('fault'), [array], { threads: 1 }).sync()).toThrow(/fault/);
+      await add(queue, array, 1).done();
+      expect(array.read()[0]).toBe(100);
+    });
+
+    it('ends a wait when its signal aborts, and keeps the memory until the work is over', async () => {
+      using gate = hold(queue, program());
+      const [array, back] = [device.from(Int32Array.of(4)), new Int32Array(1)];
+      const controller = new AbortController();
+      const aborted = queue.copy(back, array).done({ signal: controller.signal });
+      controller.abort('enough');
+      await expect(aborted).rejects.toBe('enough');
+      await expect(queue.done({ signal: controller.signal })).rejects.toBe('enough');
+      array.dispose();
+      gate.open();
+      await queue.done();
+      expect(back[0]).toBe(4);
+    });
+
+    const waitsAcross = (second) => async () => {
+      using other = second().createQueue();
+      using source = device.from(Int32Array.of(1));
+      using destination = second().from(Int32Array.of(0));
+      using gate = hold(queue, program());
+      const event = add(queue, source, 5).record();
+      const done = other.waitFor(event).copy(destination, source).done();
+      expect([event.isComplete, await isPending(done)]).toEqual([false, true]);
+      event.dispose();
+      gate.open();
+      await done;
+      expect(destination.read()[0]).toBe(6);
+    };
+    it(
+      "waits for another queue's event",
+      waitsAcross(() => device),
+    );
+    itWithTwoDevices()(
+      "waits for another device's event",
+      waitsAcross(() => otherDevice(device)),
+    );
+
+    it('times the work between two events', async () => {
+      const began = performance.now();
+      using start = queue.record();
+      using end = queue.call(() => new Promise((resolve) => setTimeout(resolve, 20))).record();
+      expectRefusal(() => end.millisecondsSince(start), 'INVALID_EVENT', /not complete/);
+      await end.done();
+      // Bounds that hold at any speed: the sleep lies inside the span, and the span inside the test.
+      expect(end.millisecondsSince(start)).toBeGreaterThan(15);
+      expect(end.millisecondsSince(start)).toBeLessThan(performance.now() - began + 1);
+      using untimed = queue.record({ timing: false });
+      expectRefusal(() => untimed.millisecondsSince(start), 'INVALID_ARGUMENT');
+    });
+
+    it('makes progress for a loop that only asks isComplete', () => {
+      using array = device.from(Int32Array.of(1));
+      const back = new Int32Array(1);
+      using event = add(queue, array, 1).copy(back, array).record();
+      while (!event.isComplete);
+      expect(back[0]).toBe(2);
+    });
+
+    it('still does its work when it is disposed, and takes no more', async () => {
+      using array = device.from(Int32Array.of(1));
+      using gate = hold(queue, program());
+      using event = add(queue, array, 1).record();
+      const done = queue.done();
+      queue.dispose();
+      expectRefusal(() => queue.fill(array, 0), 'INVALID_QUEUE', /disposed/);
+      await expect(queue.done()).rejects.toMatchObject({ code: 'OL_ERRC_INVALID_QUEUE' });
+      gate.open();
+      await Promise.all([done, event.done()]);
+      expect([array.read()[0], event.isComplete]).toEqual([2, true]);
+    });
+
+    it("works under jest's fake timers", async () => {
+      jest.useFakeTimers();
+      try {
+        const seen = [];
+        await queue.call(() => seen.push(1)).done();
+        expect(seen).toEqual([1]);
+      } finally {
+        jest.useRealTimers();
+      }
+    });
+  });
+});
+
+it('warns of a failure that nothing waited for', () => {
+  const { status, stderr } = runScript(
+    `${PRELUDE} device.createQueue().call(() => { throw new Error('lost'); }).dispose();`,
+    EMULATED,
+  );
+  expect([status, stderr]).toEqual([0, expect.stringMatching(/Warning: .*lost/)]);
+});

@@ -8,7 +8,6 @@ import {
   booleanValue,
   constant,
   floatTypeFor,
-  integerTypeFor,
   isNumber,
   type NumberValue,
   toBoolean,
@@ -47,10 +46,10 @@ function extreme(name: 'min' | 'max'): MathFunction {
     const inFloats = (type: FloatType): Code =>
       call(`__builtin_elementwise_${name}imum`, [toFloat(a, type), toFloat(b, type)], type);
     if (!joined.bounded) return { type: joined, code: () => inFloats(floatTypeFor(joined)) };
-    const width = integerTypeFor(joined);
+    const type = { ...joined, min: Math[name](a.type.min, b.type.min), max: Math[name](a.type.max, b.type.max) };
     return bounded(
-      { ...joined, min: Math[name](a.type.min, b.type.min), max: Math[name](a.type.max, b.type.max) },
-      () => call(`__builtin_elementwise_${name}`, [cast(a.code(), width), cast(b.code(), width)], width),
+      type,
+      () => call(`js_${name}_integer`, [a.code(), b.code()], 'int64_t'),
       () => inFloats('double'),
     );
   };

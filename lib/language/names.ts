@@ -5,7 +5,7 @@
 const RESERVED = new Set(
   `alignas alignof asm auto bool break case char const constexpr continue default do double else enum extern false float
   for goto if inline int long nullptr register restrict return short signed sizeof static struct switch true typedef
-  typeof union unsigned void volatile while main kernel linux unix errno stdin stdout stderr assert printf half defined
+  typeof union unsigned void volatile while main kernel linux unix errno stdin stdout stderr assert printf defined
   threadIdx blockIdx blockDim gridDim warpSize`.split(/\s+/),
 );
 const MATH = /^(a?(sin|cos|tan)h?|atan2|exp|expm1|log(|2|10|1p)|cbrt|hypot|pow)f?$/;

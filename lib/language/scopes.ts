@@ -10,6 +10,8 @@ export interface Binding {
   readonly owner: FunctionNode;
   /** For a declared function, or the name that a function expression has for itself. */
   readonly definition?: FunctionNode;
+  /** It is named somewhere besides its declarations. */
+  used: boolean;
   /** It may change after it got its first value. */
   reassigned: boolean;
   /** A helper changes it, and so takes its address. */
@@ -84,7 +86,8 @@ export function resolveScopes(root: FunctionNode): Scopes {
   const hoisted = new Map<FunctionNode, Binding[]>();
 
   function declare(scope: Scope, name: string, kind: Binding['kind'], definition?: FunctionNode): Binding {
-    const binding = { name, kind, owner: scope.owner, definition, reassigned: false, reassignedByHelper: false };
+    const facts = { used: false, reassigned: false, reassignedByHelper: false };
+    const binding = { name, kind, owner: scope.owner, definition, ...facts };
     scope.names.set(name, binding);
     return binding;
   }
@@ -128,6 +131,16 @@ export function resolveScopes(root: FunctionNode): Scopes {
     visit(node.body, scope);
   }
 
+  function resolve(node: acorn.Identifier, scope: Scope | null): Binding | undefined {
+    if (scope === null) {
+      if (GLOBALS.has(node.name)) return undefined;
+      throw new Unsupported(captured(node.name), node);
+    }
+    const binding = scope.names.get(node.name) ?? resolve(node, scope.outer);
+    if (binding !== undefined) bindings.set(node, binding);
+    return binding;
+  }
+
   function noteAssignment(target: Node, scope: Scope): void {
     for (const identifier of identifiersOf(target)) {
       const binding = bindings.get(identifier);
@@ -147,12 +160,15 @@ export function resolveScopes(root: FunctionNode): Scopes {
     let children = childrenOf(node);
     switch (node.type) {
       case 'Identifier': {
-        let holder: Scope | null = scope;
-        while (holder !== null && !holder.names.has(node.name)) holder = holder.outer;
-        if (holder !== null) bindings.set(node, holder.names.get(node.name) as Binding);
-        else if (!GLOBALS.has(node.name)) throw new Unsupported(captured(node.name), node);
+        const binding = resolve(node, scope);
+        if (binding !== undefined) binding.used = true;
         return;
       }
+      case 'VariableDeclarator':
+        if (node.id.type !== 'Identifier') break;
+        resolve(node.id, scope);
+        children = node.init ? [node.init] : [];
+        break;
       case 'BreakStatement':
       case 'ContinueStatement':
         return;

@@ -13,7 +13,7 @@ import type { Binding } from './scopes';
 import { blaming, type Node, Unsupported } from './syntax';
 import { isStatic, UNDEFINED } from './types';
 import { constant, isNumber, staticValue, type Value } from './values';
-import { declare, grow, hold, stored, variableOf } from './variables';
+import { declare, grow, hold, stored, UNASSIGNED, variableOf } from './variables';
 
 type Loop = acorn.ForStatement | acorn.WhileStatement | acorn.DoWhileStatement;
 
@@ -23,12 +23,14 @@ function linesOf(frame: Frame, nodes: Node[]): string[] {
 
 function declareEmpty(frame: Frame, variable: Variable): void {
   const readable = frame.translation.flow.maybeUnassigned.has(variable.binding as Binding);
-  declare(frame, variable, readable ? staticValue(UNDEFINED) : undefined);
+  declare(frame, variable, readable ? UNASSIGNED : undefined);
 }
 
 function declarations(frame: Frame, node: acorn.VariableDeclaration): void {
   for (const { id, init } of node.declarations) {
-    if (init) bind(frame, id, expression(frame, init), node.kind !== 'var');
+    // esbuild copies each function that is declared in a block to a var, which nothing reads.
+    if (init && node.kind === 'var' && frame.translation.scopes.bindings.get(id)?.used === false) discard(frame, init);
+    else if (init) bind(frame, id, expression(frame, init), node.kind !== 'var');
     else if (node.kind !== 'var') declareEmpty(frame, variableNamed(frame, id));
   }
 }

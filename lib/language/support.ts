@@ -78,6 +78,10 @@ SUPPORT int64_t js_divide_floor(int64_t a, int64_t positive) { return a / positi
 
 SUPPORT int64_t js_divide_ceil(int64_t a, int64_t positive) { return a / positive + (a % positive > 0); }
 
+SUPPORT int64_t js_min_integer(int64_t a, int64_t b) { return a < b ? a : b; }
+
+SUPPORT int64_t js_max_integer(int64_t a, int64_t b) { return a > b ? a : b; }
+
 SUPPORT int32_t js_sign_integer(int64_t value) { return (value > 0) - (value < 0); }
 
 SUPPORT int32_t js_clz32(uint32_t value) { return value == 0 ? 32 : __builtin_clz(value); }

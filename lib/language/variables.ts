@@ -28,7 +28,8 @@ import {
 /** How often a type may grow by just what it must, before its bounds are widened. */
 const EXACT_GROWTHS = 2;
 
-const UNASSIGNED: NumberValue = { type: UNDEFINED_AS_NUMBER, code: constant(NaN).code };
+/** Undefined acts as NaN in arithmetic, comparisons, tests and stores. */
+export const UNASSIGNED: NumberValue = { type: UNDEFINED_AS_NUMBER, code: constant(NaN).code };
 
 /** The variable of a binding, or the temporary with this key, in the frame that owns it. */
 export function variableOf(frame: Frame, key: Binding | string): Variable {

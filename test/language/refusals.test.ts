@@ -1,0 +1,84 @@
+import { inout, input, kernel, struct } from '../../lib';
+import { kernelOf } from './support';
+
+const PARAMS = [input('f32'), inout('i32'), struct({ n: 'u32', data: input('u8') }), inout('i64'), inout('f32')];
+
+function refusalOf(body: string) {
+  try {
+    kernelOf(PARAMS, `(thread, x, y, options, big, z) => { const i = thread.globalId.x;\n${body} }`);
+  } catch (error) {
+    return error;
+  }
+}
+
+describe('kernel', () => {
+  // The statement that must be quoted stands between bars.
+  it.each([
+    ['|y[i] = scale * 2;|', /scale is captured from outside the kernel.*pass the value as a parameter/],
+    ['const unused = () => { |return outer();| };', /outer is captured/],
+    ['|console.log(i);|', /no console; write the values/],
+    ['|const point = { x: 1 };|', /cannot make an object; keep each field/],
+    ['|const list = [1, 2];|', /cannot make an array; use variables/],
+    ['|const list = new Float32Array(4);|', /with new; use variables/],
+    ["|const text = 'a';|", /no strings; use numbers/],
+    ['|y[0] = `${i}`;|', /no strings/],
+    ['|y[0] = null;|', /no null; use a number/],
+    ['function f(n) { |return n < 2 ? 1 : f(n - 1);| } y[0] = f(i);', /no recursion; write it as a loop/],
+    ['const f = (n) => g(n); function g(n) { |return f(n);| } f(i);', /no recursion/],
+    ['if (i > 0) { |x[i] = 1;| }', /writes to an input.*inout\(\) or output\(\)/],
+    ['const alias = i > 0 ? z : x; |alias[0]++;|', /writes to an input/],
+    ['const clear = (array) => { |array[0] = 0;| }; clear(z); clear(x);', /writes to an input/],
+    ['|thread.atomicAdd(options.data, 0, 1);|', /writes to an input/],
+    ['|options.n = 1;|', /struct passed by value.*copy the field/],
+    ['|y[0] = options.m;|', /no field m; use one of n, data/],
+    ['|y.length = 0;|', /length of an array of i32 cannot be assigned/],
+    ['|y.fill(0);|', /no fill; loop over its elements/],
+    ['|for (const value of x)| y[0] += value;', /no iterators; count with for/],
+    ['|while (x[i] ?? 0)| { y[0]++; }', /no \?\? operator/],
+    ['|if (x[i] === undefined)| return;', /cannot test for undefined; compare an index with length/],
+    ['|throw 1;|', /no exceptions/],
+    ['|y[0] = Math.random();|', /no Math.random; pass random numbers/],
+    ['|y[0] = Math.atan2(1);|', /takes 2 arguments, not 1/],
+    ['|y[0] = thread.id;|', /no thread.id; use one of globalId, localId/],
+    ['|y[0] = thread.globalId;|', /this is thread.globalId; take a member/],
+    ['|y[0] = x;|', /this is an array of f32; take one element/],
+    ['|big[0] = big[1] + 1;|', /cannot mix a bigint.*1n/],
+    ['|big[0] = i;|', /takes a bigint.*BigInt\(\)/],
+    ['let v = x; |v = y;|', /both an array of f32 and an array of i32/],
+    ['const v = i > 1 && i; |y[0] = v === 0;|', /not always a number/],
+    ['|y[0] = late;| const late = 1;', /late is used before its declaration/],
+    ['|i = 1;|', /i cannot be assigned; declare a variable with let/],
+    ["|thread.shared('f32', options.n);|", /must be a constant.*local\(\)/],
+    ["|thread.shared('f32', 0);|", /length of a shared array is 0/],
+    ["|thread.shared('float', 4);|", /takes a type in quotes/],
+    ['|thread.atomicXor(z, 0, 1);|', /works on integers, not on f32/],
+    ['|const f = async () => 1;|', /cannot be async/],
+  ])('refuses %s', (marked, advice) => {
+    const error = refusalOf(marked.replaceAll('|', ''));
+    expect(error).toMatchObject({
+      code: 'OL_ERRC_COMPILE_FAILURE',
+      origin: 'validation',
+      message: expect.stringMatching(advice),
+    });
+    expect(error.message).toContain(`\`${marked.split('|')[1]}\``);
+  });
+
+  it('quotes the offending part of a very long statement', () => {
+    expect(refusalOf(`${'y[0]++, '.repeat(60)} y[1] = missing, y[2] = 0;`).message).toContain('`y[1] = missing`');
+  });
+
+  it('refuses what is not a list of types and a function with a source', () => {
+    const refused = (text: RegExp) =>
+      expect.objectContaining({ name: 'OffloadError', message: expect.stringMatching(text) });
+    expect(() => kernel(['float'] as never, () => {})).toThrow(refused(/params\[0\] is 'float'/));
+    expect(() => kernel([], 'x' as never)).toThrow(refused(/give a function/));
+    expect(() => kernel([], (() => {}).bind(null))).toThrow(refused(/bound or native/));
+    expect(() => kernelOf([], 'class {}')).toThrow(refused(/a class/));
+    expect(() => kernelOf(['f32'], '(thread, a, b) => {}')).toThrow(
+      refused(/takes 2 parameters after thread, but params lists 1/),
+    );
+    expect(() => kernel([input(input('f32'))], () => {})).toThrow(
+      refused(/params\[0\].*has no length; store an index/),
+    );
+  });
+});

@@ -1,0 +1,181 @@
+import { spawnSync } from 'node:child_process';
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { buildSync } from 'esbuild';
+import { ROOT, scratchFolder } from '../support/child';
+
+const PROGRAM = `
+import { inout, input, kernel, offload, struct } from 'llvm-offload';
+
+const sample = kernel([struct({ limit: 'i32', on: 'bool' }), input('f64'), inout('f64')], (thread, { limit, on }, x, y) => {
+  const { x: i } = thread.globalId;
+  if (i >= y.length) return;
+  const seen = thread.shared('i32', 2 * 2);
+  const square = (value: number, offset = 1): number => value ** 2 + offset;
+  function record(value: number): void {
+    if (value < 0) return;
+    y[i] += value;
+  }
+  let least = Infinity;
+  let found: boolean = false;
+  let chosen: number;
+  search: for (let k = 0; k < x.length; k++) {
+    function distance() {
+      return Math.abs(x[k] - i);
+    }
+    switch (k % 3) {
+      case 0:
+        continue search;
+      case 1:
+        found = true;
+      default:
+        least = Math.min(least, distance());
+    }
+    if (k >= limit && on) break;
+  }
+  if (found && least < 1) chosen = square(least);
+  else chosen = -1;
+  record(chosen);
+  record(i > 1 || !on ? 100 : 1000);
+  y[i] += seen[i]! as number;
+});
+
+export async function run(factor: number) {
+  const y = new Float64Array(4);
+  await offload(sample, [{ limit: 2, on: true }, Float64Array.of(0, 1.5, 2.25, 3), y], { threads: 4 });
+  try {
+    kernel([inout('f64')], (thread, z) => {
+      const scaled = z[0] > 0 && z[1] > factor;
+      z[0] = Number(scaled);
+    });
+  } catch (error) {
+    return { y: Array.from(y), refusal: (error as Error).message };
+  }
+  throw new Error('a captured variable was accepted');
+}`;
+
+const EXPECTED = [1000, 1001.25, 101.0625, 101.5625];
+
+const folder = scratchFolder();
+const inFolder = (name: string) => join(folder, name);
+
+beforeAll(() => {
+  mkdirSync(inFolder('node_modules'));
+  symlinkSync(ROOT, inFolder('node_modules/llvm-offload'));
+  writeFileSync(inFolder('package.json'), '{}');
+  writeFileSync(inFolder('program.ts'), PROGRAM);
+  writeFileSync(
+    inFolder('main.ts'),
+    "import { run } from './program'; run(2).then((result) => console.log(JSON.stringify(result)));",
+  );
+});
+
+function node(...args: string[]) {
+  const { status, stdout, stderr } = spawnSync(process.execPath, args, {
+    cwd: folder,
+    encoding: 'utf8',
+    timeout: 110_000,
+  });
+  if (status !== 0) throw new Error(`${args.join(' ')} ended with ${status}\n${stdout}\n${stderr}`);
+  return stdout;
+}
+
+function expectRight(
+  output: string,
+  quoted: RegExp = /`const scaled = z\[0\] ?> ?0 ?&& ?z\[1\] ?> ?factor;`: factor is captured/,
+) {
+  expect(JSON.parse(output)).toEqual({ y: EXPECTED, refusal: expect.stringMatching(quoted) });
+}
+
+const TSC = [
+  require.resolve('typescript/bin/tsc'),
+  '--strict',
+  '--skipLibCheck',
+  '--module',
+  'node16',
+  '--target',
+  'es2022',
+  '--types',
+  'node',
+  '--typeRoots',
+  join(ROOT, 'node_modules/@types'),
+];
+
+describe('a kernel survives', () => {
+  it('tsc', () => {
+    node(...TSC, '--outDir', 'built', 'main.ts');
+    expectRight(node('built/main.js'));
+  });
+
+  it('tsx', () => expectRight(node(require.resolve('tsx/cli'), 'main.ts')));
+
+  it.each([{}, { keepNames: true }, { target: 'es2015' }])('esbuild with minification and %j', (options) => {
+    const bundle = { bundle: true, minify: true, platform: 'node', packages: 'external' } as const;
+    buildSync({ entryPoints: [inFolder('main.ts')], outfile: inFolder('bundle.js'), ...bundle, ...options });
+    expectRight(node('bundle.js'), /`.*\[1\]>.*`: \w+ is captured/);
+  });
+
+  it('ts-jest with coverage', () => {
+    const test =
+      "test('runs', async () => require('fs').writeFileSync('result.json', JSON.stringify(await require('./program').run(2))));";
+    writeFileSync(inFolder('program.test.js'), test);
+    const tsconfig = { target: 'es2022', module: 'commonjs', isolatedModules: true };
+    const config = {
+      rootDir: folder,
+      cacheDirectory: inFolder('cache'),
+      transform: { 'program\\.ts$': [require.resolve('ts-jest'), { tsconfig }] },
+      coverageReporters: ['json-summary'],
+    };
+    node(require.resolve('jest/bin/jest'), '--runInBand', '--coverage', '--config', JSON.stringify(config));
+    expectRight(readFileSync(inFolder('result.json'), 'utf8'));
+    const summary = JSON.parse(readFileSync(inFolder('coverage/coverage-summary.json'), 'utf8'));
+    expect(summary.total.statements.total).toBeGreaterThan(30);
+  });
+});
+
+describe('the types', () => {
+  it('come from the parameter list, and refuse misuse', () => {
+    writeFileSync(
+      inFolder('types.ts'),
+      `import { array, getDevice, inout, input, kernel, local, offload, output, struct } from 'llvm-offload';
+      type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
+      const point = struct({ x: 'f32', taps: array('u64', 2) });
+      const options = struct({ on: 'bool', data: inout('i32'), point });
+      kernel(['u64', input('f32'), output('i64'), options, local('u32'), inout(point), input(point), output('bool')], (thread, n, x, big, o, scratch, points, fixed, flags) => {
+        const tile = thread.shared('u64', 4);
+        const exact: Same<[typeof n, (typeof x)[0], (typeof big)[0], typeof o.on, (typeof o.point.taps)[0], (typeof tile)[0], (typeof scratch)[0]], [bigint, number, bigint, boolean, bigint, bigint, number]> = true;
+        o.data[0] = thread.atomicAdd(scratch, 0, 1) + thread.atomicLoad(x, 0);
+        points[0].taps[1] = thread.atomicMax(big, 0, n);
+        flags[0] = x[0] > 0;
+        // @ts-expect-error an input is read-only
+        x[0] = 1;
+        // @ts-expect-error so are its structs
+        fixed[0].x = 1;
+        // @ts-expect-error and to atomics too
+        thread.atomicAdd(x, 0, 1);
+        // @ts-expect-error a struct by value is read-only
+        o.point.x = 1;
+        // @ts-expect-error an i64 takes a bigint
+        big[0] = 1;
+        // @ts-expect-error an array has no methods
+        o.data.fill(0);
+        // @ts-expect-error no such type
+        thread.shared('float', 4);
+      });
+      // @ts-expect-error more parameters than types
+      kernel(['f32'], (thread, a, b) => {});
+      const scale = kernel(['f32', inout('f32')], (thread, a, y) => (y[0] *= a));
+      offload(scale, [2, new Float32Array(1)]);
+      // @ts-expect-error a wrong element type
+      offload(scale, [2, new Float64Array(1)]);
+      // @ts-expect-error a missing argument
+      offload(scale, [2]);
+      scale.compile(getDevice()).then((compiled) => {
+        getDevice().createQueue().launch(compiled, [2, getDevice().alloc('f32', 1)], { threads: 1 });
+        // @ts-expect-error a wrong element type
+        getDevice().createQueue().launch(compiled, [2, getDevice().alloc('i32', 1)], { threads: 1 });
+      });`,
+    );
+    expect(node(...TSC, '--noEmit', 'types.ts')).toBe('');
+  });
+});

@@ -152,11 +152,7 @@ export const taskThread = once((): TaskThread => {
  */
 export function renewScopeIfDue(thread: TaskThread): void {
   if (thread.recordedDependences < DEPENDENCES_PER_SCOPE || thread.pendingDependences > 0) return;
-  const { routines } = loadLibomptarget();
-  // The default device belongs to the current task.
-  const defaultDevice = routines.omp_get_default_device();
   libomp().complete(null, thread.id, thread.scope);
-  routines.omp_set_default_device(defaultDevice);
   enterScope(thread);
   thread.recordedDependences = 0;
 }

@@ -1,5 +1,6 @@
 // OpenMP's device routines, as libomptarget 19 to 23 export them, and that library's start.
 import { closeSync, openSync } from 'node:fs';
+import { isMainThread } from 'node:worker_threads';
 import { libc } from './libc';
 import { bufferAt, type NativeLibrary, once, type Pointer, processLibrary } from './native';
 import { openRuntime } from './runtimes';
@@ -32,8 +33,6 @@ function bindRoutines(library: NativeLibrary) {
     library.symbol(name) === null ? null : library.bind<F>(prototype);
   return {
     omp_get_num_devices: library.bind<() => number>('int omp_get_num_devices()'),
-    omp_get_default_device: library.bind<() => number>('int omp_get_default_device()'),
-    omp_set_default_device: library.bind<(device: number) => void>('void omp_set_default_device(int)'),
     omp_get_device_num: library.bind<() => number>('int omp_get_device_num()'),
     omp_is_initial_device: library.bind<() => number>('int omp_is_initial_device()'),
 
@@ -139,15 +138,26 @@ function exclusively(work: () => void): void {
   }
 }
 
+/**
+ * libomp registers the thread that starts it, and when a registered thread ends it stops the helper threads of the whole
+ * process. So a Worker that has started it stops it again at once. The blocking routines do without it.
+ */
+function stopLibomp(library: NativeLibrary): void {
+  const HARD = 2;
+  library.bind<(level: number) => number>('int __kmpc_pause_resource(int)')(HARD);
+}
+
 /** Loads and starts the library. It is never stopped, since other threads and jest suites share it. */
 export const loadLibomptarget = once((): Libomptarget => {
   const { installation, library } = openRuntime('libomptarget');
   const routines = bindRoutines(library);
   // A compiled program's constructors make these calls, once and on one thread. Without them every routine crashes.
   exclusively(() => {
+    const startsLibomp = library.bind<(where: null) => number>('int __kmpc_global_num_threads(void *)')(null) === 0;
     library.bind<() => void>('void __tgt_rtl_init()')();
     library.bind<() => void>('void __tgt_init_all_rtls()')();
     if (routines.omp_get_num_devices() === 0 && installation.release === 19) registerEmptyHostImage(library);
+    if (startsLibomp && !isMainThread) stopLibomp(library);
   });
   return { release: installation.release, library, routines };
 });

@@ -30,9 +30,6 @@ export function deviceNum(device: Device): number {
 /** An uninitialized array from `omp_target_alloc`. It works in a launch too, where liboffload sees the device. */
 export function alloc<T extends Scalar>(type: T, length: number, deviceNum?: number): DeviceArray<T> {
   const byteLength = byteLengthOf(type, length, OPENMP_CODES);
-  const device =
-    deviceNum === undefined
-      ? checkDeviceNumber(defaultDevice(), 'the default device (OMP_DEFAULT_DEVICE, or else LLVM_OFFLOAD_DEVICE)')
-      : checkDeviceNumber(deviceNum, 'deviceNum');
+  const device = deviceNum === undefined ? defaultDevice() : checkDeviceNumber(deviceNum, 'deviceNum');
   return new DeviceArray(type, length, allocate(byteLength, device));
 }

@@ -125,7 +125,7 @@ it("works on the host plugin's devices with no clang", () => {
   expect(evaluate(PRELUDE + script, { env })).toEqual([5, 6]);
 });
 
-it('makes blocking copies in Workers, refuses asynchronous ones there, and goes on afterwards', () => {
+it.each(['Workers', 'the main thread'])('copies in Workers, but only blocking, when %s start the library', (first) => {
   const inWorker = `${PRELUDE}
     const c = require('llvm-offload/c');
     const array = omp.alloc('i32', 2);
@@ -142,6 +142,7 @@ it('makes blocking copies in Workers, refuses asynchronous ones there, and goes 
       const [[message]] = await Promise.all([once(worker, 'message'), once(worker, 'exit')]);
       return message;
     };
+    if (${first !== 'Workers'}) await omp.task(() => {});
     const results = await Promise.all([inWorker(), inWorker(), inWorker()]);
     const back = new Int32Array(1);
     await omp.memcpyAsync(back, Int32Array.of(1));

@@ -1,5 +1,4 @@
 // OpenMP's device numbers, and which device of liboffload each one is.
-import { runInThisContext } from 'node:vm';
 import { once } from '../../../bindings/native';
 import { loadLibomptarget, type Routines } from '../../../bindings/openmp';
 import { refuse, show } from '../../core/errors';
@@ -20,26 +19,30 @@ export interface OpenMP {
   readonly routines: Routines;
   /** The host's number, which is also how many other devices there are. */
   readonly host: number;
+  /** Null before LLVM 22. */
+  readonly uids: readonly (string | null)[];
   /** By device number, the host's included. */
   readonly locations: readonly Location[];
 }
 
+const EMULATOR_UID = /^CUDA/;
 const HOST_PLUGIN_UID = /^(x86_64|aarch64|ppc64|s390x|riscv64|loongarch64|host)\w*-\d+$/i;
 
-/** Makes the default device the one that `getDevice()` gives. Both libraries list accelerators in the same order. */
-function followDeviceSetting(routines: Routines, uids: readonly (string | null)[]): void {
-  // Once for the thread: another jest suite may have called omp_set_default_device since.
-  const shared = runInThisContext('globalThis') as Record<symbol, true | undefined>;
-  const done = Symbol.for('llvm-offload.openmp.default-device');
-  if (shared[done] || process.env.OMP_DEFAULT_DEVICE) return;
+/** `OMP_DEFAULT_DEVICE`, or the device that `getDevice()` gives. Both libraries list accelerators in the same order. */
+function initialDefaultDevice(uids: readonly (string | null)[]): unknown {
+  const given = process.env.OMP_DEFAULT_DEVICE?.trim();
+  if (given) return /^-?\d+$/.test(given) ? Number(given) : given;
   const choice = settings.device;
-  const candidates = uids.filter((uid) => uid !== null && !HOST_PLUGIN_UID.test(uid));
-  const index = typeof choice === 'number' ? choice : 0;
-  const wanted = choice === 'emulator' ? candidates.find((uid) => uid?.startsWith('CUDA')) : candidates[index];
-  const number = wanted === undefined ? index : uids.indexOf(wanted);
-  // A number out of range is kept, so that using the default device is refused instead of going to another.
-  routines.omp_set_default_device(candidates.length > 0 && wanted === undefined ? uids.length + 1 + index : number);
-  shared[done] = true;
+  const accelerators = uids.filter((uid) => uid !== null && !HOST_PLUGIN_UID.test(uid));
+  if (accelerators.length === 0) return typeof choice === 'number' ? choice : 0;
+  if (typeof choice === 'number') {
+    if (choice < accelerators.length) return uids.indexOf(accelerators[choice]);
+    const most = accelerators.length - 1;
+    throw refuse('OFFLOAD_FAIL', `LLVM_OFFLOAD_DEVICE is ${choice}, but the devices are 0 to ${most}`);
+  }
+  // The emulator stands in for NVIDIA's driver, and another vendor's GPU may come before it.
+  const emulated = choice === 'emulator' ? accelerators.find((uid) => EMULATOR_UID.test(uid ?? '')) : undefined;
+  return uids.indexOf(emulated ?? accelerators[0]);
 }
 
 /** Starts the library on first use, so that any OpenMP call may come first. */
@@ -53,8 +56,7 @@ export const openmp = once((): OpenMP => {
     const isUnique = uid !== null && uids.indexOf(uid) === uids.lastIndexOf(uid);
     return locationOf(isUnique ? uid : name, name);
   });
-  followDeviceSetting(routines, uids);
-  return { release, routines, host, locations: [...locations, locationOf('OpenMP host', 'the host')] };
+  return { release, routines, host, uids, locations: [...locations, locationOf('OpenMP host', 'the host')] };
 });
 
 /** A routine that came with LLVM 22, or a refusal. */
@@ -124,14 +126,18 @@ export function omp_is_initial_device(): number {
   return openmp().routines.omp_is_initial_device();
 }
 
+// Not kept in libomp: asking it would register a Worker's thread, whose end then stops the process's helper threads.
+let defaultDevice: number | undefined;
+
 /** This thread's default device. It starts as `OMP_DEFAULT_DEVICE`, or else as the device that `getDevice()` gives. */
 export function omp_get_default_device(): number {
-  return openmp().routines.omp_get_default_device();
+  const name = 'the default device (OMP_DEFAULT_DEVICE, or else LLVM_OFFLOAD_DEVICE)';
+  return (defaultDevice ??= checkDeviceNumber(initialDefaultDevice(openmp().uids), name));
 }
 
 /** Sets this thread's default device. */
 export function omp_set_default_device(deviceNum: number): void {
-  openmp().routines.omp_set_default_device(checkDeviceNumber(deviceNum, 'deviceNum'));
+  defaultDevice = checkDeviceNumber(deviceNum, 'deviceNum');
 }
 
 /** A device's unique identifier, which is also liboffload's `OL_DEVICE_INFO_UID`. Needs LLVM 22. */

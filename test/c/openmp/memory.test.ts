@@ -1,5 +1,5 @@
 import * as c from '../../../lib/c';
-import { alloc, memsetAsync, depobj, task } from '../../../lib/openmp';
+import { alloc } from '../../../lib/openmp';
 import { counting, DEVICES, refusal, RELEASE } from '../../openmp/support';
 import { evaluate } from '../../support/child';
 
@@ -11,13 +11,10 @@ describe('devices', () => {
     expect(c.omp_get_device_num()).toBe(count);
   });
 
-  it("keeps the default device, also when libomp's table of addresses is replaced", async () => {
+  it('allocates on the default device that has been set', () => {
     const before = c.omp_get_default_device();
-    await task(() => {});
     c.omp_set_default_device(2);
     try {
-      const options = () => ({ depend: Array.from({ length: 100 }, () => depobj('in', {})) });
-      for (let index = 0; index < 100; index++) await memsetAsync(counting(1), 0, options());
       expect(() => c.omp_set_default_device(99)).toThrow(refusal(/deviceNum is 99/));
       using array = alloc('u8', 1);
       expect(c.omp_target_memset(array.address, 0, 1, 2)).toBe(array.address);

@@ -1,4 +1,5 @@
 #pragma once
+#include "abi.h"
 #include "api.h"
 #include <stdatomic.h>
 
@@ -6,7 +7,6 @@
 enum {
   DEVICE_COUNT = 2,
   WARP_SIZE = 32,
-  MAX_GROUP_THREADS = 1024,
   MAX_GROUP_DEPTH = 64,
   MAX_GRID_WIDTH = INT32_MAX,
   MAX_GRID_HEIGHT = 65535,

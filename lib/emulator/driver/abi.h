@@ -1,0 +1,115 @@
+// The contract between an image and the driver. image/abi.ts mirrors it, and a digest of this file is its version.
+#pragma once
+#include <stdint.h>
+
+#define MANIFEST_SECTION ".llvm_offload.emulator"
+// The image is labelled as a cubin. Its unused entry point holds this above the real machine's number.
+#define IMAGE_MAGIC UINT64_C(0x4c4c4f45)
+
+enum { MAX_GROUP_THREADS = 1024 };
+
+// A place in a kernel that the driver needs to know of. A thread's state is the site at which it is suspended.
+typedef enum {
+  SITE_START,
+  SITE_END,
+  SITE_BARRIER,
+  SITE_BARRIER_COUNT,
+  SITE_BARRIER_AND,
+  SITE_BARRIER_OR,
+  // These wait for the lanes of a mask.
+  SITE_WARP_SYNC,
+  SITE_SHUFFLE_INDEX,
+  SITE_SHUFFLE_UP,
+  SITE_SHUFFLE_DOWN,
+  SITE_SHUFFLE_XOR,
+  SITE_VOTE_ALL,
+  SITE_VOTE_ANY,
+  SITE_VOTE_UNIFORM,
+  SITE_BALLOT,
+  SITE_MATCH_ANY,
+  SITE_MATCH_ALL,
+  SITE_REDUCE_ADD,
+  SITE_REDUCE_MIN,
+  SITE_REDUCE_MAX,
+  SITE_REDUCE_UMIN,
+  SITE_REDUCE_UMAX,
+  SITE_REDUCE_AND,
+  SITE_REDUCE_OR,
+  SITE_REDUCE_XOR,
+  // Waits for lanes that are behind it in the code, and gives the mask of those that have come.
+  SITE_CONVERGE,
+  // Lets the group's other threads run.
+  SITE_YIELD,
+  // No thread is suspended at these.
+  SITE_READ,
+  SITE_WRITE,
+  SITE_ATOMIC,
+  SITE_ATOMIC_READ,
+  SITE_TRAP,
+} SiteKind;
+
+typedef struct {
+  uint32_t kind;
+  uint32_t alignment;
+  const char *place; // file and line; empty without debug information
+} Site;
+
+enum { STATE_START, STATE_END, STATE_MIXED = -1 };
+
+typedef enum { SPACE_GLOBAL, SPACE_CONSTANT, SPACE_SHARED, SPACE_DYNAMIC_SHARED, SPACE_LOCAL } Space;
+
+typedef struct {
+  const char *symbol;
+  const char *name;
+  char *address; // null for shared memory, which each group has its own of
+  uint64_t size;
+  uint32_t alignment;
+  uint32_t space;
+} Variable;
+
+// What does not change while a group runs.
+typedef struct {
+  uint32_t size[3], id[3], count[3];
+  uint32_t dynamic_shared_bytes;
+  char *shared[]; // by the index of the variable
+} Group;
+
+// What threads and the driver pass each other, by the thread's index in its group.
+typedef struct {
+  int32_t state[MAX_GROUP_THREADS];
+  uint32_t mask[MAX_GROUP_THREADS];
+  uint32_t value[MAX_GROUP_THREADS];   // to the driver, and the result back
+  uint32_t operand[MAX_GROUP_THREADS]; // a shuffle's lane, or the high half of a value
+  uint32_t segment[MAX_GROUP_THREADS]; // a shuffle's clamp and segment mask
+  volatile uint32_t current;
+} Threads;
+
+// Resumes `count` threads of one row, all in `state`, from (x, y, z), whose index is `first`. Each runs to its next
+// site. Returns the state that all are then in, or STATE_MIXED.
+typedef int32_t RunThreads(const void *arguments, const Group *group, Threads *threads, char *frames, int32_t state,
+                           uint32_t first, uint32_t count, uint32_t x, uint32_t y, uint32_t z);
+
+typedef struct {
+  uint32_t offset, size, is_pointer;
+} Parameter;
+
+typedef struct {
+  const char *symbol;
+  const char *name;
+  RunThreads *run;
+  const Site *sites; // by state
+  const Parameter *parameters;
+  const uint32_t *shared; // indices of the variables that it uses
+  uint32_t parameter_count, argument_bytes, shared_count, max_threads;
+  uint32_t frame_bytes;    // for each thread, of what it keeps while suspended
+  uint32_t tracks_current; // whether it sets Threads.current, which prevents vectorising
+} Kernel;
+
+typedef struct {
+  uint32_t abi_version;
+  uint32_t checked;
+  uint32_t kernel_count, variable_count;
+  const char *cpu_features;
+  const Kernel *kernels;
+  const Variable *variables;
+} Manifest;

@@ -1,0 +1,91 @@
+// The wording of a kernel's failure.
+#include "reports.h"
+#include "errors.h"
+#include "memory.h"
+#include <stdarg.h>
+#include <stdio.h>
+
+// An address this close to zero is taken for an index into a null pointer.
+enum { NULL_RANGE = 1 << 20 };
+
+Phrase phrase(const char *format, ...) {
+  Phrase result;
+  va_list values;
+  va_start(values, format);
+  vsnprintf(result.text, sizeof result.text, format, values);
+  va_end(values);
+  return result;
+}
+
+Phrase name_thread(const Runner *runner, unsigned thread) {
+  const uint32_t *size = runner->grid->group_size;
+  return phrase("thread (%u, %u, %u)", thread % size[0], thread / size[0] % size[1], thread / size[0] / size[1]);
+}
+
+Phrase name_place(const Site *site) { return site && *site->place ? phrase(" at %s", site->place) : (Phrase){""}; }
+
+Phrase name_position(uintptr_t address, const void *start, size_t size, const char *thing) {
+  uintptr_t offset = address - (uintptr_t)start;
+  if (address < (uintptr_t)start)
+    return phrase("%zu bytes before the start of %s", -offset, thing);
+  if (offset >= size)
+    return phrase("%zu bytes past the end of %s", offset - size, thing);
+  return phrase("%zu bytes into %s", offset, thing);
+}
+
+Phrase name_allocation(const Allocation *allocation) {
+  return phrase("a %s%s allocation of %zu bytes at %p", allocation->live ? "" : "freed ",
+                memory_kind_name(allocation->kind), allocation->size, (void *)allocation->start);
+}
+
+Phrase name_address(uintptr_t address) {
+  const Allocation *allocation = allocation_near(address);
+  if (allocation && allocation->kind == MEMORY_SCRATCH)
+    return phrase("outside the group's shared and local memory");
+  if (allocation)
+    return name_position(address, allocation->start, allocation->size, name_allocation(allocation).text);
+  return phrase(address + NULL_RANGE < 2 * NULL_RANGE ? "through a null pointer" : "in no allocation");
+}
+
+void report(Grid *grid, CUresult code, const char *format, ...) {
+  if (!atomic_compare_exchange_strong(&grid->result, &(CUresult){CUDA_SUCCESS}, code))
+    return;
+  va_list values;
+  va_start(values, format);
+  vsnprintf(grid->report, REPORT_BYTES, format, values);
+  va_end(values);
+}
+
+static void report_in_group(Runner *runner, CUresult code, const char *who, const Site *site, const char *what) {
+  const uint32_t *id = runner->group->id;
+  report(runner->grid, code, "kernel %s, %s of group (%u, %u, %u)%s: %s", runner->grid->kernel->name, who, id[0], id[1],
+         id[2], name_place(site).text, what);
+}
+
+void fail_thread(Runner *runner, CUresult code, const Site *site, const char *format, ...) {
+  char what[REPORT_BYTES];
+  va_list values;
+  va_start(values, format);
+  vsnprintf(what, sizeof what, format, values);
+  va_end(values);
+  report_in_group(runner, code, name_thread(runner, runner->threads.current).text, site, what);
+  escape();
+}
+
+void report_signal(Runner *runner, Ending ending, bool knows_thread) {
+  Phrase who = knows_thread ? name_thread(runner, runner->threads.current) : phrase("a thread");
+  const char *advice = runner->checker ? "" : "; set LLVM_OFFLOAD_CHECK=1 to see the source line";
+  if (ending.overflowed_stack) {
+    report_in_group(runner, CUDA_ERROR_HARDWARE_STACK_ERROR, who.text, NULL, "stack overflow");
+  } else if (ending.signal == SIGFPE) {
+    report_in_group(runner, CUDA_ERROR_LAUNCH_FAILED, who.text, NULL,
+                    "integer division by zero, or one that overflows");
+  } else if (ending.signal == SIGILL || ending.signal == SIGTRAP) {
+    report_in_group(runner, CUDA_ERROR_ILLEGAL_INSTRUCTION, who.text, NULL, "trap: it reached unreachable code");
+  } else {
+    Phrase what = ending.has_address ? phrase("access to unmapped memory at 0x%zx, %s%s", ending.address,
+                                              name_address(ending.address).text, advice)
+                                     : phrase("access to an invalid or misaligned address%s", advice);
+    report_in_group(runner, CUDA_ERROR_ILLEGAL_ADDRESS, who.text, NULL, what.text);
+  }
+}

@@ -1,0 +1,144 @@
+// A worker's part in a launch: lays out shared memory, takes groups from the grid, and catches their faults.
+#include "runner.h"
+#include "checker.h"
+#include "reports.h"
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SHARED_ALIGNMENT = 64, CHECKED_GAP_BYTES = 1024 };
+
+static pthread_key_t runner_key;
+
+static void destroy_runner(void *argument) {
+  Runner *runner = argument;
+  if (runner->shared)
+    arena_free(runner->shared);
+  if (runner->frames)
+    arena_free(runner->frames);
+  free(runner->group);
+  free(runner);
+}
+
+static void make_runner_key(void) { pthread_key_create(&runner_key, destroy_runner); }
+
+Runner *current_runner(void) { return pthread_getspecific(runner_key); }
+
+static bool reserve_scratch(Allocation **scratch, size_t size) {
+  if (size == 0 || (*scratch && (*scratch)->size >= size))
+    return true;
+  if (*scratch)
+    arena_free(*scratch);
+  return (*scratch = arena_allocate(round_up(size, 64 << 10), MEMORY_SCRATCH, 0)) != NULL;
+}
+
+// Returns the size of it all. Every dynamic variable names the same memory, which comes last, as on hardware.
+static size_t lay_out_shared(Runner *runner, uintptr_t base) {
+  const Kernel *kernel = runner->grid->kernel;
+  size_t gap = runner->manifest->checked ? CHECKED_GAP_BYTES : 0, offset = gap;
+  for (Space space = SPACE_SHARED; space <= SPACE_DYNAMIC_SHARED; space++) {
+    for (unsigned i = 0; i < kernel->shared_count; i++) {
+      const Variable *variable = &runner->manifest->variables[kernel->shared[i]];
+      if (variable->space != space)
+        continue;
+      offset = round_up(offset, space == SPACE_SHARED && variable->alignment > SHARED_ALIGNMENT ? variable->alignment
+                                                                                                : SHARED_ALIGNMENT);
+      runner->group->shared[kernel->shared[i]] = (char *)(base + offset);
+      offset += space == SPACE_SHARED ? variable->size + gap : 0;
+    }
+  }
+  return kernel->shared_count == 0 ? 0 : offset + runner->grid->dynamic_shared_bytes + gap;
+}
+
+static bool prepare(Runner *runner, Grid *grid) {
+  runner->grid = grid;
+  runner->manifest = grid->function->module->manifest;
+  runner->singly = false;
+  size_t group_bytes = sizeof(Group) + runner->manifest->variable_count * sizeof(char *);
+  if (group_bytes > runner->group_bytes) {
+    Group *larger = realloc(runner->group, group_bytes);
+    if (!larger)
+      return false;
+    runner->group = larger;
+    runner->group_bytes = group_bytes;
+  }
+  memcpy(runner->group->size, grid->group_size, sizeof grid->group_size);
+  memcpy(runner->group->count, grid->groups, sizeof grid->groups);
+  runner->group->dynamic_shared_bytes = grid->dynamic_shared_bytes;
+  runner->shared_bytes = lay_out_shared(runner, 0);
+  if (!reserve_scratch(&runner->shared, runner->shared_bytes) ||
+      !reserve_scratch(&runner->frames, (size_t)grid->kernel->frame_bytes * MAX_GROUP_THREADS))
+    return false;
+  if (runner->shared_bytes > 0)
+    lay_out_shared(runner, (uintptr_t)runner->shared->start);
+  return !runner->manifest->checked || (runner->checker = new_checker(runner->shared_bytes));
+}
+
+static void start_group(void *argument) {
+  Runner *runner = argument;
+  if (runner->shared_bytes > 0)
+    memset(runner->shared->start, FRESH_BYTE, runner->shared_bytes);
+  run_group(runner);
+}
+
+// Shares shrink towards the end, so that the cores finish together. They are taken in order, so a group may wait
+// for an earlier one, and singly from a grid no larger than the machine, so that all of its groups run at once.
+static uint64_t take_share(Grid *grid, uint64_t *first) {
+  uint64_t share;
+  *first = grid->next_group;
+  do {
+    if (*first >= grid->group_count)
+      return 0;
+    share = (grid->group_count - *first) / (4 * grid->runner_count) + 1;
+  } while (!atomic_compare_exchange_weak(&grid->next_group, first, *first + share));
+  return share;
+}
+
+static void run_shares(void *argument) {
+  Runner *runner = argument;
+  Grid *grid = runner->grid;
+  uint32_t *id = runner->group->id;
+  for (uint64_t first, share; (share = take_share(grid, &first)) > 0;) {
+    id[0] = first % grid->groups[0];
+    id[1] = first / grid->groups[0] % grid->groups[1];
+    id[2] = first / grid->groups[0] / grid->groups[1];
+    for (; share > 0; share--) {
+      if (grid->result != CUDA_SUCCESS || is_exiting())
+        return;
+      start_group(runner);
+      for (int axis = 0; axis < 3 && ++id[axis] == grid->groups[axis]; axis++)
+        id[axis] = 0;
+    }
+  }
+}
+
+// Vectorised code does not know which thread it is at, so the group is run again thread by thread. Such a kernel
+// has no effects but on memory, whose contents after a fault are undefined anyway.
+static void explain_signal(Runner *runner, Ending ending) {
+  bool knows_thread = runner->grid->kernel->tracks_current;
+  if (!knows_thread) {
+    runner->singly = true;
+    Ending again = run_guarded(start_group, runner);
+    knows_thread = again.how == ENDED_BY_SIGNAL;
+    ending = knows_thread ? again : ending;
+  }
+  report_signal(runner, ending, knows_thread);
+}
+
+void run_groups(Grid *grid) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, make_runner_key);
+  Runner *runner = current_runner();
+  if (!runner && (runner = calloc(1, sizeof *runner)))
+    pthread_setspecific(runner_key, runner);
+  if (!runner || !prepare(runner, grid)) {
+    report(grid, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, "kernel %s: the host has no memory left to run it in",
+           grid->kernel->name);
+    return;
+  }
+  Ending ending = run_guarded(run_shares, runner);
+  if (ending.how == ENDED_BY_SIGNAL)
+    explain_signal(runner, ending);
+  free(runner->checker);
+  runner->checker = NULL;
+}

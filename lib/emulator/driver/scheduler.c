@@ -1,0 +1,182 @@
+// Decides which of a group's threads go on next. While all stop at the same barrier they are resumed in one sweep.
+// Otherwise each warp is advanced as far as it can go, and the barrier opens when all have arrived or ended.
+#include "checker.h"
+#include "reports.h"
+#include "runner.h"
+
+// How many steps a warp takes before the others get a turn, and before lanes that wait only for a spinning
+// neighbour to converge are let go.
+enum { PATIENCE = 4096 };
+
+static SiteKind kind_at(const Runner *runner, unsigned thread) {
+  return runner->grid->kernel->sites[runner->threads.state[thread]].kind;
+}
+
+static bool is_barrier(SiteKind kind) { return kind >= SITE_BARRIER && kind <= SITE_BARRIER_OR; }
+
+// Resumes consecutive threads that are all in one state, and returns the state that they reach.
+static int32_t resume(Runner *runner, int32_t state, unsigned first, unsigned count) {
+  const Grid *grid = runner->grid;
+  unsigned width = grid->group_size[0], height = grid->group_size[1], x = first, y = 0, z = 0;
+  if (x >= width) {
+    x = first % width;
+    y = first / width % height;
+    z = first / width / height;
+  }
+  char *frames = runner->frames ? runner->frames->start : NULL;
+  int32_t common = STATE_START;
+  for (unsigned end = first + count, length; first < end; first += length) {
+    length = runner->singly ? 1 : width - x < end - first ? width - x : end - first;
+    runner->threads.current = first;
+    int32_t next =
+        grid->kernel->run(grid->arguments, runner->group, &runner->threads, frames, state, first, length, x, y, z);
+    common = common == STATE_START || common == next ? next : STATE_MIXED;
+    if ((x += length) == width) {
+      x = 0;
+      z += ++y == height;
+      y = y == height ? 0 : y;
+    }
+  }
+  if (runner->checker)
+    settle_checks(runner);
+  return common;
+}
+
+static void resume_lanes(Runner *runner, unsigned first, uint32_t lanes) {
+  const int32_t *states = &runner->threads.state[first];
+  while (lanes) {
+    unsigned start = __builtin_ctz(lanes), end = start + 1;
+    while (end < WARP_SIZE && lanes >> end & 1 && states[end] == states[start])
+      end++;
+    resume(runner, states[start], first + start, end - start);
+    lanes = end < WARP_SIZE ? lanes >> end << end : 0;
+  }
+}
+
+typedef struct {
+  uint32_t alive, masked, converging, yielding;
+} Lanes;
+
+static Lanes sort_lanes(const Runner *runner, unsigned first) {
+  Lanes lanes = {0};
+  for (unsigned lane = 0; lane < WARP_SIZE && first + lane < runner->grid->thread_count; lane++) {
+    SiteKind kind = kind_at(runner, first + lane);
+    lanes.alive |= (uint32_t)(kind != SITE_END) << lane;
+    lanes.masked |= (uint32_t)(kind >= SITE_WARP_SYNC && kind < SITE_CONVERGE) << lane;
+    lanes.converging |= (uint32_t)(kind == SITE_CONVERGE) << lane;
+    lanes.yielding |= (uint32_t)(kind == SITE_YIELD) << lane;
+  }
+  return lanes;
+}
+
+// An operation completes when every lane in its mask that has not ended waits at the same kind with the same mask.
+static uint32_t complete_masked(Runner *runner, unsigned first, Lanes lanes) {
+  const uint32_t *masks = &runner->threads.mask[first];
+  uint32_t released = 0;
+  for (uint32_t waiting = lanes.masked; waiting;) {
+    unsigned leader = __builtin_ctz(waiting);
+    SiteKind kind = kind_at(runner, first + leader);
+    uint32_t alike = 0;
+    EACH_LANE(lane, waiting) {
+      alike |= (uint32_t)(masks[lane] == masks[leader] && kind_at(runner, first + lane) == kind) << lane;
+    }
+    waiting &= ~alike;
+    if (masks[leader] & lanes.alive & ~alike)
+      continue;
+    if (runner->checker)
+      check_warp_operation(runner, first, alike);
+    exchange_in_warp(&runner->threads, first, alike, kind);
+    released |= alike;
+  }
+  return released;
+}
+
+// States are numbered in the order of the code, so letting the earliest go first makes branches meet again.
+static uint32_t complete_earliest(Runner *runner, unsigned first, uint32_t converging) {
+  const int32_t *states = &runner->threads.state[first];
+  int32_t earliest = INT32_MAX;
+  uint32_t together = 0;
+  EACH_LANE(lane, converging) { earliest = states[lane] < earliest ? states[lane] : earliest; }
+  EACH_LANE(lane, converging) { together |= (uint32_t)(states[lane] == earliest) << lane; }
+  exchange_in_warp(&runner->threads, first, together, SITE_CONVERGE);
+  return together;
+}
+
+// Returns true once every lane is at a barrier or has ended.
+static bool advance_warp(Runner *runner, unsigned first, bool impatient) {
+  for (unsigned step = 0; step < PATIENCE; step++, impatient = false) {
+    Lanes lanes = sort_lanes(runner, first);
+    if (!(lanes.masked | lanes.converging | lanes.yielding))
+      return true;
+    uint32_t released = complete_masked(runner, first, lanes) | lanes.yielding;
+    for (uint32_t left = lanes.converging; left && (!released || impatient); left &= ~released)
+      released |= complete_earliest(runner, first, left);
+    if (!released) {
+      unsigned thread = runner->threads.current = first + __builtin_ctz(lanes.masked);
+      uint32_t mask = runner->threads.mask[thread];
+      fail_thread(runner, CUDA_ERROR_LAUNCH_FAILED, &runner->grid->kernel->sites[runner->threads.state[thread]],
+                  "deadlock: a warp operation with the mask 0x%08x waits for lanes that wait elsewhere", mask);
+    }
+    resume_lanes(runner, first, released);
+    if (lanes.yielding)
+      break;
+  }
+  return false;
+}
+
+static void advance_to_barrier(Runner *runner) {
+  unsigned warp_count = (runner->grid->thread_count + WARP_SIZE - 1) / WARP_SIZE;
+  uint32_t unsettled = UINT32_MAX >> (32 - warp_count);
+  for (unsigned round = 1; unsettled; round++) {
+    EACH_LANE(warp, unsettled) {
+      unsettled &= ~((uint32_t)advance_warp(runner, warp * WARP_SIZE, round % 64 == 0) << warp);
+    }
+    // What these threads spin on may have been for a failed group to provide.
+    if (unsettled && !runner->singly && (runner->grid->result != CUDA_SUCCESS || is_exiting()))
+      escape();
+  }
+}
+
+// Returns the state that the threads reach next.
+static int32_t open_barrier(Runner *runner) {
+  Threads *threads = &runner->threads;
+  unsigned thread_count = runner->grid->thread_count, arrived = 0, votes = 0;
+  for (unsigned thread = 0; thread < thread_count; thread++) {
+    SiteKind kind = kind_at(runner, thread);
+    arrived += is_barrier(kind);
+    votes += is_barrier(kind) && kind != SITE_BARRIER && threads->value[thread] != 0;
+  }
+  if (arrived == 0)
+    return STATE_END;
+  if (runner->checker)
+    check_barrier(runner);
+  for (unsigned thread = 0; thread < thread_count; thread++) {
+    SiteKind kind = kind_at(runner, thread);
+    threads->value[thread] = kind == SITE_BARRIER_AND ? votes == arrived : kind == SITE_BARRIER_OR ? votes > 0 : votes;
+  }
+  int32_t next = STATE_END;
+  for (unsigned start = 0, end; start < thread_count; start = end) {
+    for (end = start + 1; end < thread_count && threads->state[end] == threads->state[start];)
+      end++;
+    if (threads->state[start] != STATE_END)
+      next = resume(runner, threads->state[start], start, end - start);
+    if (end - start < thread_count)
+      next = STATE_MIXED;
+  }
+  return next;
+}
+
+void run_group(Runner *runner) {
+  const Site *sites = runner->grid->kernel->sites;
+  if (runner->checker)
+    begin_checking_group(runner);
+  int32_t state = resume(runner, STATE_START, 0, runner->grid->thread_count);
+  while (state != STATE_END) {
+    if (state != STATE_MIXED && sites[state].kind == SITE_BARRIER && !runner->checker) {
+      state = resume(runner, state, 0, runner->grid->thread_count);
+    } else {
+      advance_to_barrier(runner);
+      state = open_barrier(runner);
+    }
+  }
+}

@@ -1,0 +1,76 @@
+// Which memory an instruction touches, and through which pointer.
+import * as ir from './ir';
+import type { LayoutOf } from './layout';
+
+export interface Access {
+  readonly kind: 'read' | 'write' | 'atomic' | 'atomic.read';
+  readonly pointer: string;
+  /** A typed operand. */
+  readonly size: string;
+  readonly alignment: number;
+  readonly isVolatile: boolean;
+}
+
+const ORDERINGS = /( syncscope\("\w+"\))?( (unordered|monotonic|acquire|release|acq_rel|seq_cst))+$/;
+
+export function accessesOf(line: string, layoutOf: LayoutOf): Access[] {
+  const operation = ir.operationOf(line);
+  const match = /^(load|store|cmpxchg|atomicrmw)((?: atomic| weak| volatile)*) (.*)$/.exec(operation);
+  if (!match) {
+    const call = ir.parseCall(line);
+    const name = /^@(?:llvm\.)?mem(cpy|move|set)\b/.exec(call?.callee ?? '')?.[1];
+    if (!call || !name) return [];
+    const [destination, source, length] = call.operands.map(ir.valueOf);
+    const common = { size: `${ir.typeOf(call.operands[2])} ${length}`, alignment: 1, isVolatile: false };
+    const write = { ...common, kind: 'write', pointer: destination } as const;
+    return name === 'set' ? [write] : [{ ...common, kind: 'read', pointer: source }, write];
+  }
+  const [, opcode, words, rest] = match;
+  const operands = ir.splitList(opcode === 'atomicrmw' ? rest.slice(rest.indexOf(' ') + 1) : rest);
+  const isPlain = opcode === 'load' || opcode === 'store';
+  const [value, pointer] = isPlain ? operands : [operands[1], operands[0]];
+  const { storeSize } = layoutOf(ir.typeOf(value));
+  const isAtomic = !isPlain || words.includes('atomic');
+  return [
+    {
+      kind: opcode === 'load' ? (isAtomic ? 'atomic.read' : 'read') : isAtomic ? 'atomic' : 'write',
+      pointer: ir.valueOf(pointer.replace(ORDERINGS, '')),
+      size: `i64 ${storeSize}`,
+      // No access on a GPU is wider than 16 bytes.
+      alignment: Math.min(Number(/, align (\d+)/.exec(rest)?.[1] ?? 1), 2 ** Math.floor(Math.log2(storeSize || 1)), 16),
+      isVolatile: words.includes('volatile'),
+    },
+  ];
+}
+
+export interface LocalVariable {
+  /** Null for a variable-length array. */
+  readonly size: number | null;
+  readonly alignment: number;
+}
+
+/** What the line allocates on the stack, if anything. */
+export function localAt(line: string, layoutOf: LayoutOf): LocalVariable | null {
+  const operation = ir.operationOf(line);
+  if (!operation.startsWith('alloca ')) return null;
+  const [type, length = ''] = ir.splitList(operation.slice('alloca '.length));
+  const count = /^i\d+ /.test(length) ? Number(ir.valueOf(length)) : 1;
+  const size = Number.isNaN(count) ? null : count * layoutOf(type).size;
+  return { size, alignment: Number(/, align (\d+)/.exec(operation)?.[1] ?? 16) };
+}
+
+export interface Origin {
+  /** The pointer before any offsets were added. */
+  readonly base: string;
+  readonly local: LocalVariable | null;
+}
+
+export function originsIn(definition: ir.Definition, layoutOf: LayoutOf): (pointer: string) => Origin {
+  const lines = new Map(ir.linesOf(definition).map((line) => [ir.resultOf(line), line]));
+  return function originOf(pointer: string): Origin {
+    const line = lines.get(pointer) ?? pointer;
+    const offset = /^getelementptr (?:(?:inbounds|nusw|nuw) )*(?:\((.*)\)$|(.*))/.exec(ir.operationOf(line));
+    const base = offset && ir.splitList(offset[1] ?? offset[2])[1];
+    return base?.startsWith('ptr ') ? originOf(ir.valueOf(base)) : { base: pointer, local: localAt(line, layoutOf) };
+  };
+}

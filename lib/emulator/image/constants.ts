@@ -1,0 +1,85 @@
+// The constants that we add to an image: strings, sites, and the manifest that the driver reads.
+import { demangle } from '../../image/demangle';
+import { cpuFeatures } from '../host';
+import { abiVersion } from '../sources';
+import { type Kernel, MANIFEST_SECTION, type Site, SITE_KINDS, SPACES, type Variable } from './abi';
+import { symbolOf, typeOf } from './ir';
+
+/** The name in the source. */
+export function sourceNameOf(name: string): string {
+  const symbol = symbolOf(name);
+  // A static variable in a function: clang's name for one in C, then the mangled one, whose last part is its own.
+  if (!symbol.startsWith('_Z')) return symbol.replace(/^[^.]+\.(?=[^\d.])|\.\d+$/g, '');
+  const own = [...symbol.matchAll(/E(\d+)(?=(.*?)(?:_\d|__\d+_)?$)/g)].find(
+    (each) => each[2].length === Number(each[1]),
+  );
+  return (symbol.startsWith('_ZZ') ? own?.[2] : demangle(symbol)?.name) ?? symbol;
+}
+
+function struct(fields: string[]): string {
+  return `{ ${fields.map(typeOf).join(', ')} } { ${fields.join(', ')} }`;
+}
+
+const words = (...values: (number | boolean)[]): string[] => values.map((value) => `i32 ${Number(value)}`);
+
+/** Each method returns a typed pointer to the constant. Equal constants are defined once. */
+export class Constants {
+  private readonly names = new Map<string, string>();
+
+  get lines(): string[] {
+    return [...this.names].map(([value, name]) => `${name} = private unnamed_addr constant ${value}`);
+  }
+
+  private define(value: string): string {
+    if (!this.names.has(value)) this.names.set(value, `@emulator.constant.${this.names.size}`);
+    return `ptr ${this.names.get(value)}`;
+  }
+
+  text(text: string): string {
+    const bytes = Buffer.from(`${text}\0`);
+    return this.define(`[${bytes.length} x i8] c"${bytes.toString('hex').replace(/../g, '\\$&')}"`);
+  }
+
+  array(items: string[]): string {
+    return items.length === 0 ? 'ptr null' : this.define(`[${items.length} x ${typeOf(items[0])}] [${items.join()}]`);
+  }
+
+  sites(sites: readonly Site[]): string {
+    const fields = ({ kind, alignment = 1, place }: Site): string[] => [
+      ...words(SITE_KINDS.indexOf(kind), alignment),
+      this.text(place),
+    ];
+    return this.array(sites.map(fields).map(struct));
+  }
+}
+
+export function isShared({ space }: Variable): boolean {
+  return space === 'shared' || space === 'dynamic shared';
+}
+
+/** The definition of the `Manifest`. What it points to is added to `constants`. */
+export function manifestOf(kernels: Kernel[], variables: Variable[], checked: boolean, constants: Constants): string {
+  const names = (name: string): string[] => [constants.text(symbolOf(name)), constants.text(sourceNameOf(name))];
+  const describeKernel = ({ parameters, shared, ...kernel }: Kernel): string[] => [
+    ...names(kernel.name),
+    `ptr ${kernel.run}`,
+    constants.sites(kernel.sites),
+    constants.array(parameters.map(({ offset, size, isPointer }) => struct(words(offset, size, isPointer)))),
+    constants.array(words(...shared)),
+    ...words(parameters.length, Math.max(0, ...parameters.map(({ offset, size }) => offset + size)), shared.length),
+    ...words(kernel.maxThreads, kernel.frameBytes, kernel.tracksCurrent),
+  ];
+  const describeVariable = (variable: Variable): string[] => [
+    ...names(variable.name),
+    `ptr ${isShared(variable) ? 'null' : variable.name}`,
+    `i64 ${variable.size}`,
+    ...words(variable.alignment, SPACES.indexOf(variable.space)),
+  ];
+  const manifest = struct([
+    ...words(abiVersion(), checked, kernels.length, variables.length),
+    constants.text(cpuFeatures().join(' ')),
+    constants.array(kernels.map(describeKernel).map(struct)),
+    constants.array(variables.map(describeVariable).map(struct)),
+  ]);
+  return `@emulator.manifest = global ${manifest}, section "${MANIFEST_SECTION}"`;
+}

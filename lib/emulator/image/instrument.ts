@@ -1,0 +1,57 @@
+// What LLVM_OFFLOAD_CHECK adds to an image. The checks themselves are the driver's.
+import { accessesOf, originsIn } from './accesses';
+import * as ir from './ir';
+import type { Context } from './lower';
+
+/** Puts a check before each access. Nothing has been optimised yet, so each is one that the source makes. */
+export function checkAccesses(definition: ir.Definition, context: Context): void {
+  const originOf = originsIn(definition, context.layoutOf);
+  const checksFor = (line: string): string[] => {
+    const lines: string[] = [];
+    const accesses = accessesOf(line, context.layoutOf);
+    const releases = accesses.length > 0 && / (release|acq_rel|seq_cst)\b/.test(line);
+    if (releases || line.startsWith('fence ')) lines.push('call void @emulator.fence()');
+    for (const { kind, pointer, size, alignment } of accesses) {
+      const { base, local } = originOf(pointer);
+      if (['%-arguments', '%-group', '%-threads'].includes(base)) continue;
+      const wide = context.freshName();
+      const site = context.constants.sites([{ kind, alignment, place: context.placeOf(line) }]);
+      lines.push(
+        `${wide} = ${size.startsWith('i64') ? 'bitcast' : 'zext'} ${size} to i64`,
+        `call void @emulator.access(ptr ${pointer}, i64 ${wide}, ptr ${base}, i64 ${local?.size ?? 0}, ${site})`,
+      );
+    }
+    return lines;
+  };
+  for (const block of definition.blocks) block.lines = block.lines.flatMap((line) => [...checksFor(line), line]);
+}
+
+/**
+ * Whether a jump to the function's exit is a return statement, and not the natural end of a branch or a loop. This
+ * reads clang's unoptimised output, in which blocks follow the source and have its keywords as names.
+ */
+function isReturnStatement(block: ir.Block, next: ir.Block, exit: ir.Block): boolean {
+  if (!block.lines[block.lines.length - 1].startsWith('br label') || ir.successorsOf(block)[0] !== exit.label)
+    return false;
+  if (exit.label === '%return') return next !== exit;
+  return next !== exit && !(next.label.startsWith('%if.else') && block.lines.length > 1);
+}
+
+/** Before inlining: tells the driver of each return statement in a function that leads to a barrier. */
+export function markEarlyReturns(module: ir.Module): void {
+  const callers = new Map<string, string[]>();
+  for (const definition of module.definitions) {
+    for (const name of new Set(ir.linesOf(definition).flatMap((line) => ir.namesIn(line, '@')))) {
+      callers.set(name, [...(callers.get(name) ?? []), definition.name]);
+    }
+  }
+  const barriers = [...callers.keys()].filter((name) => name.startsWith('@nvvm.barrier'));
+  const waiting = ir.reachable(barriers, (name) => callers.get(name) ?? []);
+  for (const { blocks } of module.definitions.filter(({ name }) => waiting.has(name))) {
+    const exit = blocks.find(({ lines }) => lines[lines.length - 1].startsWith('ret '));
+    for (const [index, block] of blocks.slice(0, -1).entries()) {
+      if (exit && isReturnStatement(block, blocks[index + 1], exit))
+        block.lines.splice(-1, 0, 'call void @emulator.return()');
+    }
+  }
+}

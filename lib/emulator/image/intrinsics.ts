@@ -1,0 +1,188 @@
+// What NVIDIA's intrinsics become. The code may use %-group, %-threads, %-index (the thread's, as i64) and %-x, %-y, %-z.
+import { GROUP, SITE_KINDS, type SiteKind, SPACES, THREADS } from './abi';
+import { type Call, typeOf, valueOf } from './ir';
+
+/** Collects the instructions that stand for one call. */
+export interface Emitter {
+  /** Adds an instruction that has a result, and returns its name. */
+  value(operation: string): string;
+  effect(operation: string): void;
+  suspend(kind: SiteKind): void;
+}
+
+/** Returns the operation that gives the call's result, if it has one. */
+type Lowering = (emit: Emitter, values: string[], match: string[], call: Call) => string | void;
+
+const copy = (type: string, value: string): string => `bitcast ${type} ${value} to ${type}`;
+
+function groupField(emit: Emitter, offset: number): string {
+  return `load i32, ptr ${emit.value(`getelementptr inbounds i8, ptr %-group, i64 ${offset}`)}, align 4`;
+}
+
+function column(emit: Emitter, name: keyof typeof THREADS): string {
+  const start = emit.value(`getelementptr inbounds i8, ptr %-threads, i64 ${THREADS[name]}`);
+  return emit.value(`getelementptr inbounds i32, ptr ${start}, i64 %-index`);
+}
+
+/** Hands 32-bit values to the driver, waits, and returns the driver's answer. */
+function exchange(emit: Emitter, kind: string, fields: Partial<Record<keyof typeof THREADS, string>>): string {
+  for (const [name, value] of Object.entries(fields)) {
+    emit.effect(`store ${value}, ptr ${column(emit, name as keyof typeof THREADS)}, align 4`);
+  }
+  emit.suspend(SITE_KINDS.find((each) => each === kind) as SiteKind);
+  return emit.value(`load i32, ptr ${column(emit, 'value')}, align 4`);
+}
+
+const widened = (emit: Emitter, flag: string): string => `i32 ${emit.value(`zext i1 ${flag} to i32`)}`;
+const lane = (emit: Emitter): string => emit.value(`and i32 ${emit.value('trunc i64 %-index to i32')}, 31`);
+const floatType = (letter: string): string => (letter === 'd' ? 'double' : 'float');
+const unary = (name: string, type: string, value: string): string =>
+  `call ${type} @llvm.${name}.${type === 'float' ? 'f32' : 'f64'}(${type} ${value})`;
+
+const LANE_MASKS: Record<string, string> = { eq: '1', ge: '-1', gt: '-2', lt: '-1', le: '-2' };
+const GROUP_FIELDS: Record<string, number> = { ntid: GROUP.size, ctaid: GROUP.id, nctaid: GROUP.count };
+const ROUNDINGS: Record<string, string> = { rn: 'roundeven', rz: 'trunc', rm: 'floor', rp: 'ceil' };
+const SCOPED_ATOMICS: Record<string, string> = { exch: 'xchg', inc: 'uinc_wrap', dec: 'udec_wrap' };
+
+const REGISTERS: [RegExp, Lowering][] = [
+  [/^tid\.([xyz])$/, (_, __, [, axis]) => copy('i32', `%-${axis}`)],
+  [
+    /^(ntid|ctaid|nctaid)\.([xyz])$/,
+    (emit, _, [, field, axis]) => groupField(emit, GROUP_FIELDS[field] + 4 * 'xyz'.indexOf(axis)),
+  ],
+  [/^dynamic_smem_size$/, (emit) => groupField(emit, GROUP.dynamicSharedBytes)],
+  [/^warpsize$/, () => copy('i32', '32')],
+  [/^laneid$/, (emit) => copy('i32', lane(emit))],
+  [/^warpid$/, (emit) => `lshr i32 ${emit.value('trunc i64 %-index to i32')}, 5`],
+  [
+    /^lanemask\.(eq|ge|gt|lt|le)$/,
+    (emit, _, [, which]) =>
+      `xor i32 ${emit.value(`shl i32 ${LANE_MASKS[which]}, ${lane(emit)}`)}, ${which[0] === 'l' ? -1 : 0}`,
+  ],
+  [/^(clock64|globaltimer)$/, () => 'call i64 @emulator.clock()'],
+  [/^(clock|globaltimer\.lo)$/, (emit) => `trunc i64 ${emit.value('call i64 @emulator.clock()')} to i32`],
+];
+
+const COOPERATION: [RegExp, Lowering][] = [
+  [/^(barrier0|barrier\.cta\.sync(\.aligned)?\.all)$/, (emit) => emit.suspend('barrier')],
+  [
+    /^barrier\.cta\.red\.(popc|and|or)(\.aligned)?\.all$/,
+    (emit, [, flag], [, how]) => {
+      const answer = exchange(emit, `barrier.${how}`, { value: widened(emit, flag) });
+      return how === 'popc' ? copy('i32', answer) : `icmp ne i32 ${answer}, 0`;
+    },
+  ],
+  [
+    /^barrier0\.(popc|and|or)$/,
+    (emit, [flag], [, how]) => copy('i32', exchange(emit, `barrier.${how}`, { value: `i32 ${flag}` })),
+  ],
+  [/^bar\.warp\.sync$/, (emit, [mask]) => void exchange(emit, 'warp.sync', { mask: `i32 ${mask}` })],
+  [/^activemask$/, (emit) => copy('i32', exchange(emit, 'converge', {}))],
+  [
+    /^shfl\.sync\.(idx|up|down|bfly)\.([if])32$/,
+    (emit, values, [, how, letter]) => {
+      const type = letter === 'i' ? 'i32' : 'float';
+      const [mask, , operand, segment] = values.map((value) => `i32 ${value}`);
+      const answer = exchange(emit, `shfl.${how}`, { mask, value: `${type} ${values[1]}`, operand, segment });
+      return `bitcast i32 ${answer} to ${type}`;
+    },
+  ],
+  [
+    /^vote\.(all|any|uni|ballot)\.sync$/,
+    (emit, [mask, flag], [, how]) => {
+      const answer = exchange(emit, `vote.${how}`, { mask: `i32 ${mask}`, value: widened(emit, flag) });
+      return how === 'ballot' ? copy('i32', answer) : `icmp ne i32 ${answer}, 0`;
+    },
+  ],
+  [
+    /^match\.(any|all)\.sync\.(i32|i64)p?$/,
+    (emit, [mask, value], [, how, type]) => {
+      const half = (wide: string): string => `i32 ${emit.value(`trunc i64 ${wide} to i32`)}`;
+      const [low, high] =
+        type === 'i32' ? [`i32 ${value}`, 'i32 0'] : [half(value), half(emit.value(`lshr i64 ${value}, 32`))];
+      const answer = exchange(emit, `match.${how}`, { mask: `i32 ${mask}`, value: low, operand: high });
+      if (how === 'any') return copy('i32', answer);
+      const pair = emit.value(`insertvalue { i32, i1 } poison, i32 ${answer}, 0`);
+      return `insertvalue { i32, i1 } ${pair}, i1 ${emit.value(`icmp ne i32 ${answer}, 0`)}, 1`;
+    },
+  ],
+  [
+    /^redux\.sync\.(add|u?min|u?max|and|or|xor)$/,
+    (emit, [value, mask], [, how]) =>
+      copy('i32', exchange(emit, `redux.${how}`, { mask: `i32 ${mask}`, value: `i32 ${value}` })),
+  ],
+  [/^nanosleep$/, (emit) => emit.suspend('yield')],
+  // A group runs on one core.
+  [/^membar\.cta$/, (emit) => emit.effect('fence syncscope("singlethread") seq_cst')],
+  [/^membar\.(gl|sys)$/, (emit) => emit.effect('fence seq_cst')],
+];
+
+const MEMORY: [RegExp, Lowering][] = [
+  [
+    /^isspacep\.(global|const|shared|local)$/,
+    (emit, [pointer], [, name]) => {
+      const space = emit.value(`call i32 @emulator.space(ptr ${pointer})`);
+      return `icmp eq i32 ${space}, ${SPACES.findIndex((each) => each.startsWith(name))}`;
+    },
+  ],
+  [
+    /^atomic\.(add|exch|and|or|xor|min|max|inc|dec|cas)\.gen\.([if])\.(cta|sys)\./,
+    (emit, _, [, how, letter], { operands }) => {
+      const [pointer, ...rest] = operands.map((operand) => `${typeOf(operand)} ${valueOf(operand)}`);
+      const name = letter === 'f' && how === 'add' ? 'fadd' : (SCOPED_ATOMICS[how] ?? how);
+      if (how !== 'cas') return `atomicrmw ${name} ${pointer}, ${rest[0]} monotonic`;
+      const pair = emit.value(`cmpxchg ${pointer}, ${rest.join(', ')} monotonic monotonic`);
+      return `extractvalue { ${typeOf(rest[0])}, i1 } ${pair}, 0`;
+    },
+  ],
+];
+
+const ARITHMETIC: [RegExp, Lowering][] = [
+  // gpuintrin.h asks only for the architecture.
+  [/^reflect(\.call)?$/, () => copy('i32', '900')],
+  [
+    /^(sqrt|sin|cos|ex2|lg2)\.(?:(?:approx|rn)\.)?([fd])(?:32)?$/,
+    (_, [value], [, name, letter]) => unary({ ex2: 'exp2', lg2: 'log2' }[name] ?? name, floatType(letter), value),
+  ],
+  [
+    /^rsqrt\.approx\.([fd])$/,
+    (emit, [value], [, letter]) =>
+      `fdiv ${floatType(letter)} 1.0, ${emit.value(unary('sqrt', floatType(letter), value))}`,
+  ],
+  [/^rcp\.rn\.([fd])$/, (_, [value], [, letter]) => `fdiv ${floatType(letter)} 1.0, ${value}`],
+  [
+    /^(add|mul|div)\.(?:rn|approx)\.([fd])$/,
+    (_, [a, b], [, name, letter]) => `f${name} ${floatType(letter)} ${a}, ${b}`,
+  ],
+  [
+    /^([fd])2(u?)(i|ll)\.(r[nzmp])$/,
+    (emit, [value], [, letter, unsigned, width, rounding]) => {
+      const [from, to] = [floatType(letter), width === 'i' ? 'i32' : 'i64'];
+      const whole = emit.value(unary(ROUNDINGS[rounding], from, value));
+      return `call ${to} @llvm.fpto${unsigned || 's'}i.sat.${to}.${letter === 'f' ? 'f32' : 'f64'}(${from} ${whole})`;
+    },
+  ],
+  [
+    /^mulhi\.(u?)(i|ll)$/,
+    (emit, values, [, unsigned, width]) => {
+      const bits = width === 'i' ? 32 : 64;
+      const [a, b] = values.map((value) => emit.value(`${unsigned ? 'z' : 's'}ext i${bits} ${value} to i128`));
+      return `trunc i128 ${emit.value(`lshr i128 ${emit.value(`mul i128 ${a}, ${b}`)}, ${bits}`)} to i${bits}`;
+    },
+  ],
+];
+
+const OTHERS = [...COOPERATION, ...MEMORY, ...ARITHMETIC];
+
+/** Emits what a call of `@nvvm.*` stands for. False if the emulator lacks it. */
+export function lowerIntrinsic(call: Call, emit: Emitter): boolean {
+  const [, register, name] = /^@nvvm\.(read\.ptx\.sreg\.)?(.*)$/.exec(call.callee) as string[];
+  for (const [pattern, lower] of register ? REGISTERS : OTHERS) {
+    const match = pattern.exec(name);
+    if (!match) continue;
+    const operation = lower(emit, call.operands.map(valueOf), match, call);
+    if (operation) emit.effect(call.result === undefined ? operation : `${call.result} = ${operation}`);
+    return true;
+  }
+  return false;
+}

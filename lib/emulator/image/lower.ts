@@ -1,0 +1,148 @@
+// The second step, after inlining: replaces what is particular to a GPU in one function, or refuses it by name.
+import { fail, type OffloadError } from '../../core/errors';
+import { GROUP, type Site, type SiteKind, type Variable } from './abi';
+import { type Constants, isShared, sourceNameOf } from './constants';
+import { isInCLibrary } from './externals';
+import { type Emitter, lowerIntrinsic } from './intrinsics';
+import * as ir from './ir';
+import type { LayoutOf } from './layout';
+import type { PlaceOf } from './places';
+
+/** What the steps for one image share. */
+export interface Context {
+  readonly check: boolean;
+  readonly variables: readonly Variable[];
+  /** Declared, and defined nowhere. */
+  readonly undefinedNames: ReadonlySet<string>;
+  readonly constants: Constants;
+  /** The sites that calls of `@emulator.suspend` name by index. */
+  readonly suspensions: Site[];
+  readonly layoutOf: LayoutOf;
+  readonly placeOf: PlaceOf;
+  freshName(): string;
+}
+
+export function suspension(context: Context, kind: SiteKind, place: string): string {
+  return `call void @emulator.suspend(i32 ${context.suspensions.push({ kind, place }) - 1})`;
+}
+
+/** The site, if the line is a suspension. */
+export function siteAt(context: Context, line: string): Site | undefined {
+  return context.suspensions[Number(/^call void @emulator\.suspend\(i32 (\d+)\)/.exec(line)?.[1])];
+}
+
+export function cannotRun(what: string, place: string): OffloadError {
+  return fail('OL_ERRC_COMPILE_FAILURE', `${place && `${place}: `}the emulator cannot run ${what}`);
+}
+
+function checkNames(line: string, context: Context): void {
+  for (const name of ir.namesIn(line, '@')) {
+    if (!context.undefinedNames.has(name) || /^@(llvm|nvvm|emulator)\./.test(name) || isInCLibrary(name)) continue;
+    const place = context.placeOf(line);
+    throw fail('OL_ERRC_LINK_FAILURE', `${place && `${place}: `}undefined symbol: ${sourceNameOf(name)}`);
+  }
+}
+
+function lowerLine(line: string, definition: ir.Definition, isKernel: boolean, context: Context): string[] {
+  checkNames(line, context);
+  if (!/\bcall /.test(line)) return [line];
+  const place = context.placeOf(line);
+  const location = /, !dbg !\d+/.exec(line)?.[0] ?? '';
+  const lines: string[] = [];
+  const requireKernel = (what: string): void => {
+    const name = sourceNameOf(definition.name);
+    if (!isKernel) throw cannotRun(`${what} in ${name}, which is recursive or is called through a pointer`, place);
+  };
+  const emit: Emitter = {
+    effect: (operation) => void lines.push(operation + location),
+    value(operation) {
+      const name = context.freshName();
+      emit.effect(`${name} = ${operation}`);
+      return name;
+    },
+    suspend(kind) {
+      if (kind !== 'yield') requireKernel('a barrier or a warp operation');
+      if (isKernel) lines.push(suspension(context, kind, place));
+    },
+  };
+  const assembly = /^[^"@]*call [^"@]*\basm (?:\w+ )*"([^"]*)", "([^"]*)"/.exec(ir.operationOf(line));
+  const call = ir.parseCall(line);
+  if (assembly) {
+    const [text, hasOperands] = [ir.unescape(assembly[1]).trim(), /(^|,)[^~]/.test(assembly[2])];
+    // gpuintrin.h has the first; the second only restrains the optimiser.
+    if (/^nanosleep\.u32 \S+;$/.test(text)) emit.suspend('yield');
+    else if (text === '' && !hasOperands) emit.effect('fence syncscope("singlethread") seq_cst');
+    else throw cannotRun(`inline PTX assembly: asm(${JSON.stringify(text)})`, place);
+  } else if (call?.callee === '@nvvm.exit') {
+    requireKernel('an exit');
+    lines.push(...(context.check ? ['call void @emulator.return()'] : []), 'ret void');
+  } else if (call?.callee.startsWith('@nvvm.')) {
+    if (!lowerIntrinsic(call, emit)) throw cannotRun(`the intrinsic llvm.${call.callee.slice(1)}`, place);
+  } else if (/^@llvm\.(debug|ubsan)?trap$/.test(call?.callee ?? '')) {
+    emit.effect(`call void @emulator.trap(${context.constants.sites([{ kind: 'trap', place }])})`);
+  } else if (/^@llvm\.read(cycle|steady)counter$/.test(call?.callee ?? '')) {
+    emit.effect(`${call?.result} = call i64 @emulator.clock()`);
+  } else if (!/^@llvm\.(lifetime\.|experimental\.noalias)/.test(call?.callee ?? '')) {
+    lines.push(line);
+  }
+  return lines;
+}
+
+const CONSTANT_EXPRESSION =
+  /\b(getelementptr(?: \w+)*|ptrto\w+|inttoptr|bitcast|trunc|(?:add|sub|xor)(?: n[su]w)*) \(/g;
+
+/** Each group has its own shared variables, so their addresses, and constants made of them, become instructions. */
+function addressSharedVariables(definition: ir.Definition, context: Context): void {
+  const indices = new Map(context.variables.flatMap((each, index) => (isShared(each) ? [[each.name, index]] : [])));
+  const usesShared = (text: string): boolean => ir.namesIn(text, '@').some((name) => indices.has(name));
+  const names = new Map<string, string>();
+  const define = (operation: string): string => {
+    if (!names.has(operation)) names.set(operation, context.freshName());
+    return names.get(operation) as string;
+  };
+  const addressOf = (name: string): string | undefined => {
+    const index = indices.get(name);
+    if (index === undefined) return undefined;
+    return define(`load ptr, ptr ${define(`getelementptr inbounds i8, ptr %-group, i64 ${GROUP.shared + 8 * index}`)}`);
+  };
+  const expand = (text: string): string => {
+    for (const { 0: opening, 1: opcode, index } of text.matchAll(CONSTANT_EXPRESSION)) {
+      const end = ir.scanTo(text, index + opening.length, ')');
+      const inside = text.slice(index + opening.length, end);
+      if (!usesShared(inside)) continue;
+      const operands = ir.splitList(expand(inside));
+      if (/^(add|sub|xor)/.test(opcode)) operands[1] = ir.valueOf(operands[1]);
+      return expand(text.slice(0, index) + define(`${opcode} ${operands.join(', ')}`) + text.slice(end + 1));
+    }
+    return ir.replaceNames(text, addressOf);
+  };
+  for (const block of definition.blocks)
+    block.lines = block.lines.map((line) => (usesShared(line) ? expand(line) : line));
+  definition.blocks[0].lines.unshift(...[...names].map(([operation, name]) => `${name} = ${operation}`));
+}
+
+/** A kernel's body gets these as parameters; any other function asks the driver. */
+const FIND_THREAD = [
+  '%-group = call ptr @emulator.group()',
+  '%-thread = call i32 @emulator.thread()',
+  '%-index = zext i32 %-thread to i64',
+  '%-width = load i32, ptr %-group',
+  `%-height.address = getelementptr i8, ptr %-group, i64 ${GROUP.size + 4}`,
+  '%-height = load i32, ptr %-height.address',
+  '%-x = urem i32 %-thread, %-width',
+  '%-row = udiv i32 %-thread, %-width',
+  '%-y = urem i32 %-row, %-height',
+  '%-z = udiv i32 %-row, %-height',
+];
+
+export function lowerFunction(definition: ir.Definition, isKernel: boolean, context: Context): void {
+  for (const block of definition.blocks) {
+    block.lines = block.lines.flatMap((line) => lowerLine(line, definition, isKernel, context));
+    // An exit has become a return, which ends the block.
+    if (block.lines.includes('ret void')) block.lines.length = block.lines.indexOf('ret void') + 1;
+  }
+  addressSharedVariables(definition, context);
+  if (!isKernel && ir.linesOf(definition).some((line) => /%-(group|index|[xyz])\b/.test(line))) {
+    definition.blocks[0].lines.unshift(...FIND_THREAD);
+  }
+}

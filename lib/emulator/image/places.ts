@@ -1,0 +1,32 @@
+// Turns an instruction's debug location into the words for it in a report.
+import { type Module, unescape } from './ir';
+
+export type PlaceOf = (line: string) => string;
+
+/** A line in one of clang's headers or ours tells the user less than the line that called it. */
+const LIBRARY_HEADER = /\/lib(64)?\/(clang\/[\d.]+|compiler)\/include\//;
+const MOST_CALLERS = 3;
+
+export function placesIn(module: Module): PlaceOf {
+  const nodes = new Map<string | undefined, string>();
+  for (const line of module.lines) if (line[0] === '!') nodes.set(line.slice(0, line.indexOf(' ')), line);
+  const field = (node: string | undefined, name: string): string | undefined => {
+    const fields = nodes.get(node)?.matchAll(/(\w+): ("[^"]*"|[!\w]+)/g) ?? [];
+    return [...fields].find((match) => match[1] === name)?.[2];
+  };
+  const describe = (location: string | undefined): string => {
+    const places: string[] = [];
+    for (; location !== undefined; location = field(location, 'inlinedAt')) {
+      const file = unescape(field(field(field(location, 'scope'), 'file'), 'filename')?.slice(1, -1) ?? '');
+      const line = field(location, 'line') ?? '0';
+      if (!LIBRARY_HEADER.test(file)) places.push(line === '0' ? file : `${file}:${line}`);
+    }
+    return places.slice(0, 1 + MOST_CALLERS).join(', called from ');
+  };
+  const known = new Map<string | undefined, string>();
+  return (line) => {
+    const location = /!dbg (!\d+)/.exec(line)?.[1];
+    if (!known.has(location)) known.set(location, describe(location));
+    return known.get(location) as string;
+  };
+}

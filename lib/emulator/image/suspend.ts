@@ -1,0 +1,171 @@
+// The third step: cuts a kernel's body at each place where a thread may be suspended.
+import { MAX_GROUP_THREADS, type SiteKind } from './abi';
+import { accessesOf, localAt, originsIn } from './accesses';
+import { isPureMath } from './externals';
+import * as ir from './ir';
+import { roundUp } from './layout';
+import { cannotRun, type Context, siteAt, suspension } from './lower';
+
+/** Hands out the memory in which a group's threads keep their values: one column for each, indexed by thread. */
+export class Frames {
+  private end = 0;
+
+  get bytesPerThread(): number {
+    return Math.ceil(this.end / MAX_GROUP_THREADS);
+  }
+
+  /** Returns the offset of a new column. The gap keeps columns out of each other's cache sets. */
+  addColumn(size: number, alignment: number): number {
+    const offset = roundUp(this.end, Math.max(alignment, 64));
+    this.end = offset + size * MAX_GROUP_THREADS + 64;
+    return offset;
+  }
+}
+
+/** Instructions that give `name` the address of a thread's cell in a column. */
+export function cellAddress(name: string, column: string, offset: number, size: number, index: string): string[] {
+  return [
+    `${column} = getelementptr inbounds i8, ptr %-frames, i64 ${offset}`,
+    `${name} = getelementptr inbounds [${size} x i8], ptr ${column}, i64 ${index}`,
+  ];
+}
+
+/** Whether it does more than compute, load and store: then it is neither vectorised nor run twice. */
+export function hasEffects(body: ir.Definition): boolean {
+  return ir.linesOf(body).some((line) => {
+    const operation = ir.operationOf(line);
+    if (/^(cmpxchg|atomicrmw|fence|(load|store) (atomic|volatile)) /.test(operation)) return true;
+    if (!/^(\w*tail )?call /.test(operation)) return false;
+    const callee = ir.parseCall(line)?.callee ?? '';
+    return !callee.startsWith('@llvm.') && callee !== '@emulator.suspend' && !isPureMath(callee);
+  });
+}
+
+/** Code that marks shared memory volatile in place of a barrier expects a warp's lanes to move together. */
+export function keepVolatileInStep(body: ir.Definition, context: Context): void {
+  const originOf = originsIn(body, context.layoutOf);
+  const isVolatile = (line: string): boolean =>
+    accessesOf(line, context.layoutOf).some((access) => access.isVolatile && !originOf(access.pointer).local);
+  for (const block of body.blocks) {
+    block.lines = block.lines.flatMap((line) =>
+      isVolatile(line) ? [suspension(context, 'converge', ''), line] : line,
+    );
+  }
+}
+
+/**
+ * A loop that watches memory may be waiting for another thread of the group, so it yields each time round. In a loop
+ * that asks which lanes are active, they meet each time round. Blocks are in source order: a loop is a jump back.
+ */
+export function suspendInLoops(body: ir.Definition, context: Context): void {
+  const originOf = originsIn(body, context.layoutOf);
+  const used = new Set(ir.linesOf(body).flatMap((line) => ir.namesIn(ir.operationOf(line), '%')));
+  const watches = (line: string): boolean =>
+    used.has(ir.resultOf(line) ?? '') &&
+    accessesOf(line, context.layoutOf).some(
+      ({ kind, isVolatile, pointer }) => (isVolatile || kind.startsWith('atomic')) && !originOf(pointer).local,
+    );
+  const needs = body.blocks.map(({ lines }): SiteKind | null => {
+    if (lines.some(watches)) return 'yield';
+    return lines.some((line) => siteAt(context, line)?.kind === 'converge') ? 'converge' : null;
+  });
+  const positions = new Map(body.blocks.map(({ label }, index) => [label, index]));
+  body.blocks = body.blocks.flatMap((block, index, blocks) => {
+    const added: ir.Block[] = [];
+    const successors = ir.successorsOf(block);
+    for (const target of new Set(successors)) {
+      const loop = needs.slice(positions.get(target), index + 1);
+      const kind = loop.includes('yield') ? 'yield' : loop.find((need) => need !== null);
+      if (!kind) continue;
+      const jump = block.lines.pop() as string;
+      if (successors.indexOf(target) !== successors.lastIndexOf(target)) {
+        // One block cannot stand in for two edges in the target's phis.
+        block.lines.push(suspension(context, kind, ''), jump);
+        continue;
+      }
+      const label = context.freshName();
+      block.lines.push(ir.replaceNames(jump, (name) => (name === target ? label : undefined)));
+      ir.renamePredecessor(blocks[positions.get(target) as number], block.label, label);
+      added.push({ label, lines: [suspension(context, kind, ''), `br label ${target}`] });
+    }
+    return [block, ...added];
+  });
+}
+
+function splitAtSuspensions(body: ir.Definition, context: Context): void {
+  const lastPieces = new Map<string, string>();
+  const blocks = body.blocks.flatMap(({ label, lines }) => {
+    const pieces: ir.Block[] = [{ label, lines: [] }];
+    for (const line of lines) {
+      const piece = pieces[pieces.length - 1];
+      piece.lines.push(line);
+      if (!siteAt(context, line)) continue;
+      const next = context.freshName();
+      piece.lines.push(`br label ${next}`);
+      pieces.push({ label: next, lines: [] });
+      lastPieces.set(label, next);
+    }
+    return pieces;
+  });
+  const byLabel = new Map(blocks.map((block) => [block.label, block]));
+  for (const [first, last] of lastPieces) {
+    for (const label of ir.successorsOf(byLabel.get(last) as ir.Block)) {
+      ir.renamePredecessor(byLabel.get(label) as ir.Block, first, last);
+    }
+  }
+  body.blocks = blocks;
+}
+
+/** The stack is gone once a thread is suspended. */
+function moveLocalsToFrames(body: ir.Definition, frames: Frames, context: Context): void {
+  for (const block of body.blocks) {
+    block.lines = block.lines.flatMap((line) => {
+      const local = localAt(line, context.layoutOf);
+      if (!local) return line;
+      if (local.size === null) {
+        throw cannotRun('a variable-length array in a kernel whose threads wait for others', context.placeOf(line));
+      }
+      const size = roundUp(local.size, local.alignment);
+      const offset = frames.addColumn(size, local.alignment);
+      return cellAddress(ir.resultOf(line) as string, context.freshName(), offset, size, '%-index');
+    });
+  }
+}
+
+const CHEAP =
+  /^(add|sub|mul|shl|lshr|ashr|and|or|xor|icmp|select|trunc|[sz]ext|bitcast|getelementptr|ptrtoint|inttoptr) /;
+const SAFE_DIVISION = /^[su](div|rem) [^,]*, [1-9]\d*(,|$)/;
+
+/**
+ * Moves all that follows from the arguments and the thread's position alone into a new entry block. That runs at every
+ * resumption, so those values need no saving, and the vectoriser can see how addresses depend on the thread.
+ */
+function hoistInvariants(body: ir.Definition, context: Context): void {
+  const originOf = originsIn(body, context.layoutOf);
+  const varying = new Set(ir.linesOf(body).map(ir.resultOf));
+  const isInvariant = (line: string): boolean => {
+    const operation = ir.operationOf(line);
+    if (ir.namesIn(operation, '%').some((name) => varying.has(name))) return false;
+    if (!operation.startsWith('load ')) return CHEAP.test(operation) || SAFE_DIVISION.test(operation);
+    return ['%-arguments', '%-group'].includes(originOf(accessesOf(line, context.layoutOf)[0].pointer).base);
+  };
+  const hoisted: string[] = [];
+  for (const block of body.blocks) {
+    block.lines = block.lines.filter((line) => {
+      if (!isInvariant(line)) return true;
+      hoisted.push(line);
+      varying.delete(ir.resultOf(line));
+      return false;
+    });
+  }
+  body.blocks.unshift({ label: '%-entry', lines: [...hoisted, `br label ${body.blocks[0].label}`] });
+}
+
+/** Makes each suspension the end of a block. Returns whether there is any. */
+export function cutAtSuspensions(body: ir.Definition, frames: Frames, context: Context): boolean {
+  if (!ir.linesOf(body).some((line) => siteAt(context, line))) return false;
+  splitAtSuspensions(body, context);
+  moveLocalsToFrames(body, frames, context);
+  hoistInvariants(body, context);
+  return true;
+}

@@ -62,7 +62,10 @@ export class EventRecord extends Resource {
     const issue = (): void => call('olWaitEvents', queue.handle, BigUint64Array.of(this.recorded ?? 0n), 1);
     const driverCanWait = queue.device.platform === this.queue.device.platform && !queue.device.isHost;
     const { timeline } = this.queue;
-    queue.submit({ kind: 'wait', timeline, position: this.position, ...(driverCanWait && { issue }) }, [this]);
+    queue.submit({ kind: 'wait', timeline, position: this.position, ...(driverCanWait && { issue }) }, [this], () => ({
+      name: 'wait for an event',
+      category: 'wait',
+    }));
   }
 
   protected forget(): void {

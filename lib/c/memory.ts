@@ -150,6 +150,7 @@ export function olMemPrefetch(
   queue.submit(
     { kind: 'device', issue: () => call('olMemPrefetch', queue.handle, spans.length, addresses, lengths, Flags) },
     spans.map((span) => span.allocation),
+    () => ({ name: 'prefetch', category: 'copy' }),
   );
 }
 

@@ -62,3 +62,8 @@ export function watch(work: Watched): void {
   watched.add(work);
   schedule(true);
 }
+
+/** Ends a watch early. A loop that never yields would otherwise keep all that it has made and destroyed. */
+export function unwatch(work: Watched): void {
+  watched.delete(work);
+}

@@ -88,7 +88,8 @@ export class ProgramRecord extends Resource {
     const key = `${isKernel} ${symbolName}`;
     let record = this.symbols.get(key);
     if (record === undefined) {
-      const handle = this.lookUp(symbolName, isKernel);
+      const kind = isKernel ? ol.OL_SYMBOL_KIND_KERNEL : ol.OL_SYMBOL_KIND_GLOBAL_VARIABLE;
+      const handle = callForWord('olGetSymbol', this.handle, symbolName, kind);
       const parts = isKernel
         ? { signature, declaration: null, allocation: null }
         : { signature: null, declaration, allocation: this.memoryOf(handle, declaration) };
@@ -111,16 +112,6 @@ export class ProgramRecord extends Resource {
     call('olDestroyProgram', this.handle);
   }
 
-  private lookUp(name: string, isKernel: boolean): bigint {
-    try {
-      const kind = isKernel ? ol.OL_SYMBOL_KIND_KERNEL : ol.OL_SYMBOL_KIND_GLOBAL_VARIABLE;
-      return callForWord('olGetSymbol', this.handle, name, kind);
-    } catch (error) {
-      if (!(error instanceof OffloadError) || !/not found/i.test(error.message)) throw error;
-      throw fail('OL_ERRC_NOT_FOUND', `the program has no ${show(name)}: ${error.message}`);
-    }
-  }
-
   private memoryOf(handle: bigint, declaration: GlobalSignature | null): Allocation {
     const address = ask('Symbol', handle, ol.OL_SYMBOL_INFO_GLOBAL_VARIABLE_ADDRESS);
     const byteLength = ask('Symbol', handle, ol.OL_SYMBOL_INFO_GLOBAL_VARIABLE_SIZE);
@@ -133,7 +124,7 @@ export class ProgramRecord extends Resource {
 
   private missing(name: string, isKernel: boolean, isOtherKind: boolean): OffloadError {
     const [wanted, other] = isKernel ? ['kernel', 'global variable'] : ['global variable', 'kernel'];
-    if (isOtherKind) return refuse('OL_ERRC_SYMBOL_KIND', `${name} is a ${other}, and no ${wanted}`);
+    if (isOtherKind) return refuse('OL_ERRC_NOT_FOUND', `${name} is a ${other}, and no ${wanted}`);
     const names = (isKernel ? this.info.kernels : this.info.globals)?.map((each) => each.name) ?? [];
     const has = names.length === 0 ? 'none at all' : names.join(', ');
     return refuse('OL_ERRC_NOT_FOUND', `the program has no ${wanted} ${show(name)}; it has ${has}`);

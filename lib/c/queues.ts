@@ -1,11 +1,12 @@
-import { type Span as TraceSpan } from '../core/trace';
+import { messageOf } from '../core/errors';
+import type { Span as TraceSpan } from '../core/trace';
 import { checkCallback, checkDeviceCanWork, type DeviceRecord } from './devices';
 import { addHandle, type Handle, recordOf, removeHandle } from './handles';
 import { call, callForWord, requireRelease23 } from './library';
+import { unwatch } from './poller';
 import { type QueueTrace, traceQueue } from './queue-trace';
 import { Resource } from './resource';
 import { type Step, Timeline } from './timeline';
-import { messageOf } from '../core/errors';
 
 /** What the timeline calls an operation. */
 export type Label = Pick<TraceSpan, 'name' | 'category' | 'details'>;
@@ -50,7 +51,9 @@ export class QueueRecord extends Resource {
 
   protected destroy(): void {
     undestroyed.delete(this);
+    unwatch(this.timeline);
     call('olDestroyQueue', this.handle);
+    if (this.timeline.isSettled(this.timeline.submitted)) return;
     // A wait that ends together with this release takes its failure first.
     queueMicrotask(() => {
       const failure = this.timeline.takeFailure();

@@ -8,7 +8,7 @@ import { settings } from './settings';
 /** One bar on a track. */
 export interface Span {
   readonly name: string;
-  readonly category: 'copy' | 'launch' | 'fill' | 'call' | 'compile' | 'openmp';
+  readonly category: 'copy' | 'launch' | 'fill' | 'call' | 'wait' | 'compile' | 'openmp';
   /** In microseconds, on the scale of `traceTime`. */
   readonly start: number;
   readonly end: number;

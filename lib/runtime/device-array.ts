@@ -82,8 +82,10 @@ export class DeviceArray<T extends Scalar = Scalar> implements Disposable {
   /** A view of the elements from `begin` up to `end`. A negative index counts from the end; one out of range throws. */
   subarray(begin = 0, end = this.length): this {
     spanOf(this, 'the array');
-    const [first, last] = [begin, end].map((index) => (index < 0 ? index + this.length : index));
-    if (!Number.isInteger(begin) || !Number.isInteger(end) || first < 0 || first > last || last > this.length) {
+    const [first, last] = [begin, end].map((index) =>
+      !Number.isInteger(index) ? NaN : index < 0 ? index + this.length : index,
+    );
+    if (!(first >= 0 && first <= last && last <= this.length)) {
       throw refuse(
         'OL_ERRC_INVALID_SIZE',
         `subarray(${show(begin)}, ${show(end)}) is not a range of an array of ${this.length} elements`,

@@ -88,6 +88,8 @@ const cases = (): Case[] => [
   ['olDestroyProgram', [null]],
   ['olGetSymbol', [null, 'nothing', 0], out],
   ['olGetSymbol', [program, null, 0], out],
+  ['olGetSymbol', [program, 'absent', 0], out],
+  ['olGetSymbol', [program, 'counter', 0], out],
   ['olGetSymbol', [program, 'nothing', 7], out],
   ['olCalculateOptimalOccupancy', [null, kernel, 0], out],
   ['olCalculateOptimalOccupancy', [device, null, 0], out],
@@ -152,12 +154,10 @@ it('gives the code that the library gives for a bad launch', () => {
 // docs/errors.md lists these.
 it("differs only where the library's code says nothing", () => {
   const pairs = [
-    [thrownBy(() => c.olGetSymbol(program, 'absent', 0)).code, codeOf(raw.olGetSymbol(program, 'absent', 0, out))],
     [thrownBy(() => c.olMemAlloc(device, 1, 2 ** 50)).code, codeOf(raw.olMemAlloc(device, 1, 2 ** 50, out))],
     [thrownBy(() => c.olMemAlloc(device, 9, 8)).code, codeOf(raw.olMemAlloc(device, 9, 8, out))],
   ];
   expect(pairs).toEqual([
-    ['OL_ERRC_NOT_FOUND', 'OL_ERRC_UNKNOWN'],
     ['OL_ERRC_OUT_OF_RESOURCES', 'OL_ERRC_UNKNOWN'],
     ['OL_ERRC_INVALID_ENUMERATION', 'OL_ERRC_SUCCESS'],
   ]);

@@ -27,12 +27,12 @@ it('writes a whole timeline, with a track for each queue, even when the process 
   const spans = events.filter((each) => each.ph === 'X');
   const on = (track) => spans.filter((span) => tracks[span.tid].startsWith(track));
   expect(on('queue 0').map((span) => span.name)).toEqual(['copy host to device', 'add']);
-  expect(on('queue 1').map((span) => span.name)).toEqual([NAME, 'fill']);
+  expect(on('queue 1').map((span) => span.name)).toEqual(['wait for an event', NAME, 'fill']);
   expect(new Set(spans.map((span) => span.cat))).toEqual(
-    new Set(['compile', 'copy', 'launch', 'call', 'fill', 'openmp']),
+    new Set(['compile', 'copy', 'launch', 'wait', 'call', 'fill', 'openmp']),
   );
 
-  const [[copy, launch], [call]] = [on('queue 0'), on('queue 1')];
+  const [[copy, launch], [, call]] = [on('queue 0'), on('queue 1')];
   expect([copy.args.bytes, launch.args.clock, spans[0].args.clock]).toEqual([
     4 << 20,
     RELEASE >= 23 ? 'device' : 'host',
@@ -40,7 +40,7 @@ it('writes a whole timeline, with a track for each queue, even when the process 
   ]);
   expect(launch.dur).toBeGreaterThan(0);
   expect(launch.ts).toBeGreaterThanOrEqual(copy.ts + copy.dur - 1);
-  expect(call.ts).toBeGreaterThan(launch.ts);
+  expect(call.ts).toBeGreaterThanOrEqual(on('queue 1')[0].ts + on('queue 1')[0].dur - 1);
 });
 
 it('names the setting when the file cannot be written', () => {

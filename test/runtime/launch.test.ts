@@ -172,7 +172,7 @@ describeEachDevice('a launch', (device) => {
     expect([...counter.read(), ...program().global('table', 'i32').read()]).toEqual([109, 7, 8, 9]);
     expectRefusal(() => program().global('table', 'i32').write(new Int32Array(3)), 'INVALID_ARGUMENT', /const/);
     expectRefusal(() => program().global('counter', 'f32'), 'INVALID_ARGUMENT', /i32.*f32/);
-    expectRefusal(() => program().global('saxpy', 'f32'), 'SYMBOL_KIND');
+    expectRefusal(() => program().global('saxpy', 'f32'), 'NOT_FOUND', /saxpy is a kernel/);
     expectRefusal(() => program().kernel('saxpi'), 'NOT_FOUND', /it has .*saxpy/);
   });
 

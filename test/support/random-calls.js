@@ -20,7 +20,18 @@ __gpu_kernel void add(unsigned n, int amount, int *values) {
   if (i < n) values[i] += amount;
 }`;
 /** None of these is valid as a handle, a pointer, a size, an array or an argument. */
-const JUNK = [-1, 1.5, NaN, 2 ** 60, -5n, 2n ** 70n, 'seven', { length: 4 }, Symbol('junk'), new Float64Array(0)];
+const JUNK = [
+  -(2 ** 40),
+  1.5,
+  NaN,
+  2 ** 60,
+  -5n,
+  2n ** 70n,
+  'seven',
+  { length: 4 },
+  Symbol('junk'),
+  new Float64Array(0),
+];
 
 const devices = getDevices().slice(0, 2);
 let host;

@@ -1,7 +1,7 @@
 // JavaScript's bigints. They have 128 bits, so that i64 and u64 values mix without a sign going wrong, and LLVM
 // narrows the work to 64 bits wherever only those are used.
 import type { ArithmeticOperator } from './arithmetic';
-import { atom, call, cast, type Code, floatLiteral, infix, integerLiteral, prefix, stringLiteral } from './code';
+import { atom, call, cast, type Code, floatLiteral, infix, integerLiteral, prefix } from './code';
 import { Unsupported } from './syntax';
 import { BIGINT, floatingType } from './types';
 import { type NumberValue, toFloat, toNumber, type Value } from './values';
@@ -16,7 +16,7 @@ const FUNCTIONS: Partial<Record<ArithmeticOperator, string>> = {
   '>>': 'js_bigint_shift_right',
 };
 
-/** These throw a RangeError in JavaScript, so here they take the statement to report. */
+/** These throw a RangeError in JavaScript, so here they take the position to report. */
 const FALLIBLE: Partial<Record<ArithmeticOperator, string>> = {
   '/': 'js_bigint_divide',
   '%': 'js_bigint_remainder',
@@ -35,7 +35,7 @@ export function bigintLiteral(value: bigint): Value {
   return { ...bigint(() => (value >> 64n === 0n ? low : infix(high, '|', low))), stable: true };
 }
 
-export function bigintArithmetic(operator: ArithmeticOperator, a: Value, b: Value, statement: () => string): Value {
+export function bigintArithmetic(operator: ArithmeticOperator, a: Value, b: Value, position: () => Code[]): Value {
   if (a.type.kind !== b.type.kind) {
     throw new Unsupported(
       'JavaScript cannot mix a bigint (an i64 or a u64) with other values; write literals as 1n, or convert with BigInt() or Number()',
@@ -46,7 +46,7 @@ export function bigintArithmetic(operator: ArithmeticOperator, a: Value, b: Valu
     const [plain, fallible] = [FUNCTIONS[operator], FALLIBLE[operator]];
     if (plain !== undefined) return call(plain, [a.code(), b.code()], C_BIGINT);
     if (fallible === undefined) return infix(a.code(), operator, b.code());
-    return call(fallible, [a.code(), b.code(), stringLiteral(statement())], C_BIGINT);
+    return call(fallible, [a.code(), b.code(), ...position()], C_BIGINT);
   });
 }
 
@@ -69,11 +69,11 @@ export function compareBigints(a: Value, operator: string, b: Value): Code {
 }
 
 /** `BigInt(value)`. */
-export function toBigint(value: Value, statement: () => string): Value {
+export function toBigint(value: Value, position: () => Code[]): Value {
   if (value.type.kind === 'bigint') return value;
   const number = toNumber(value);
   if (number.type.bounded) return bigint(() => cast(number.code(), C_BIGINT));
-  return bigint(() => call('js_to_bigint', [toFloat(number, 'double'), stringLiteral(statement())], C_BIGINT));
+  return bigint(() => call('js_to_bigint', [toFloat(number, 'double'), ...position()], C_BIGINT));
 }
 
 /** `Number(value)` of a bigint. */

@@ -11,7 +11,7 @@ import { callHelper } from './helpers';
 import { callGlobal, checkCount, isGlobalFunction } from './math';
 import { elementOf, fieldOf, lengthOf, load } from './memory';
 import { binary, unary } from './operators';
-import { quote } from './quotes';
+import { positionOf } from './quotes';
 import { NO_STRINGS } from './scopes';
 import { blaming, isFunction, keyOf, type Node, Unsupported } from './syntax';
 import { describe, UNDEFINED } from './types';
@@ -70,7 +70,7 @@ function callExpression(frame: Frame, node: acorn.CallExpression, used: boolean)
   const args = operands(frame, node.arguments);
   if (!isGlobalFunction(type.path)) return callThread(frame, node, type.path, args, used);
   const { tentative, source } = frame.translation;
-  return callGlobal(type.path, args, tentative, () => quote(source, node));
+  return callGlobal(type.path, args, tentative, () => positionOf(source, node));
 }
 
 /** `left && right()` or `left || right()`, which give one of their operands. */

@@ -7,7 +7,7 @@ import { checkDevice, type Device } from '../runtime/device';
 import type { Kernel } from '../runtime/kernel';
 import { withLengths } from './layout';
 import type { KernelFunction } from './thread';
-import { translate } from './translate';
+import type * as translator from './translate';
 
 /** A kernel written in TypeScript. `offload` takes it as it is, and `queue.launch` takes what `compile` gives. */
 export interface TypeScriptKernel<P extends readonly ParameterType[] = readonly ParameterType[]> {
@@ -44,6 +44,8 @@ export function kernel<const P extends readonly ParameterType[]>(
       `kernel() got ${show(fn)}; give a function, such as (thread, x) => { ... }`,
     );
   }
+  // eslint-disable-next-line @typescript-eslint/no-require-imports -- A program with only C kernels never loads it.
+  const { translate } = require('./translate') as typeof translator;
   const counted = Object.freeze(params.map(withLengths)) as P;
   const text = Function.prototype.toString.call(fn);
   const name = typeof fn.name === 'string' && /^[A-Za-z][A-Za-z0-9]*$/.test(fn.name) ? `${fn.name}_kernel` : 'kernel';

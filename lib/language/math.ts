@@ -147,11 +147,11 @@ function numberTest(name: string, coerces = false): (args: Value[]) => Value {
   };
 }
 
-type GlobalFunction = readonly [count: number, (args: Value[], statement: () => string) => Value];
+type GlobalFunction = readonly [count: number, (args: Value[], position: () => Code[]) => Value];
 
 const GLOBAL_FUNCTIONS = new Map<string, GlobalFunction>([
   ['Number', [1, ([value]) => (value.type.kind === 'bigint' ? fromBigint(value) : toNumber(value))]],
-  ['BigInt', [1, ([value], statement) => toBigint(value, statement)]],
+  ['BigInt', [1, ([value], position) => toBigint(value, position)]],
   ['Boolean', [1, ([value]) => booleanValue(() => toBoolean(value))]],
   ['BigInt.asIntN', [2, ([bits, value]) => keepBits(bits, value, true)]],
   ['BigInt.asUintN', [2, ([bits, value]) => keepBits(bits, value, false)]],
@@ -174,9 +174,9 @@ export function isGlobalFunction(path: string): boolean {
   return GLOBAL_FUNCTIONS.has(path) || (path.startsWith('Math.') && MATH.has(path.slice('Math.'.length)));
 }
 
-export function callGlobal(path: string, args: Value[], tentative: boolean, statement: () => string): Value {
+export function callGlobal(path: string, args: Value[], tentative: boolean, position: () => Code[]): Value {
   const entry = GLOBAL_FUNCTIONS.get(path);
   if (entry === undefined) return callMath(path.slice('Math.'.length), args, tentative);
   checkCount(path, args, entry[0]);
-  return entry[1](args, statement);
+  return entry[1](args, position);
 }

@@ -5,7 +5,7 @@ import { C_BIGINT, fromBigint } from './bigints';
 import { atom, call, cast, type Code, implicit, integerLiteral, postfix, stringLiteral } from './code';
 import type { Frame } from './frame';
 import { fieldNames } from './layout';
-import { quote, textOf } from './quotes';
+import { positionOf, textOf } from './quotes';
 import { type Node, Unsupported } from './syntax';
 import { type Access, type ArrayViewType, describe, integerType, scalarType, type StructViewType } from './types';
 import { constant, toBoolean, toFloat, toIndex, toLowBits, toNumber, type Value } from './values';
@@ -71,7 +71,7 @@ export function elementOf(frame: Frame, node: Node, array: Value, index: Value):
     let position: Code;
     if (check) {
       const given = number.type.bounded ? number.code() : toFloat(number, 'double');
-      const words = [textOf(source, node), quote(source, node)].map(stringLiteral);
+      const words = [stringLiteral(textOf(source, node)), ...positionOf(source, node)];
       position = call('js_checked_index', [given, length, ...words], 'int64_t');
     } else {
       position = index.type.kind === 'bigint' ? cast(index.code(), 'int64_t') : toIndex(number);

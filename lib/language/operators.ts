@@ -3,7 +3,7 @@ import { arithmetic, type ArithmeticOperator, compareNumbers, complement, negate
 import { bigintArithmetic, bigintUnary, compareBigints } from './bigints';
 import { type Code, infix } from './code';
 import type { Frame } from './frame';
-import { quote } from './quotes';
+import { positionOf } from './quotes';
 import { type Node, Unsupported } from './syntax';
 import type { Type } from './types';
 import { booleanConstant, booleanValue, toNumber, type Value } from './values';
@@ -47,7 +47,7 @@ export function binary(frame: Frame, node: Node, a: Value, operator: string, b: 
   }
   const { source, tentative } = frame.translation;
   if (a.type.kind === 'bigint' || b.type.kind === 'bigint') {
-    return bigintArithmetic(operator as ArithmeticOperator, a, b, () => quote(source, node));
+    return bigintArithmetic(operator as ArithmeticOperator, a, b, () => positionOf(source, node));
   }
   return arithmetic(operator as ArithmeticOperator, toNumber(a), toNumber(b), tentative);
 }

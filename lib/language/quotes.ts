@@ -1,4 +1,5 @@
 // The user's own words, for refusals and for the checker's reports.
+import { type Code, integerLiteral, stringLiteral } from './code';
 import { childrenOf, isFunction, type Node, type Source } from './syntax';
 import { withoutTooling } from './tooling';
 
@@ -53,4 +54,10 @@ export function quote(source: Source, node: Node): string {
   // A minifier joins many statements into one, so the largest part that fits stands in for it.
   const part = path.slice(depth + 1).find(({ start, end }) => tidy(source.text.slice(start, end)).length <= LONGEST);
   return textOf(source, part ?? node);
+}
+
+/** Where a failure on the device is reported: the statement in place of a file's name, and its line in the function. */
+export function positionOf(source: Source, node: Node): [file: Code, line: Code] {
+  const line = source.text.slice(0, node.start).split('\n').length;
+  return [stringLiteral(`\`${quote(source, node)}\``), integerLiteral(line)];
 }

@@ -2,13 +2,13 @@
 import type * as acorn from 'acorn';
 import { bind, variableNamed } from './assignments';
 import { emitIf, select } from './branches';
-import { type Code, indent, integerLiteral, stringLiteral } from './code';
+import { type Code, indent, integerLiteral } from './code';
 import { condition, discard, expression } from './expressions';
 import { isLoop, targetOf } from './flow';
 import type { Frame, JumpTarget, Variable } from './frame';
 import { resultOf } from './helpers';
 import { compare } from './operators';
-import { quote } from './quotes';
+import { positionOf } from './quotes';
 import type { Binding } from './scopes';
 import { blaming, type Node, Unsupported } from './syntax';
 import { isStatic, UNDEFINED } from './types';
@@ -174,12 +174,12 @@ function translate(frame: Frame, node: Node): void {
   }
 }
 
-/** The checker reports a race by file and line, so the statement's text stands as the name of the file. */
+/** The checker finds the place of a race in the debug information. */
 function markPosition(frame: Frame, node: Node): void {
   const { check, source } = frame.translation;
   if (!check) return;
-  const line = source.text.slice(0, node.start).split('\n').length;
-  frame.emit(`#line ${line} ${stringLiteral(quote(source, node)).text}`);
+  const [file, line] = positionOf(source, node);
+  frame.emit(`#line ${line.text} ${file.text}`);
 }
 
 function statement(frame: Frame, node: Node): void {

@@ -23,11 +23,11 @@ SUPPORT int64_t js_global_id_${axis}(void) {
 `,
   )
   .join('')}
-__attribute__((noreturn)) SUPPORT void js_fail(const char *problem, const char *statement) {
+__attribute__((noreturn)) SUPPORT void js_fail(const char *problem, const char *statement, int line) {
 #ifdef __AMDGPU__
   __builtin_trap();
 #else
-  __assertfail(problem, statement, 0, "", 1);
+  __assertfail(problem, statement, line, "", 1);
 #endif
 }
 
@@ -44,7 +44,7 @@ SUPPORT char *js_append_digits(char *end, uint64_t value) {
 }
 
 __attribute__((noreturn, noinline, cold)) static void js_report_index(double index, int64_t length, const char *array,
-                                                                      const char *statement) {
+                                                                      const char *statement, int line) {
   char problem[160];
   char *end = js_append(problem, index < 0 ? "index -" : "index ", 7);
   double size = __builtin_fabs(index);
@@ -58,11 +58,11 @@ __attribute__((noreturn, noinline, cold)) static void js_report_index(double ind
   }
   end = js_append(js_append(end, " is out of range for ", 21), array, 64);
   *js_append_digits(js_append(end, ", whose length is ", 18), length) = 0;
-  js_fail(problem, statement);
+  js_fail(problem, statement, line);
 }
 
-SUPPORT int64_t js_checked_index(double index, int64_t length, const char *array, const char *statement) {
-  if (!(index >= 0 && index < length && index == __builtin_trunc(index))) js_report_index(index, length, array, statement);
+SUPPORT int64_t js_checked_index(double index, int64_t length, const char *array, const char *statement, int line) {
+  if (!(index >= 0 && index < length && index == __builtin_trunc(index))) js_report_index(index, length, array, statement, line);
   return index;
 }
 `;
@@ -153,8 +153,8 @@ SUPPORT __int128 js_bigint_shift_right(__int128 value, __int128 count) { return 
 
 SUPPORT js_bits js_magnitude(__int128 value) { return value < 0 ? -(js_bits)value : value; }
 
-SUPPORT __int128 js_bigint_divide(__int128 a, __int128 b, const char *statement) {
-  if (b == 0) js_fail("a bigint is divided by zero", statement);
+SUPPORT __int128 js_bigint_divide(__int128 a, __int128 b, const char *statement, int line) {
+  if (b == 0) js_fail("a bigint is divided by zero", statement, line);
   js_bits dividend = js_magnitude(a), divisor = js_magnitude(b), quotient = 0, rest = 0;
   if ((dividend | divisor) >> 64 == 0) {
     quotient = (uint64_t)dividend / (uint64_t)divisor;
@@ -168,12 +168,12 @@ SUPPORT __int128 js_bigint_divide(__int128 a, __int128 b, const char *statement)
   return (a < 0) != (b < 0) ? -quotient : quotient;
 }
 
-SUPPORT __int128 js_bigint_remainder(__int128 a, __int128 b, const char *statement) {
-  return a - (js_bits)js_bigint_divide(a, b, statement) * b;
+SUPPORT __int128 js_bigint_remainder(__int128 a, __int128 b, const char *statement, int line) {
+  return a - (js_bits)js_bigint_divide(a, b, statement, line) * b;
 }
 
-SUPPORT __int128 js_bigint_pow(js_bits base, __int128 exponent, const char *statement) {
-  if (exponent < 0) js_fail("a bigint has a negative exponent", statement);
+SUPPORT __int128 js_bigint_pow(js_bits base, __int128 exponent, const char *statement, int line) {
+  if (exponent < 0) js_fail("a bigint has a negative exponent", statement, line);
   js_bits result = 1;
   for (; exponent != 0; exponent >>= 1, base *= base)
     if (exponent & 1) result *= base;
@@ -194,8 +194,8 @@ SUPPORT __int128 js_truncate_to_bigint(double value) {
   return value < 0 ? -bits : bits;
 }
 
-SUPPORT __int128 js_to_bigint(double value, const char *statement) {
-  if (!js_is_integer(value)) js_fail("BigInt() is given a number that is not an integer", statement);
+SUPPORT __int128 js_to_bigint(double value, const char *statement, int line) {
+  if (!js_is_integer(value)) js_fail("BigInt() is given a number that is not an integer", statement, line);
   return js_truncate_to_bigint(value);
 }
 
@@ -223,10 +223,14 @@ ${head(`fetch_${operation}`)} {
       : `${head(`fetch_${operation}`)} {\n  return __scoped_atomic_fetch_${operation}(element, value, ${order});\n}`;
   return `
 SUPPORT void js_clear_${scalar}(${type} *data, uint32_t length) {
-  uint32_t first = (__gpu_thread_id_z() * __gpu_num_threads_y() + __gpu_thread_id_y()) * __gpu_num_threads_x() + __gpu_thread_id_x();
+  uint32_t row = __gpu_thread_id_z() * __gpu_num_threads_y() + __gpu_thread_id_y();
+  uint32_t first = row * __gpu_num_threads_x() + __gpu_thread_id_x();
   uint32_t threads = __gpu_num_threads_x() * __gpu_num_threads_y() * __gpu_num_threads_z();
+  // Most arrays have an element for each thread, and then no thread pays for a loop.
+  if (first < length) data[first] = 0;
+  if (length <= threads) return;
 #pragma nounroll
-  for (uint32_t index = first; index < length; index += threads) data[index] = 0;
+  for (uint32_t index = first + threads; index < length; index += threads) data[index] = 0;
 }
 
 SUPPORT ${type} js_atomic_load_${scalar}(const ${type} *element) {

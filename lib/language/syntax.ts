@@ -1,5 +1,5 @@
 // Parsing a function's source, and finding the way around its tree.
-import type * as acorn from 'acorn';
+import * as acorn from 'acorn';
 
 export type Node = acorn.AnyNode;
 export type FunctionNode = acorn.FunctionDeclaration | acorn.FunctionExpression | acorn.ArrowFunctionExpression;
@@ -63,13 +63,15 @@ export function keyOf(key: Node, computed: boolean): string | undefined {
 
 /** Parses what `Function.prototype.toString` gives. It is null for a class, and for a native or bound function. */
 export function parseFunction(functionText: string): Source | null {
-  // eslint-disable-next-line @typescript-eslint/no-require-imports -- Programs with only C kernels never load it.
-  const { parse } = require('acorn') as typeof acorn;
   // A method's text, `name(a) { ... }`, is an expression only inside an object.
   for (const text of [`(${functionText})`, `({${functionText}})`]) {
     let program: acorn.Program;
     try {
-      program = parse(text, { ecmaVersion: 'latest', allowImportExportEverywhere: true, checkPrivateFields: false });
+      program = acorn.parse(text, {
+        ecmaVersion: 'latest',
+        allowImportExportEverywhere: true,
+        checkPrivateFields: false,
+      });
     } catch {
       continue;
     }

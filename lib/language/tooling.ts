@@ -1,5 +1,5 @@
 // Takes out of a function what build tools put into it. Minifiers rename their helpers, so these go by shape.
-import { childrenOf, isFunction, isNode, type Node, stringOf } from './syntax';
+import { childrenOf, type FunctionNode, isFunction, isNode, type Node, stringOf } from './syntax';
 
 /** `cov_1a2b().s[3]++` or `cov_1a2b().b[0][1]++`, which istanbul plants for jest, nyc and vitest. */
 function isCounter(node: Node, declared: Set<string>): boolean {
@@ -21,7 +21,30 @@ function namedFunction(node: Node, declared: Set<string>, functions: Set<string>
   return isFunction(subject) || (subject.type === 'Identifier' && functions.has(subject.name)) ? subject : undefined;
 }
 
-/** Removes coverage counters and naming calls from the tree, in place. */
+/** Turns `if (a === void 0) { a = 1; }`, which tsc writes for ES5, back into the parameter `a = 1`. */
+function restoreDefaults({ params, body }: FunctionNode): void {
+  if (body.type !== 'BlockStatement') return;
+  const isPresent = (node: Node): boolean => node.type !== 'EmptyStatement';
+  for (const statement of body.body.filter(isPresent)) {
+    if (statement.type !== 'IfStatement' || statement.consequent.type !== 'BlockStatement') return;
+    const { test, start, end } = statement;
+    const [only, ...others] = statement.consequent.body.filter(isPresent);
+    if (test.type !== 'BinaryExpression' || test.operator !== '===' || others.length > 0) return;
+    if (test.right.type !== 'UnaryExpression' || test.right.operator !== 'void') return;
+    if (only?.type !== 'ExpressionStatement' || only.expression.type !== 'AssignmentExpression') return;
+    const { left, operator, right } = only.expression;
+    const isTarget = (node: Node): boolean =>
+      node.type === 'Identifier' && left.type === 'Identifier' && node.name === left.name;
+    const position = params.findIndex(isTarget);
+    const otherwise = statement.alternate?.type === 'BlockStatement' ? statement.alternate.body : [statement.alternate];
+    if (position < 0 || operator !== '=' || !isTarget(test.left) || otherwise.some((node) => node && isPresent(node)))
+      return;
+    params[position] = { type: 'AssignmentPattern', left: params[position], right, start, end };
+    body.body.splice(body.body.indexOf(statement), 1);
+  }
+}
+
+/** Undoes what the tools did to the tree, in place. */
 export function removeTooling(root: Node): void {
   const declared = new Set<string>();
   const functions = new Set<string>();
@@ -42,6 +65,7 @@ export function removeTooling(root: Node): void {
       else if (Array.isArray(child))
         fields[key] = (child as unknown[]).map((item) => (isNode(item) ? clean(item) : item));
     }
+    if (isFunction(node)) restoreDefaults(node);
     if (node.type === 'SequenceExpression') {
       const kept = node.expressions.filter((expression) => !isCounter(expression, declared));
       if (kept.length <= 1) return kept[0] ?? node.expressions[0];

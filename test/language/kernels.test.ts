@@ -1,4 +1,5 @@
 import { getDevice, getDevices, inout, input, kernel, local, offload, output } from '../../lib';
+import { findAmdMath, findNvidiaMath } from '../../lib/compiler/vendor-files';
 import { readImage } from '../../lib/image';
 import { evaluate } from '../support/child';
 import { kernelOf } from './support';
@@ -132,6 +133,19 @@ describe('thread', () => {
     expect([...out]).toEqual([10200, 10203, 20304, 20305]);
   });
 
+  it('starts shared arrays of any length as zeros, whatever an earlier group left', async () => {
+    const dirty = kernel([local('i16'), inout('u32')], (thread, dynamic, found) => {
+      const fixed = thread.shared('f64', 77);
+      const { x, y, z } = thread.localId;
+      if (x + y + z > 0) return;
+      for (let k = 0; k < fixed.length; k++) if (fixed[k]++ === 0) thread.atomicAdd(found, 0, 1);
+      for (let k = 0; k < dynamic.length; k++) if (dynamic[k]++ === 0) thread.atomicAdd(found, 1, 1);
+    });
+    const found = new Uint32Array(2);
+    await offload(dirty, [5, found], { groups: 40, groupSize: [2, 3, 2] });
+    expect([...found]).toEqual([40 * 77, 40 * 5]);
+  });
+
   const types = ['i8', 'u16', 'i32', 'u32', 'i64', 'u64', 'f32', 'f64'] as const;
   const arrays = [
     Int8Array,
@@ -189,6 +203,23 @@ describe('thread', () => {
 });
 
 describe('compile', () => {
+  const wave = kernel([inout('f32'), inout('f64')], (_, f, d) => {
+    f[0] = Math.sin(f[0]) + Math.hypot(f[1], f[2]) ** f[3];
+    d[0] = Math.expm1(d[0]) + Math.atan2(d[1], d[2]);
+  });
+
+  for (const [target, library] of [
+    ['sm_90', findNvidiaMath()],
+    ['gfx90a', findAmdMath('gfx90a')],
+  ] as const) {
+    (library ? it : it.skip)(
+      `links Math's functions for ${target} (skipped without that GPU's math library)`,
+      async () => {
+        expect(readImage(await wave.compileImage({ target })).kernels).toHaveLength(1);
+      },
+    );
+  }
+
   it('remembers a kernel for each device, until its program is disposed', async () => {
     const device = getDevice();
     const [first, second] = await Promise.all([saxpy.compile(device), saxpy.compile(device)]);

@@ -2,6 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildSync } from 'esbuild';
+import { ModuleKind, ScriptTarget, transpileModule } from 'typescript';
 import { ROOT, scratchFolder } from '../support/child';
 
 const PROGRAM = `
@@ -82,7 +83,7 @@ function node(...args: string[]) {
 
 function expectRight(
   output: string,
-  quoted: RegExp = /`const scaled = z\[0\] ?> ?0 ?&& ?z\[1\] ?> ?factor;`: factor is captured/,
+  quoted: RegExp = /`const scaled ?= ?z\[0\] ?> ?0 ?&& ?z\[1\] ?> ?factor;`: factor is captured/,
 ) {
   expect(JSON.parse(output)).toEqual({ y: EXPECTED, refusal: expect.stringMatching(quoted) });
 }
@@ -107,9 +108,18 @@ describe('a kernel survives', () => {
     expectRight(node('built/main.js'));
   });
 
+  it('tsc with its default target, ES5', () => {
+    const compilerOptions = { target: ScriptTarget.ES5, module: ModuleKind.CommonJS };
+    // For ES5, tsc makes a function of a loop that declares one, and leaves it by returning strings.
+    const program = PROGRAM.replace(/function distance[^}]*\}/, '').replace('distance()', 'Math.abs(x[k] - i)');
+    writeFileSync(inFolder('old.js'), transpileModule(program, { compilerOptions }).outputText);
+    const output = node('-e', "require('./old').run(2).then((result) => console.log(JSON.stringify(result)))");
+    expectRight(output, /factor is captured/);
+  });
+
   it('tsx', () => expectRight(node(require.resolve('tsx/cli'), 'main.ts')));
 
-  it.each([{}, { keepNames: true }, { target: 'es2015' }])('esbuild with minification and %j', (options) => {
+  it.each([{}, { keepNames: true }, { target: 'es2016' }])('esbuild with minification and %j', (options) => {
     const bundle = { bundle: true, minify: true, platform: 'node', packages: 'external' } as const;
     buildSync({ entryPoints: [inFolder('main.ts')], outfile: inFolder('bundle.js'), ...bundle, ...options });
     expectRight(node('bundle.js'), /`.*\[1\]>.*`: \w+ is captured/);

@@ -4,14 +4,12 @@ import { basename, dirname, join } from 'node:path';
 import { fail, messageOf } from '../core/errors';
 import { settings } from '../core/settings';
 import { openTrack, traceTime, type Track } from '../core/trace';
+import { emulatorFingerprint } from '../emulator';
 import { attachRecord } from '../image';
 import { buildForCache, digestOf, readCached } from '../toolchain/cache';
 import { toolchainFingerprint } from '../toolchain/tools';
-import { amdBackend } from './amd';
 import type { Backend } from './backend';
 import { areUnchanged, type Dependencies, recordDependencies } from './dependencies';
-import { emulatorBackend } from './emulated';
-import { nvidiaBackend } from './nvidia';
 import { checkRequest, type CompileImageOptions, readSource, type Request } from './request';
 
 const building = new Map<string, Promise<Uint8Array>>();
@@ -27,10 +25,18 @@ function packageFingerprint(): string {
   return (ownDigest ??= digestOf([__dirname, ...filesIn(__dirname), ...filesIn(join(__dirname, '..', 'image'))]));
 }
 
+/* eslint-disable @typescript-eslint/no-require-imports -- Loading the backends would take longer than a cache hit. */
 function backendFor(request: Request): Backend {
-  if (request.target === 'emulator') return emulatorBackend();
-  return request.target.startsWith('sm_') ? nvidiaBackend(request) : amdBackend(request);
+  if (request.target.startsWith('sm_'))
+    return (require('./nvidia') as typeof import('./nvidia')).nvidiaBackend(request);
+  if (request.target.startsWith('gfx')) return (require('./amd') as typeof import('./amd')).amdBackend(request);
+  const check = settings.check;
+  return {
+    key: [emulatorFingerprint(), String(check)],
+    build: (job) => (require('./emulated') as typeof import('./emulated')).buildForEmulator(job, check),
+  };
 }
+/* eslint-enable @typescript-eslint/no-require-imports */
 
 /** An entry is its dependencies on one line, then the image. */
 function imageIfCurrent(entry: Uint8Array): Uint8Array | undefined {

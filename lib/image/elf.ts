@@ -3,6 +3,7 @@
 import { alignUp } from '../core/parameters';
 import { damaged } from './info';
 
+export const ELF_MAGIC = '\x7fELF';
 export const MACHINES = { cuda: 190, amdgpu: 224, intel: 205, itanium: 50 } as const;
 export const SYMBOL_TYPES = { object: 1, function: 2 } as const;
 

@@ -1,4 +1,6 @@
 // Says what a file is when it is not an image, since each mistake has its own remedy.
+import { ELF_MAGIC } from './elf';
+
 const COMPILE_IT = 'pass its source to compile() or compileImage()';
 
 const MAGIC_NUMBERS: readonly (readonly [string, string])[] = [
@@ -21,8 +23,6 @@ const MAGIC_NUMBERS: readonly (readonly [string, string])[] = [
 ];
 
 const HOST_MACHINES: Record<number, string> = { 3: 'x86', 21: 'PowerPC', 40: 'Arm', 62: 'x86-64', 183: 'AArch64' };
-
-export const ELF_MAGIC = '\x7fELF';
 
 export function describeForeign(file: Buffer): string {
   if (file.length === 0) return 'empty';

@@ -1,15 +1,9 @@
 // Tells what an image is and which kernels it has. Nothing else stands between a damaged file and a native loader.
 import { OffloadError, refuse } from '../core/errors';
 import type { KernelSignature } from '../core/signature';
-import { readAmdgpu } from './amdgpu';
 import { deviceNeeds, FORMAT_NAMES } from './compatibility';
-import { FATBIN_MAGIC, readFatbin, readSpirv, SPIRV_MAGIC } from './containers';
-import { readCubin } from './cubin';
-import { type Elf, MACHINES, readElf } from './elf';
-import { describeForeign, ELF_MAGIC } from './foreign';
+import { type Elf, ELF_MAGIC, MACHINES, readElf } from './elf';
 import { asBuffer, damaged, type ImageFormat, type ImageInfo } from './info';
-import { tellOverloadsApart } from './names';
-import { isPtx, readPtx } from './ptx';
 import { type ImageRecord, readRecord, RECORD_MARK, writeRecord } from './record';
 
 export { checkImageTarget } from './compatibility';
@@ -28,6 +22,11 @@ const ELF_FORMATS: Record<number, ImageFormat | undefined> = {
   [MACHINES.itanium]: 'intel',
 };
 
+function gpuFormats(): typeof import('./gpu-formats') {
+  // eslint-disable-next-line @typescript-eslint/no-require-imports
+  return require('./gpu-formats') as typeof import('./gpu-formats');
+}
+
 function elfFormatOf(file: Buffer): ImageFormat | undefined {
   const isElf = file.length >= 20 && file.toString('latin1', 0, 6) === `${ELF_MAGIC}\x02\x01`;
   const format = isElf ? ELF_FORMATS[file.readUInt16LE(18)] : undefined;
@@ -40,7 +39,7 @@ function layoutOf({ parameters }: KernelSignature): string {
 }
 
 function withRecord(info: ImageInfo, record: ImageRecord | null): ImageInfo {
-  if (record === null) return { ...info, kernels: info.kernels && tellOverloadsApart(info.kernels) };
+  if (record === null) return { ...info, kernels: info.kernels && gpuFormats().tellOverloadsApart(info.kernels) };
   const declared = new Map(info.kernels?.map((kernel) => [kernel.symbol, kernel]));
   for (const kernel of info.kernels === null ? [] : record.kernels) {
     const own = declared.get(kernel.symbol);
@@ -50,14 +49,16 @@ function withRecord(info: ImageInfo, record: ImageRecord | null): ImageInfo {
     }
   }
   const { kernels, globals, emulator } = record;
-  return { ...info, kernels: tellOverloadsApart(kernels), globals, ...(emulator === undefined ? {} : { emulator }) };
+  return { ...info, kernels, globals, ...(emulator === undefined ? {} : { emulator }) };
 }
 
 function readElfContents(elf: Elf, format: ImageFormat): ImageInfo {
-  if (format === 'amdgpu') return readAmdgpu(elf);
+  if (format === 'amdgpu') return gpuFormats().readAmdgpu(elf);
   if (format === 'intel') return { format, target: 'spirv64', kernels: null, globals: null };
   const isEmulated = elf.sections.some(({ name }) => name === EMULATOR_SECTION);
-  return isEmulated ? { format: 'emulator', target: 'emulator', kernels: null, globals: null } : readCubin(elf);
+  return isEmulated
+    ? { format: 'emulator', target: 'emulator', kernels: null, globals: null }
+    : gpuFormats().readCubin(elf);
 }
 
 function readElfImage(file: Buffer, format: ImageFormat): ImageInfo {
@@ -74,6 +75,7 @@ function readElfImage(file: Buffer, format: ImageFormat): ImageInfo {
 function readAnyImage(file: Buffer): ImageInfo {
   const format = elfFormatOf(file);
   if (format !== undefined) return readElfImage(file, format);
+  const { describeForeign, FATBIN_MAGIC, isPtx, readFatbin, readPtx, readSpirv, SPIRV_MAGIC } = gpuFormats();
   const magic = file.toString('latin1', 0, 4);
   if (magic === FATBIN_MAGIC) return readFatbin(file);
   if (magic === SPIRV_MAGIC) return readSpirv(file);
@@ -100,7 +102,8 @@ export function readImage(bytes: Uint8Array, deviceTarget?: string): ImageInfo {
 }
 
 /** The image with these signatures in it. PTX may be edited or have its line ends changed, so it gets no checksum. */
-export function attachRecord(bytes: Uint8Array, record: ImageRecord): Uint8Array {
+export function attachRecord(bytes: Uint8Array, signatures: ImageRecord): Uint8Array {
+  const record = { ...signatures, kernels: gpuFormats().tellOverloadsApart(signatures.kernels) };
   const isElf = elfFormatOf(asBuffer(bytes)) !== undefined;
   return Buffer.concat(isElf ? [bytes, writeRecord(record, bytes)] : [writeRecord(record, NOTHING), bytes]);
 }

@@ -1,10 +1,10 @@
 // libomp's tasks, through the calls that clang emits for OpenMP's directives. For the main thread only.
-import { runInThisContext } from 'node:vm';
 import { refuse } from '../lib/core/errors';
 import { libc } from './libc';
 import { bufferAt, once, type Pointer, processLibrary } from './native';
 import { DEPENDENCE_WORDS, loadLibomptarget } from './openmp';
 import { mapEntry, type NativeCall, storeCall, TASK_BYTES } from './openmp-entry';
+import { oncePerThread } from './openmp-shared';
 
 /** libomp has one state for the thread, so every copy of this module (jest makes one for each suite) shares this. */
 export interface TaskThread {
@@ -141,10 +141,7 @@ function startThread(entry: bigint): TaskThread {
 const entry = once(mapEntry);
 
 /** Starts the helper threads, or refuses where tasks cannot work. */
-export const taskThread = once((): TaskThread => {
-  const shared = runInThisContext('globalThis') as Record<symbol, TaskThread | undefined>;
-  return (shared[Symbol.for('llvm-offload.openmp.thread.1')] ??= startThread(entry()));
-});
+export const taskThread = oncePerThread('thread', () => startThread(entry()));
 
 /**
  * libomp remembers every address that a task's children have depended on, and every reader of it, until that task

@@ -40,10 +40,12 @@ it('leaks nothing over a million copies, with new tokens and a depobj that is on
   const script = `
     const [to, from, reads] = [array.subarray(0, 4), values.subarray(0, 4), omp.depobj('in', values)];
     async function copy(count) {
-      for (let done = 0; done < count; done += 25) {
-        const options = { depend: [reads, omp.depobj('out', {})] };
-        for (let index = 1; index < 25; index++) omp.memcpyAsync(to, from, options);
-        await omp.memcpyAsync(to, from, options);
+      for (let done = 0; done < count; done += 500) {
+        for (let token = 0; token < 25; token++) {
+          const options = { depend: [reads, omp.depobj('out', {})] };
+          for (let index = 0; index < 20; index++) omp.memcpyAsync(to, from, options);
+        }
+        await omp.taskwait();
       }
     }
     await copy(100_000);
@@ -60,8 +62,8 @@ it('leaks nothing over a million copies, with new tokens and a depobj that is on
 it('forgets tasks, locks and failures that are over', () => {
   const script = `
     async function work(count) {
-      for (let done = 0; done < count; done += 50) {
-        for (let index = 0; index < 50; index++) {
+      for (let done = 0; done < count; done += 500) {
+        for (let index = 0; index < 500; index++) {
           omp.task(() => { throw index; }, { depend: [omp.depobj('mutexinoutset', {})] });
         }
         await omp.taskwait().catch(() => {});

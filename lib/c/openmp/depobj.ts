@@ -1,8 +1,8 @@
 // Depend objects, laid out as clang builds them for `#pragma omp depobj`.
 import { types } from 'node:util';
-import { runInThisContext } from 'node:vm';
-import { addressOf, once } from '../../../bindings/native';
+import { addressOf } from '../../../bindings/native';
 import { DEPENDENCE_WORDS, FLAGS_OF_KIND } from '../../../bindings/openmp';
+import { oncePerThread } from '../../../bindings/openmp-shared';
 import { hex, refuse, show } from '../../core/errors';
 import { Allocation } from '../allocations';
 import { OPENMP_CODES, spanAt } from '../spans';
@@ -29,10 +29,7 @@ export interface DependOptions {
 const ALL_MEMORY = 2n ** 64n - 1n;
 
 // Tokens get addresses that no memory can have. The counter is the thread's, as libomp's table of addresses is.
-const tokenCounter = once(() => {
-  const shared = runInThisContext('globalThis') as Record<symbol, { next: bigint } | undefined>;
-  return (shared[Symbol.for('llvm-offload.openmp.tokens')] ??= { next: 0xa5a5n << 48n });
-});
+const tokenCounter = oncePerThread('tokens', () => ({ next: 0xa5a5n << 48n }));
 const tokenAddresses = new WeakMap<object, bigint>();
 
 function tokenAddress(token: object): bigint {

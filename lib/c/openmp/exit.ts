@@ -2,16 +2,14 @@
 // copy of this module, so there is one listener on the real object. It holds a suite only while that has work for it.
 import { runInThisContext } from 'node:vm';
 import { once } from '../../../bindings/native';
+import { oncePerThread } from '../../../bindings/openmp-shared';
 
 const realProcess = once(() => runInThisContext('process') as NodeJS.Process & { _exiting?: boolean });
 
-const jobs = once(() => {
-  const shared = runInThisContext('globalThis') as Record<symbol, Set<() => void> | undefined>;
-  const key = Symbol.for('llvm-offload.openmp.exit');
-  if (shared[key] !== undefined) return shared[key];
+const jobs = oncePerThread('exit', () => {
   const all = new Set<() => void>();
   realProcess().prependListener('exit', () => all.forEach((job) => job()));
-  return (shared[key] = all);
+  return all;
 });
 
 export function beforeExit(job: () => void): void {

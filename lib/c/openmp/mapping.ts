@@ -1,6 +1,5 @@
 // OpenMP's questions about host memory on a device, and the associations that answer them.
-import { runInThisContext } from 'node:vm';
-import { once } from '../../../bindings/native';
+import { oncePerThread } from '../../../bindings/openmp-shared';
 import { fail, hex, refuse } from '../../core/errors';
 import { checkSize, isNull, type SizeT } from '../numbers';
 import { type Memory, OPENMP_CODES, sliceSpan, type Span, spanAt } from '../spans';
@@ -16,10 +15,7 @@ interface Association {
 }
 
 // libomptarget's table outlives a jest suite, so this one does too.
-const associations = once(() => {
-  const shared = runInThisContext('globalThis') as Record<symbol, Map<string, Association> | undefined>;
-  return (shared[Symbol.for('llvm-offload.openmp.associations')] ??= new Map<string, Association>());
-});
+const associations = oncePerThread('associations', () => new Map<string, Association>());
 
 /** These routines only compare the address, so any pointer will do. */
 function addressIn(pointer: unknown, name: string): bigint {

@@ -87,6 +87,7 @@ export class HostTask extends Operation {
     } catch (error) {
       failure = outcome.fail(error, this.sequence);
     }
+    record?.('task', startTime, traceTime(), { function: body.name });
     this.end(failure);
     this.running = false;
     // While it is enabled, every promise of the process is slower.
@@ -96,7 +97,6 @@ export class HostTask extends Operation {
     this.unlock();
     fulfillEvent(this.event);
     keepPolling(this.thread);
-    record?.('task', startTime, traceTime(), { function: body.name });
   }
 }
 

@@ -72,6 +72,12 @@ export class Program extends Owner {
     return new DeviceArray(type, length, allocation, allocation.base, this);
   }
 
+  /** @internal The package keeps this program for reuse, so it is no leak of the user's. */
+  markInternal(): this {
+    this.#record.internal = true;
+    return this;
+  }
+
   /** @internal */
   [Symbol.for('nodejs.util.inspect.custom')](): string {
     return `Program { ${this.kernelNames.join(', ')} } of ${this.#record.device.name}${this.disposed ? ', disposed' : ''}`;

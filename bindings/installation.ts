@@ -59,6 +59,11 @@ function pathsIn(folder: string, pattern: RegExp): string[] {
   return namesIn(folder, pattern).map((name) => join(folder, name));
 }
 
+/** Those that exist, each once. Listing the system's large folders again through their links would slow every start. */
+function distinct(paths: readonly string[]): string[] {
+  return [...new Set(paths.filter(existsSync).map((path) => realpathSync.native(path)))];
+}
+
 function listFrom(variable: string): string[] {
   return (process.env[variable] ?? '').split(delimiter).filter((entry) => entry !== '');
 }
@@ -90,10 +95,10 @@ function usualPrefixes(): string[] {
 }
 
 function llvmConfigPrefixes(): string[] {
-  const programs = listFrom('PATH').flatMap((folder) => pathsIn(folder, /^llvm-config(-\d+)?$/));
+  const programs = distinct(listFrom('PATH')).flatMap((folder) => pathsIn(folder, /^llvm-config(-\d+)?$/));
   return programs.filter(existsSync).flatMap((program) => {
     // The real program derives its prefix from its own place, so only a wrapper has to be run.
-    const prefix = dirname(dirname(realpathSync(program)));
+    const prefix = dirname(dirname(realpathSync.native(program)));
     if (libraryFoldersOf(prefix).some((folder) => namesIn(folder, /^libLLVM/).length > 0)) return [prefix];
     try {
       return [execFileSync(program, ['--prefix'], { encoding: 'utf8', stdio: 'pipe', timeout: 5000 }).trim()];
@@ -119,7 +124,7 @@ function installationsIn(folder: string): Installation[] {
   for (const name of namesIn(folder, /^lib(LLVMOffload|omptarget)\.so\.\d+/)) {
     if (!existsSync(join(folder, name))) continue;
     // Debian links each release's libraries into the loader's folder; the installation is where they lead.
-    const path = realpathSync(join(folder, name));
+    const path = realpathSync.native(join(folder, name));
     const libraryFolder = dirname(path);
     const release = parseInt(name.slice(name.indexOf('.so.') + 4), 10);
     const key = `${release} ${libraryFolder}`;
@@ -137,7 +142,7 @@ function supports(installation: Installation, library: LibraryName): boolean {
 /** Looks in these folders. Among equal releases the earlier folder wins. */
 export function surveyFolders(folders: readonly string[]): Survey {
   const searched = [...new Set(folders)];
-  const all = searched.filter(existsSync).flatMap(installationsIn);
+  const all = distinct(searched).flatMap(installationsIn);
   const same = (a: Installation, b: Installation): boolean =>
     a.libraryFolder === b.libraryFolder && a.release === b.release;
   const found = all.filter((each, index) => all.findIndex((other) => same(each, other)) === index);

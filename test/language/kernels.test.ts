@@ -1,5 +1,6 @@
 import { getDevice, getDevices, inout, input, kernel, local, offload, output } from '../../lib';
 import { findAmdMath, findNvidiaMath } from '../../lib/compiler/vendor-files';
+import { settings } from '../../lib/core/settings';
 import { readImage } from '../../lib/image';
 import { evaluate } from '../support/child';
 import { kernelOf } from './support';
@@ -109,13 +110,17 @@ describe('the classic kernels', () => {
     }
   });
 
-  it('use neither doubles nor fused products on NVIDIA for f32 work', async () => {
-    for (const each of [saxpy, product]) {
-      const ptx = Buffer.from(await each.compileImage({ target: 'sm_90', format: 'ptx' })).toString('latin1');
-      expect(ptx).toMatch(/mul\.rn\.f32/);
-      expect(ptx).not.toMatch(/\.f64|fma\./);
-    }
-  });
+  const unchecked = settings.check ? it.skip : it;
+  unchecked(
+    'do f32 work with neither doubles nor fused products (skipped when checking, which uses doubles)',
+    async () => {
+      for (const each of [saxpy, product]) {
+        const ptx = Buffer.from(await each.compileImage({ target: 'sm_90', format: 'ptx' })).toString('latin1');
+        expect(ptx).toMatch(/mul\.rn\.f32/);
+        expect(ptx).not.toMatch(/\.f64|fma\./);
+      }
+    },
+  );
 });
 
 describe('thread', () => {

@@ -72,7 +72,9 @@ export function kernel<const P extends readonly ParameterType[]>(
       if (known?.source === source && known.kernel?.program.disposed !== true) return known.result;
       const compilation: Compilation<P> = {
         source,
-        result: compile(device, source).then((program) => (compilation.kernel = program.kernel(name, counted))),
+        result: compile(device, source).then(
+          (program) => (compilation.kernel = program.markInternal().kernel(name, counted)),
+        ),
       };
       compilations.set(device, compilation);
       // A missing compiler may be installed before the next call.

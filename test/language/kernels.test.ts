@@ -2,6 +2,7 @@ import { getDevice, getDevices, inout, input, kernel, local, offload, output } f
 import { findAmdMath, findNvidiaMath } from '../../lib/compiler/vendor-files';
 import { settings } from '../../lib/core/settings';
 import { readImage } from '../../lib/image';
+import { trackLeaks } from '../../lib/testing';
 import { evaluate } from '../support/child';
 import { kernelOf } from './support';
 
@@ -248,6 +249,12 @@ describe('compile', () => {
     const out = new Int32Array(3);
     await offload(program.kernel(named.name, named.params), [out]);
     expect([named.name, out[0]]).toEqual(['exp_kernel', 3]);
+  });
+
+  it("does not count a remembered program as the user's leak", async () => {
+    const tracker = trackLeaks();
+    await kernel([], () => {}).compile(getDevice());
+    expect(() => tracker.check()).not.toThrow();
   });
 
   it('rejects what is not a device', () =>

@@ -6,7 +6,9 @@ import { abiVersion, digestOf, sourcesIn } from './sources';
 
 /** What any build of the driver's C needs. */
 export function driverFlags(): string[] {
-  return ['-std=gnu11', '-D_GNU_SOURCE', `-DABI_VERSION=${abiVersion()}`, '-pthread', '-fvisibility=hidden'];
+  // faults.c steps over an inaccessible part of the stack, which a distribution's default probes would touch.
+  const stack = '-fno-stack-clash-protection';
+  return ['-std=gnu11', '-D_GNU_SOURCE', `-DABI_VERSION=${abiVersion()}`, '-pthread', '-fvisibility=hidden', stack];
 }
 
 /** The driver's C files. */

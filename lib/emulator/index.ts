@@ -18,8 +18,8 @@ export function emulatorFrontendFlags(check: boolean): string[] {
     // A null access and an endless loop must stay what they are, to be reported or waited for.
     ...['-fno-delete-null-pointer-checks', '-fno-finite-loops'],
     ...['-Xclang', '-disable-llvm-passes', '-Xclang', '-disable-lifetime-markers'],
-    // The checker finds return statements by the names of clang's blocks.
-    ...(check ? ['-fno-discard-value-names'] : []),
+    // The checker finds return statements by the source's text and the names of clang's blocks.
+    ...(check ? ['-fno-discard-value-names', '-Xclang', '-gembed-source'] : []),
   ];
 }
 

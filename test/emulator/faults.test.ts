@@ -8,7 +8,8 @@ function plant(kernels, { check = '0', after = '' } = {}) {
   const line = ([name, code]) => `__global__ void ${name}(int *data, int *freed, int *null) { ${PROLOGUE} ${code} }`;
   const PROLOGUE = 'int t = threadIdx.x, i = blockIdx.x * 64 + t;';
   const source = [
-    '__device__ int table[4], neighbour[4]; __device__ int descend(int n) { return n < 0 ? 0 : descend(n + 1) ^ n; }',
+    'extern "C" { __device__ void *malloc(unsigned long); __device__ void free(void *); }' +
+      '__device__ int table[4], neighbour[4]; __device__ int descend(int n) { return n < 0 ? 0 : descend(n + 1) ^ n; }',
     ...Object.entries({ ...kernels, correct: 'data[i] = i;' }).map(line),
   ].join('\n');
   return evaluate(
@@ -39,6 +40,7 @@ describe('a fault', () => {
     trapping: 'if (i == 101) __builtin_trap();',
     asserting: 'assert(i != 101);',
     overflowing: 'if (i == 101) data[i] = descend(data[0] & 1);',
+    overrunning: 'int own[4]; if (i == 101) for (int k = 0; k < 1 << 24; k++) ((volatile int *)own)[k] = k;',
     afterBarrier: '__syncthreads(); if (i == 101) *null = 1; __syncthreads(); data[i] = 0;',
     dividing: 'data[i] = 1000 / (i - 101 + (null != 0));',
     deadlocked: 'if (i == 101) __syncthreads(); else if (blockIdx.x == 1) __syncwarp();',
@@ -59,6 +61,7 @@ describe('a fault', () => {
     ['trapping', /kernel\.cu:4: trap/],
     ['asserting', /device-side assert.*kernel\.cu:5: assertion failed: i != 101/],
     ['overflowing', /stack overflow/],
+    ['overrunning', /far past the end of a local array/],
     ['afterBarrier', /null pointer/],
   ])('in %s names the kernel and the thread, and leaves the device usable', (name, what) => {
     expect(reports[name]).toContain(`kernel ${name}, thread (37, 0, 0) of group (1, 0, 0)`);
@@ -88,12 +91,16 @@ describe('the checker', () => {
     misaligned: 'if (i == 5) *(int *)((char *)data + 2) = 1;',
     readsTooSoon: '__shared__ int s[64]; s[t] = t; data[i] = s[63 - t];',
     writesTooSoon: '__shared__ int s[64]; s[t] = t; __syncthreads(); data[i] = s[t / 2]; s[t] = 0;',
+    onlyFenced: '__shared__ int s[64]; s[t] = t; __threadfence_block(); data[i] = s[t / 2];',
     writesTogether: '__shared__ int s; s = t; __syncthreads(); data[i] = s;',
     partialBarrier: 'if (t < 16) __syncthreads(); data[i] = 1;',
     lastBarrier: 'if (t < 16) { data[i] = 1; __syncthreads(); }',
     twoBarriers: 'if (t < 16) __syncthreads(); else __syncthreads();',
     unevenLoop: 'for (int k = t; k < 100; k += 64) __syncthreads();',
     sameValue: '__shared__ int s; s = 1; __syncthreads(); data[i] = s;',
+    returnOrWait: 'if (t >= 16) { data[i] = 1; return; } else { __syncthreads(); }',
+    waitOrReturn: 'if (t < 16) __syncthreads(); else return;',
+    heap: 'int *own = (int *)malloc(8); own[1] = i; __syncthreads(); data[i] = own[1]; free(own);',
     earlyReturn: 'if (t >= 16) return; __syncthreads(); if (t < 3) data[i] = 1;',
   };
   let reports;
@@ -119,6 +126,7 @@ describe('the checker', () => {
       /thread \(32, 0, 0\).*race on shared memory: it writes 128 bytes into the shared variable s.*thread \(31, 0, 0\) reads/,
     ],
     ['writesTooSoon', /thread \(1, 0, 0\).*race on shared memory: it reads.*thread \(0, 0, 0\) writes/],
+    ['onlyFenced', /thread \(1, 0, 0\).*race on shared memory: it reads/],
     ['writesTogether', /thread \(1, 0, 0\).*race on shared memory: it writes.*thread \(0, 0, 0\) writes/],
     ['partialBarrier', /divergent barrier.*thread \(16, 0, 0\) runs past it/],
     ['lastBarrier', /divergent barrier.*thread \(16, 0, 0\) runs past it/],
@@ -130,7 +138,9 @@ describe('the checker', () => {
     expect(reports[name]).toContain(` at ${lineOf(kernels, name)}: `);
   });
 
-  it.each(['sameValue', 'earlyReturn'])('accepts %s', (name) => expect(reports[name]).toBe('none'));
+  it.each(['sameValue', 'earlyReturn', 'returnOrWait', 'waitOrReturn', 'heap'])('accepts %s', (name) =>
+    expect(reports[name]).toBe('none'),
+  );
 
   it('quotes any file name as text', () => {
     const { odd } = plant({ odd: '\n#line 7 "y[i] = \\"%s é\\" \\\\ @x, line: 3"\n*null = 1;' }, { check: '1' });

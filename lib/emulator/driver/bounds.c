@@ -95,6 +95,8 @@ void check_access(uintptr_t address, size_t size, uintptr_t base, size_t local_s
   Access access = {current_runner(), address, base, size, site};
   const Grid *grid = access.runner->grid;
   settle_checks(access.runner);
+  if (site->kind == SITE_ATOMIC || site->kind == SITE_ATOMIC_READ)
+    note_atomic(access.runner);
   if (size == 0)
     return;
   if (local_size > 0) {

@@ -9,6 +9,8 @@ void begin_checking_group(Runner *runner);
 void check_barrier(Runner *runner);
 void check_warp_operation(Runner *runner, unsigned first, uint32_t lanes);
 void settle_checks(Runner *runner);
+
+void note_atomic(Runner *runner);
 void check_for_race(Runner *runner, uintptr_t address, size_t size, const Site *site, unsigned variable);
 
 // Called by an image that was built for checking. `base` is the pointer that the address was computed from, and

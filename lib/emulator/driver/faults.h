@@ -3,7 +3,7 @@
 #include <setjmp.h>
 #include <signal.h>
 
-enum { WORKER_STACK_BYTES = 4 << 20, WORKER_GUARD_BYTES = 1 << 20 };
+enum { WORKER_STACK_BYTES = 5 << 20, WORKER_GUARD_BYTES = 1 << 20 };
 
 // How guarded code ended.
 typedef struct {
@@ -12,7 +12,7 @@ typedef struct {
   // False where the processor does not tell, as for an address outside the 48-bit range on x86.
   bool has_address;
   uintptr_t address;
-  bool overflowed_stack;
+  bool overflowed_stack, overran_local;
 } Ending;
 
 // One for each worker thread, at the top of its stack.
@@ -20,6 +20,7 @@ typedef struct {
   sigjmp_buf recovery;
   volatile sig_atomic_t armed;
   Ending ending;
+  char *fence;
   stack_t signal_stack, earlier_signal_stack;
 } FaultCatcher;
 

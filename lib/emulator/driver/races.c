@@ -77,8 +77,6 @@ void settle_checks(Runner *runner) {
 void check_for_race(Runner *runner, uintptr_t address, size_t size, const Site *site, unsigned variable) {
   Checker *checker = runner->checker;
   Touch touch = {site, checker->clock, runner->threads.current};
-  if (is_atomic(touch))
-    checker->acquired[touch.thread] = ++checker->clock;
   Shadow *shadows = &checker->shadows[address - (uintptr_t)runner->shared->start];
   for (size_t i = 0; i < size; i++) {
     Shadow *shadow = &shadows[i];
@@ -102,8 +100,10 @@ void check_for_race(Runner *runner, uintptr_t address, size_t size, const Site *
 void note_fence(void) {
   Runner *runner = current_runner();
   Checker *checker = runner->checker;
-  checker->fenced[runner->threads.current] = checker->acquired[runner->threads.current] = ++checker->clock;
+  checker->fenced[runner->threads.current] = ++checker->clock;
 }
+
+void note_atomic(Runner *runner) { runner->checker->acquired[runner->threads.current] = ++runner->checker->clock; }
 
 void note_return(void) {
   Runner *runner = current_runner();

@@ -77,6 +77,8 @@ void report_signal(Runner *runner, Ending ending, bool knows_thread) {
   const char *advice = runner->checker ? "" : "; set LLVM_OFFLOAD_CHECK=1 to see the source line";
   if (ending.overflowed_stack) {
     report_in_group(runner, CUDA_ERROR_HARDWARE_STACK_ERROR, who.text, NULL, "stack overflow");
+  } else if (ending.overran_local) {
+    report_in_group(runner, CUDA_ERROR_ILLEGAL_ADDRESS, who.text, NULL, "access far past the end of a local array");
   } else if (ending.signal == SIGFPE) {
     report_in_group(runner, CUDA_ERROR_LAUNCH_FAILED, who.text, NULL,
                     "integer division by zero, or one that overflows");

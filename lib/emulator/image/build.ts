@@ -140,13 +140,13 @@ async function translate(source: string, check: boolean): Promise<string> {
 /** The CUDA plugin passes on only what looks like a cubin for the device. */
 function labelAsCubin(file: Buffer): Buffer {
   const [OS_ABI, ABI_VERSION, MACHINE, ENTRY, FLAGS] = [7, 8, 18, 24, 48];
-  const [CUDA_OS_ABI, CUDA_ABI_VERSION, CUDA_MACHINE, SM_90] = [51, 7, 190, 90];
+  const [CUDA_OS_ABI, CUDA_ABI_VERSION, CUDA_MACHINE, SM_90, ADDRESSES_64_BIT] = [51, 7, 190, 90, 0x400];
   file.writeUInt32LE(file.readUInt16LE(MACHINE), ENTRY);
   file.writeUInt32LE(IMAGE_MAGIC, ENTRY + 4);
   file[OS_ABI] = CUDA_OS_ABI;
   file[ABI_VERSION] = CUDA_ABI_VERSION;
   file.writeUInt16LE(CUDA_MACHINE, MACHINE);
-  file.writeUInt32LE(SM_90, FLAGS);
+  file.writeUInt32LE(SM_90 | ADDRESSES_64_BIT, FLAGS);
   return file;
 }
 

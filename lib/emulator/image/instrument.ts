@@ -2,6 +2,7 @@
 import { accessesOf, originsIn } from './accesses';
 import * as ir from './ir';
 import type { Context } from './lower';
+import { sourceTextsIn } from './places';
 
 /** Puts a check before each access. Nothing has been optimised yet, so each is one that the source makes. */
 export function checkAccesses(definition: ir.Definition, context: Context): void {
@@ -27,14 +28,14 @@ export function checkAccesses(definition: ir.Definition, context: Context): void
 }
 
 /**
- * Whether a jump to the function's exit is a return statement, and not the natural end of a branch or a loop. This
- * reads clang's unoptimised output, in which blocks follow the source and have its keywords as names.
+ * Whether a block ends in a return statement, and not at the natural end of a branch or a loop. `source` tells, except
+ * under a macro or a #line. There the shape of clang's unoptimised output does, whose blocks follow the source.
  */
-function isReturnStatement(block: ir.Block, next: ir.Block, exit: ir.Block): boolean {
-  if (!block.lines[block.lines.length - 1].startsWith('br label') || ir.successorsOf(block)[0] !== exit.label)
-    return false;
-  if (exit.label === '%return') return next !== exit;
-  return next !== exit && !(next.label.startsWith('%if.else') && block.lines.length > 1);
+function isReturnStatement(block: ir.Block, next: ir.Block, exit: ir.Block, source: (line: string) => string): boolean {
+  const jump = block.lines[block.lines.length - 1];
+  if (!jump.startsWith('br label') || ir.successorsOf(block)[0] !== exit.label) return false;
+  if (/^return\b/.test(source(jump))) return true;
+  return next !== exit && (exit.label === '%return' || !next.label.startsWith('%if.else') || block.lines.length === 1);
 }
 
 /** Before inlining: tells the driver of each return statement in a function that leads to a barrier. */
@@ -45,12 +46,13 @@ export function markEarlyReturns(module: ir.Module): void {
       callers.set(name, [...(callers.get(name) ?? []), definition.name]);
     }
   }
+  const source = sourceTextsIn(module);
   const barriers = [...callers.keys()].filter((name) => name.startsWith('@nvvm.barrier'));
   const waiting = ir.reachable(barriers, (name) => callers.get(name) ?? []);
   for (const { blocks } of module.definitions.filter(({ name }) => waiting.has(name))) {
     const exit = blocks.find(({ lines }) => lines[lines.length - 1].startsWith('ret '));
     for (const [index, block] of blocks.slice(0, -1).entries()) {
-      if (exit && isReturnStatement(block, blocks[index + 1], exit))
+      if (exit && isReturnStatement(block, blocks[index + 1], exit, source))
         block.lines.splice(-1, 0, 'call void @emulator.return()');
     }
   }

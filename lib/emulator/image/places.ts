@@ -7,13 +7,30 @@ export type PlaceOf = (line: string) => string;
 const LIBRARY_HEADER = /\/lib(64)?\/(clang\/[\d.]+|compiler)\/include\//;
 const MOST_CALLERS = 3;
 
-export function placesIn(module: Module): PlaceOf {
+function fieldsIn(module: Module): (node: string | undefined, name: string) => string | undefined {
   const nodes = new Map<string | undefined, string>();
   for (const line of module.lines) if (line[0] === '!') nodes.set(line.slice(0, line.indexOf(' ')), line);
-  const field = (node: string | undefined, name: string): string | undefined => {
+  return (node, name) => {
     const fields = nodes.get(node)?.matchAll(/(\w+): ("[^"]*"|[!\w]+)/g) ?? [];
     return [...fields].find((match) => match[1] === name)?.[2];
   };
+}
+
+const locationOf = (line: string): string | undefined => /!dbg (!\d+)/.exec(line)?.[1];
+
+/** The source from an instruction's position to the end of that line; empty where the IR does not embed it. */
+export function sourceTextsIn(module: Module): (line: string) => string {
+  const field = fieldsIn(module);
+  return (line) => {
+    const location = locationOf(line);
+    const source = unescape(field(field(field(location, 'scope'), 'file'), 'source')?.slice(1, -1) ?? '');
+    const text = source.split('\n')[Number(field(location, 'line')) - 1] ?? '';
+    return Buffer.from(text).toString('utf8', Number(field(location, 'column') ?? 1) - 1);
+  };
+}
+
+export function placesIn(module: Module): PlaceOf {
+  const field = fieldsIn(module);
   const describe = (location: string | undefined): string => {
     const places: string[] = [];
     for (; location !== undefined; location = field(location, 'inlinedAt')) {
@@ -25,7 +42,7 @@ export function placesIn(module: Module): PlaceOf {
   };
   const known = new Map<string | undefined, string>();
   return (line) => {
-    const location = /!dbg (!\d+)/.exec(line)?.[1];
+    const location = locationOf(line);
     if (!known.has(location)) known.set(location, describe(location));
     return known.get(location) as string;
   };

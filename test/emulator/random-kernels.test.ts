@@ -1,0 +1,89 @@
+// Cutting a kernel at its barriers must keep its meaning, whatever its control flow and whatever lives across a cut.
+import fc from 'fast-check';
+import { compile, getDevice, offload } from '../../lib';
+
+const [WIDTH, HEIGHT, ROUNDS] = [12, 6, 3];
+const THREADS = WIDTH * HEIGHT;
+const OPERATORS = { '+': (x, y) => x + y, '^': (x, y) => x ^ y, '*': Math.imul, '-': (x, y) => x - y };
+
+// `a` and `b` differ between threads. Outside divergent code `u` is computed only from what all threads share.
+const uniform = fc.constantFrom('u', 'n', '3', '7');
+const anything = fc.constantFrom('a', 'b', 't', 'u', 'w', 'n', '5');
+const assign = (targets, operand) =>
+  fc.record({
+    target: fc.constantFrom(...targets),
+    left: operand,
+    operator: fc.constantFrom(...Object.keys(OPERATORS)),
+    right: operand,
+  });
+const nested = (body, operand) => fc.record({ control: fc.constantFrom('if', 'for'), on: operand, body });
+const list = (...kinds) => fc.array(fc.oneof(...kinds), { minLength: 1, maxLength: 4 });
+
+function divergent(depth) {
+  // `w` is given only shared values, and yet differs, because only some threads assign it.
+  const simple = [assign(['a', 'b'], anything), assign(['w'], uniform)];
+  return depth === 0 ? list(...simple) : list(...simple, nested(divergent(depth - 1), anything));
+}
+
+function convergent(depth) {
+  const exchange = fc.record({ through: fc.constantFrom('shared', 'shuffle'), value: anything, distance: fc.nat(7) });
+  const kinds = [assign(['a', 'b'], anything), assign(['u', 'w'], uniform), exchange, nested(divergent(1), anything)];
+  return depth === 0 ? list(...kinds) : list(...kinds, nested(convergent(depth - 1), uniform), exchange);
+}
+
+function print(statements) {
+  const one = ({ target, left, operator, right, control, on, body, through, value, distance }) => {
+    if (target) return `${target} += ${left} ${operator} ${right};`;
+    if (control === 'if') return `if (${on} & 1) { ${print(body)} }`;
+    if (control === 'for') return `for (unsigned left = ${on} % 4; left > 0; left--) { ${print(body)} }`;
+    if (through === 'shuffle') return `b ^= __shfl_xor_sync(t < 64 ? ~0u : 0xff, ${value}, ${distance});`;
+    return `s[t] = ${value}; __syncthreads(); a += s[(t + ${distance}) % ${THREADS}]; __syncthreads();`;
+  };
+  return statements.map(one).join('\n');
+}
+
+/** Runs the threads in lock step. */
+function interpret(statements, threads) {
+  const read = (thread, name) => thread[name] ?? Number(name);
+  for (const { target, left, operator, right, control, on, body, through, value, distance } of statements) {
+    const values = threads.map((thread) => read(thread, on ?? value));
+    if (control) {
+      const counts = values.map((each) => each % (control === 'if' ? 2 : 4));
+      for (let round = 0; round < 3; round++)
+        interpret(
+          body,
+          threads.filter((_, i) => counts[i] > round),
+        );
+      continue;
+    }
+    for (const thread of threads) {
+      if (target)
+        thread[target] = (thread[target] + OPERATORS[operator](read(thread, left), read(thread, right))) >>> 0;
+      else if (through === 'shuffle') thread.b = (thread.b ^ values[thread.t ^ distance]) >>> 0;
+      else thread.a = (thread.a + values[(thread.t + distance) % THREADS]) >>> 0;
+    }
+  }
+}
+
+it('gives random kernels the results of threads in lock step', async () => {
+  const programs = fc
+    .sample(fc.tuple(convergent(2), convergent(2)), { seed: 6, numRuns: 30 })
+    .map((pair) => pair.flat());
+  const sources = programs.map(
+    (program, index) => `__global__ void k${index}(unsigned n, unsigned *out) {
+      __shared__ unsigned s[${THREADS}];
+      unsigned t = threadIdx.y * blockDim.x + threadIdx.x, a = t, b = 1, u = n, w = 2;
+      ${print(program)}
+      out[4 * t] = a, out[4 * t + 1] = b, out[4 * t + 2] = u, out[4 * t + 3] = w;
+    }`,
+  );
+  const compiled = await compile(getDevice(), sources.join('\n'), { language: 'cuda' });
+  for (const [index, program] of programs.entries()) {
+    const threads = Array.from({ length: THREADS }, (_, t) => ({ t, a: t, b: 1, n: ROUNDS, u: ROUNDS, w: 2 }));
+    interpret(program, threads);
+    const out = new Uint32Array(4 * THREADS);
+    await offload(compiled.kernel(`k${index}`), [ROUNDS, out], { groups: 1, groupSize: [WIDTH, HEIGHT] });
+    const source = sources[index];
+    expect({ source, out: [...out] }).toEqual({ source, out: threads.flatMap(({ a, b, u, w }) => [a, b, u, w]) });
+  }
+});

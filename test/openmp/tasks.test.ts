@@ -11,7 +11,7 @@ const throwing = (error) => () => {
 describe('task', () => {
   it('gives the result of a plain or an async function, and never runs it inside the call', async () => {
     let ran = false;
-    const plain = task(() => (ran = true) && 1);
+    const plain = task(() => ((ran = true), 1));
     expect(ran).toBe(false);
     expect(plain).toBeInstanceOf(Promise);
     expect(await Promise.all([plain, task(async () => (await sleep(1), 2))])).toEqual([1, 2]);

@@ -146,7 +146,7 @@ function deferUnderLock(transfer: Transfer, depend: DependList, outcome: Outcome
     new Promise<void>((succeed, reject) => {
       const error = detachedError(transfer);
       if (error !== null) throw error;
-      submit(transfer, NO_DEPENDENCES, { succeed, fail: (cause) => (reject(cause as OffloadError), null) });
+      submit(transfer, NO_DEPENDENCES, { succeed, fail: (cause: OffloadError) => (reject(cause), null) });
     }).finally(() => [transfer.destination, transfer.source].forEach(unhold));
   HostTask.submit(copy, depend.dependences, outcome, null);
   [transfer.destination, transfer.source].forEach(hold);

@@ -36,7 +36,8 @@ function print(statements) {
     if (target) return `${target} += ${left} ${operator} ${right};`;
     if (control === 'if') return `if (${on} & 1) { ${print(body)} }`;
     if (control === 'for') return `for (unsigned left = ${on} % 4; left > 0; left--) { ${print(body)} }`;
-    if (through === 'shuffle') return `b ^= __shfl_xor_sync(t < 64 ? ~0u : 0xff, ${value}, ${distance});`;
+    if (through === 'shuffle')
+      return `b ^= __shfl_xor_sync(${distance % 2 ? '~0u' : 't < 64 ? ~0u : 0xff'}, ${value}, ${distance});`;
     return `s[t] = ${value}; __syncthreads(); a += s[(t + ${distance}) % ${THREADS}]; __syncthreads();`;
   };
   return statements.map(one).join('\n');

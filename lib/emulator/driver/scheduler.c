@@ -1,4 +1,4 @@
-// Decides which of a group's threads go on next. While all stop at the same barrier they are resumed in one sweep.
+// Decides which of a group's threads go on next. While all stop at the same site they are resumed in one sweep.
 // Otherwise each warp is advanced as far as it can go, and the barrier opens when all have arrived or ended.
 #include "checker.h"
 #include "reports.h"
@@ -124,6 +124,12 @@ static bool advance_warp(Runner *runner, unsigned first, bool impatient) {
   return false;
 }
 
+// What these threads spin on may have been for a failed group to provide.
+static void stop_if_abandoned(const Runner *runner) {
+  if (runner->grid->result != CUDA_SUCCESS || is_exiting())
+    escape();
+}
+
 static void advance_to_barrier(Runner *runner) {
   unsigned warp_count = (runner->grid->thread_count + WARP_SIZE - 1) / WARP_SIZE;
   uint32_t unsettled = UINT32_MAX >> (32 - warp_count);
@@ -131,9 +137,7 @@ static void advance_to_barrier(Runner *runner) {
     EACH_LANE(warp, unsettled) {
       unsettled &= ~((uint32_t)advance_warp(runner, warp * WARP_SIZE, round % 64 == 0) << warp);
     }
-    // What these threads spin on may have been for a failed group to provide.
-    if (unsettled && !runner->singly && (runner->grid->result != CUDA_SUCCESS || is_exiting()))
-      escape();
+    stop_if_abandoned(runner);
   }
 }
 
@@ -166,13 +170,33 @@ static int32_t open_barrier(Runner *runner) {
   return next;
 }
 
+// For a group whose threads all wait at one site. Completes it, if that takes no scheduling.
+static bool complete_together(Runner *runner, SiteKind kind) {
+  if (kind == SITE_BARRIER)
+    return true;
+  if (kind < SITE_WARP_SYNC || kind > SITE_CONVERGE)
+    return false;
+  unsigned thread_count = runner->grid->thread_count;
+  uint32_t common_mask = UINT32_MAX;
+  for (unsigned thread = 0; kind != SITE_CONVERGE && thread < thread_count; thread++)
+    common_mask &= runner->threads.mask[thread];
+  if (common_mask != UINT32_MAX)
+    return false;
+  for (unsigned first = 0; first < thread_count; first += WARP_SIZE) {
+    unsigned missing = first + WARP_SIZE > thread_count ? first + WARP_SIZE - thread_count : 0;
+    exchange_in_warp(&runner->threads, first, UINT32_MAX >> missing, kind);
+  }
+  return true;
+}
+
 void run_group(Runner *runner) {
   const Site *sites = runner->grid->kernel->sites;
   if (runner->checker)
     begin_checking_group(runner);
   int32_t state = resume(runner, STATE_START, 0, runner->grid->thread_count);
   while (state != STATE_END) {
-    if (state != STATE_MIXED && sites[state].kind == SITE_BARRIER && !runner->checker) {
+    stop_if_abandoned(runner);
+    if (state != STATE_MIXED && !runner->checker && complete_together(runner, sites[state].kind)) {
       state = resume(runner, state, 0, runner->grid->thread_count);
     } else {
       advance_to_barrier(runner);

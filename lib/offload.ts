@@ -101,6 +101,8 @@ async function run(kernel: Kernel, args: unknown, size: Size): Promise<void> {
   const scratch = scratchOf(kernel.device);
   const queue = scratch.takeQueue();
   const blocks: Allocation[] = [];
+  // An argument may be the .data of an array that is disposed before the results are fetched.
+  for (const { span } of moves) span.allocation?.hold();
   try {
     for (const region of regions) {
       const block = scratch.takeBlock(region.end - region.origin);
@@ -130,6 +132,7 @@ async function run(kernel: Kernel, args: unknown, size: Size): Promise<void> {
   } finally {
     blocks.forEach((block) => scratch.returnBlock(block));
     scratch.returnQueue(queue);
+    for (const { span } of moves) span.allocation?.unhold();
   }
 }
 
@@ -161,8 +164,9 @@ export async function offload<Params extends readonly ParameterType[]>(
   }
   const { device, ...given } = options;
   if (device !== undefined) checkDevice(device);
-  const hasCount = 'threads' in given || 'groups' in given || 'groupSize' in given;
-  const size = (hasCount ? given : { groups: 1, groupSize: 1, ...given }) as Size;
+  // A count that is given but undefined is refused: it is far more often a slip than a wish for one thread.
+  const hasCount = (['threads', 'groups', 'groupSize'] as const).some((key) => key in given);
+  const size = (hasCount ? given : { ...given, groups: 1, groupSize: 1 }) as Size;
   if (kernel instanceof Kernel || typeof kernel?.compile !== 'function') {
     if (device !== undefined) checkKernelOf(device.record, launcherOf(kernel).kernel);
     return run(kernel as Kernel, args, size);

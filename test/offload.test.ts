@@ -59,6 +59,13 @@ describeEachDevice('offload', (device) => {
     expect(pinned.data[0]).toBe(3);
   });
 
+  it('keeps the memory behind .data until it has fetched into it', async () => {
+    const pinned = device.allocHost('i32', 1 << 16);
+    const running = offload(kernel('add'), [1, 2, pinned.data]);
+    pinned.dispose();
+    await expect(running).resolves.toBeUndefined();
+  });
+
   it('refuses by name what it cannot move', async () => {
     const y = new Float32Array(1);
     await expect(offload(kernel('saxpy'), [1, 2, [1], y])).rejects.toMatchObject(refusal(/parameter x .* got \[ 1 \]/));

@@ -13,6 +13,9 @@ import { resolveRegistered } from './registrations';
 import { checkWritable, isHostAddressable, type Memory, sliceSpan, type Span, spanAt } from './spans';
 import { type HostWork, SLICE_BYTES } from './timeline';
 
+/** The most rows that go to the driver at once. Each is a call, and NVIDIA's blocks at about a thousand pending. */
+const MOST_ROWS = 512;
+
 function wholeOf({ byteLength }: Span): RectanglePlan {
   return { rowBytes: byteLength, rowCount: byteLength === 0 ? 0 : 1, destinationStart: 0, sourceStart: 0, axes: [] };
 }
@@ -72,6 +75,22 @@ function* copyOnHost(destination: Span, source: Span, plan: RectanglePlan, slice
   }
 }
 
+function* copyInBatches(
+  queue: QueueRecord,
+  plan: RectanglePlan,
+  issueRows: (first: number, count: number) => void,
+): HostWork {
+  const count = Math.min(Math.ceil(SLICE_BYTES / plan.rowBytes), MOST_ROWS);
+  for (let first = 0; first < plan.rowCount; first += count) {
+    if (first > 0) yield SLICE_BYTES;
+    try {
+      issueRows(first, count);
+    } finally {
+      call('olSyncQueue', queue.handle);
+    }
+  }
+}
+
 /** The device to name for this side of a queued copy, or null if the queue's driver would block on it, or not know it. */
 function queuedSide({ allocation }: Span, queue: QueueRecord): DeviceRecord | null {
   const device = allocation?.location.device;
@@ -95,14 +114,16 @@ export function enqueueCopy(queue: QueueRecord, destination: Span, source: Span,
   if (to === null || from === null || driver !== queue.device || driver.isHost) {
     return queue.submit({ kind: 'host', work: copyOnHost(destination, source, plan, SLICE_BYTES) }, used, label);
   }
-  const issue = (): void => {
-    for (let row = 0; row < plan.rowCount; row++) {
+  const issueRows = (first: number, count: number): void => {
+    for (let row = first; row < Math.min(first + count, plan.rowCount); row++) {
       const [toOffset, fromOffset] = rowOffsets(plan, row);
       const [toAddress, fromAddress] = [destination.address + BigInt(toOffset), source.address + BigInt(fromOffset)];
       call('olMemcpy', queue.handle, toAddress, to.handle, fromAddress, from.handle, plan.rowBytes);
     }
   };
-  queue.submit({ kind: 'device', issue }, used, label);
+  if (plan.rowCount <= MOST_ROWS)
+    return queue.submit({ kind: 'device', issue: () => issueRows(0, MOST_ROWS) }, used, label);
+  queue.submit({ kind: 'host', work: copyInBatches(queue, plan, issueRows) }, used, label);
 }
 
 /** Copies equally long spans, after the queues' work on both. */

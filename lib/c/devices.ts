@@ -5,7 +5,7 @@ import { registerCallback } from '../../bindings/native';
 import { OffloadError, refuse, show } from '../core/errors';
 import { type Location, locationOf } from './allocations';
 import { type AnswerTo, ask, type Dimensions } from './answers';
-import { addHandle, type Handle, liveRecords, recordOf, removeHandle } from './handles';
+import { addHandle, type Handle, recordOf, removeHandle } from './handles';
 import { call, liboffload, requireRelease23 } from './library';
 import { isNull } from './numbers';
 
@@ -36,6 +36,8 @@ export interface DeviceRecord {
   /** No host device can run a kernel. */
   readonly isHost: boolean;
   readonly emulated: boolean;
+  /** AMD's plugin calls every event complete, in LLVM 22 and 23, so its queues must show their progress otherwise. */
+  readonly answersQueries: boolean;
   readonly location: Location;
   readonly limits: Limits;
 }
@@ -71,12 +73,8 @@ function limitsOf(handle: bigint, backend: number): Limits {
 
 function platformOf(device: bigint): PlatformRecord {
   const handle = ask('Device', device, ol.OL_DEVICE_INFO_PLATFORM);
-  const known = liveRecords('platform').find((platform) => platform.handle === handle);
-  if (known !== undefined) return known;
-  const backend = ask('Platform', handle, ol.OL_PLATFORM_INFO_BACKEND);
-  const platform: PlatformRecord = { kind: 'platform', handle, backend };
-  addHandle(platform);
-  return platform;
+  const known = devices.find(({ platform }) => platform.handle === handle)?.platform;
+  return known ?? { kind: 'platform', handle, backend: ask('Platform', handle, ol.OL_PLATFORM_INFO_BACKEND) };
 }
 
 function addDevice(handle: bigint): void {
@@ -88,11 +86,22 @@ function addDevice(handle: bigint): void {
   const uid = (isHost ? undefined : tryAsk(handle, ol.OL_DEVICE_INFO_UID)) ?? `liboffload ${name}`;
   const location = locationOf(uid, name);
   const emulated = platform.backend === ol.OL_PLATFORM_BACKEND_CUDA && emulatorIsLoaded();
+  const answersQueries = platform.backend !== ol.OL_PLATFORM_BACKEND_AMDGPU;
   const limits = limitsOf(handle, platform.backend);
-  const device: DeviceRecord = { kind: 'device', handle, platform, name, ordinal, isHost, emulated, location, limits };
+  const device: DeviceRecord = {
+    kind: 'device',
+    handle,
+    platform,
+    name,
+    ordinal,
+    isHost,
+    emulated,
+    answersQueries,
+    location,
+    limits,
+  };
   Object.assign(location, { name, device });
   devices.push(device);
-  addHandle(device);
 }
 
 /** Records the devices of a library that has just been started. */
@@ -110,11 +119,13 @@ export function discoverDevices(): void {
 
 export function forgetDevices(): void {
   for (const device of devices) device.location.device = null;
-  [...devices, ...liveRecords('platform')].forEach(removeHandle);
+  devices.flatMap((device) => [device, device.platform]).forEach(removeHandle);
   [devices, host] = [[], undefined];
 }
 
-export function allDevices(): readonly DeviceRecord[] {
+/** The handles become valid only here, so that those from before a shutdown are refused though their addresses recur. */
+export function listDevices(): readonly DeviceRecord[] {
+  devices.flatMap((device) => [device, device.platform]).forEach(addHandle);
   return devices;
 }
 
@@ -160,7 +171,7 @@ export function olIterateDevices<Data = undefined>(
 ): void {
   liboffload();
   checkCallback(Callback, 'Callback');
-  for (const device of devices) if (Callback(device.handle, UserData as Data) === false) return;
+  for (const device of listDevices()) if (Callback(device.handle, UserData as Data) === false) return;
 }
 
 /** What `olPlatformRegisterRPCCallback`'s callback returns to leave a request to the library. */

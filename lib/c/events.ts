@@ -3,22 +3,14 @@ import {
   OL_EVENT_FLAGS_LAST,
   OL_EVENT_FLAGS_NONE,
 } from '../../bindings/generated/llvm-23/constants';
-import { libc } from '../../bindings/libc';
-import { storeTimeFunction } from '../../bindings/liboffload';
 import { refuse } from '../core/errors';
 import { addHandle, type Handle, recordOf, removeHandle } from './handles';
+import { HostStamp } from './host-stamp';
 import { call, hasFunction, requireRelease23 } from './library';
 import { checkEnumerator, checkList, checkSize, type SizeT } from './numbers';
+import { releaseIntoQuarantine } from './quarantine';
 import type { QueueRecord } from './queues';
 import { Resource } from './resource';
-
-const TIME_BYTES = 16;
-
-function readMilliseconds(address: bigint): [seconds: number, milliseconds: number] {
-  const time = Buffer.alloc(TIME_BYTES);
-  libc().memmove(time, address, TIME_BYTES);
-  return [Number(time.readBigInt64LE(0)), time.readInt32LE(8) / 1000];
-}
 
 export class EventRecord extends Resource {
   readonly kind = 'event';
@@ -28,11 +20,12 @@ export class EventRecord extends Resource {
   readonly clock = hasFunction('olGetEventElapsedTime') ? 'device' : 'host';
   /** The event that stands at `position`. It differs from `handle` if the queue was held back, and comes later. */
   private recorded: bigint | null = null;
-  private hostTime: bigint | null = null;
+  private hostTime: HostStamp | null = null;
 
   constructor(
     readonly queue: QueueRecord,
     readonly timed: boolean,
+    private readonly onRecord?: () => void,
   ) {
     super();
     const { timeline } = queue;
@@ -47,10 +40,7 @@ export class EventRecord extends Resource {
 
   /** Both must be timed and over. */
   millisecondsSince(earlier: EventRecord): number {
-    if (this.clock === 'host') {
-      const [to, from] = [this, earlier].map((event) => readMilliseconds(event.hostTime as bigint));
-      return (to[0] - from[0]) * 1000 + (to[1] - from[1]);
-    }
+    if (this.hostTime && earlier.hostTime) return this.hostTime.millisecondsSince(earlier.hostTime);
     const elapsed = new Float32Array(1);
     call('olGetEventElapsedTime', earlier.recorded, this.recorded, elapsed);
     return elapsed[0];
@@ -73,7 +63,7 @@ export class EventRecord extends Resource {
   }
 
   protected destroy(): void {
-    if (this.hostTime !== null) libc().free(this.hostTime);
+    this.hostTime?.free();
     try {
       if (this.recorded !== null && this.recorded !== this.handle) call('olDestroyEvent', this.recorded);
       call('olDestroyEvent', this.handle);
@@ -83,14 +73,10 @@ export class EventRecord extends Resource {
   }
 
   private record(): void {
-    if (this.timed && this.clock === 'host') {
-      // Native memory, because the driver may write it after this thread has ended.
-      this.hostTime = libc().calloc(1, TIME_BYTES);
-      call('olLaunchHostFunction', this.queue.handle, storeTimeFunction(), this.hostTime);
-    }
-    const { stream } = this.queue.timeline;
-    this.recorded = stream.createEvent(this.timed ? OL_EVENT_FLAGS_ENABLE_PROFILING : OL_EVENT_FLAGS_NONE);
-    stream.addMarker(this.recorded);
+    this.onRecord?.();
+    if (this.timed && this.clock === 'host') this.hostTime = new HostStamp(this.queue.handle);
+    const flags = this.timed ? OL_EVENT_FLAGS_ENABLE_PROFILING : OL_EVENT_FLAGS_NONE;
+    this.recorded = this.queue.timeline.stream.addMarker(flags, false);
   }
 }
 
@@ -129,7 +115,7 @@ export function olCreateEvent(Queue: Handle, Flags: number = OL_EVENT_FLAGS_NONE
 
 /** Destroys an event. Queues that wait for it still do. */
 export function olDestroyEvent(Event: Handle): void {
-  recordOf('event', Event, 'Event').release();
+  releaseIntoQuarantine(recordOf('event', Event, 'Event'));
 }
 
 /** Blocks until an event is complete. It throws at once if a host function stands before it. */

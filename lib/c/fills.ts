@@ -1,3 +1,4 @@
+import { OL_PLATFORM_BACKEND_AMDGPU } from '../../bindings/generated/llvm-23/constants';
 import { libc } from '../../bindings/libc';
 import { refuse } from '../core/errors';
 import { checkStillAttached } from './copies';
@@ -6,6 +7,7 @@ import { call } from './library';
 import { checkNonZeroSize } from './memory';
 import { checkSize, type SizeT } from './numbers';
 import { type Label, onQueue, type QueueRecord } from './queues';
+import { resolveRegistered } from './registrations';
 import { checkWritable, isHostAddressable, type Memory, sliceSpan, type Span, spanAt, spanOfHost } from './spans';
 import { type HostWork, SLICE_BYTES } from './timeline';
 
@@ -27,18 +29,21 @@ function shortestPeriod(pattern: Uint8Array): Uint8Array {
   return pattern.subarray(0, [1, 2, 4].find(repeats));
 }
 
-function fillOnDevice(queue: QueueRecord, address: bigint, byteLength: number, pattern: Uint8Array): void {
-  const fill = (offset: number, bytes: Uint8Array, length = bytes.length): void => {
-    if (length > 0) call('olMemFill', queue.handle, address + BigInt(offset), bytes.length, bytes, length);
-  };
-  // CUDA stores the widest words that divide the pattern, and needs them aligned. So the odd ends are filled apart.
+/** Fills that the drivers can do: an offset, a pattern and a length each. */
+function alignedFills(address: bigint, byteLength: number, period: Uint8Array): [number, Uint8Array, number][] {
+  // CUDA stores the widest words that divide the pattern, and AMD 4 bytes wherever the length allows. Both need those
+  // words aligned, so the odd ends are filled apart.
+  const widens = period.length < 3 && byteLength % 4 === 0 && address % 4n !== 0n;
+  const pattern = widens ? Buffer.alloc(4, period) : period;
   const word = Math.min(pattern.length & -pattern.length, 4);
   const head = (word - Number(address % BigInt(word))) % word;
-  if (head === 0) return fill(0, pattern, byteLength);
+  if (head === 0) return [[0, pattern, byteLength]];
   const [start, rest] = [pattern.subarray(0, head), pattern.subarray(head)];
-  fill(0, start);
-  fill(head, Buffer.concat([rest, start]), byteLength - pattern.length);
-  fill(byteLength - rest.length, rest);
+  return [
+    [0, start, start.length],
+    [head, Buffer.concat([rest, start]), byteLength - pattern.length],
+    [byteLength - rest.length, rest, rest.length],
+  ];
 }
 
 /** The destination is a whole number of patterns long, and the pattern is the caller's to give away. */
@@ -57,8 +62,16 @@ export function enqueueFill(queue: QueueRecord, destination: Span, pattern: Uint
   if (!onQueueDevice || allocation.kind === 'host') {
     return queue.submit({ kind: 'host', work: fillOnHost(destination, pattern) }, [allocation], label);
   }
-  const issue = (): void => fillOnDevice(queue, address, byteLength, shortestPeriod(pattern));
+  const fills = alignedFills(address, byteLength, shortestPeriod(pattern));
+  const issue = (): void => {
+    for (const [offset, bytes, length] of fills) {
+      if (length > 0) call('olMemFill', queue.handle, address + BigInt(offset), bytes.length, bytes, length);
+    }
+  };
   queue.submit({ kind: 'device', issue }, [allocation], label);
+  // AMD's plugin may read a pattern only when the fill runs, so there the patterns are kept alive until then.
+  if (queue.device.platform.backend !== OL_PLATFORM_BACKEND_AMDGPU) return;
+  queue.timeline.whenReached(queue.timeline.submitted, () => void fills.splice(0));
 }
 
 /** Fills `FillSize` bytes with copies of a pattern, which is read at once. With a null queue it blocks. */
@@ -70,7 +83,7 @@ export function olMemFill(
   FillSize: SizeT,
 ): void {
   const queue = optionalQueue(Queue);
-  const [whole, patternSpan] = [spanAt(Ptr, 'Ptr'), spanOfHost(PatternPtr, 'PatternPtr')];
+  const [whole, patternSpan] = [spanAt(resolveRegistered(Ptr), 'Ptr'), spanOfHost(PatternPtr, 'PatternPtr')];
   const [patternSize, fillSize] = [checkNonZeroSize(PatternSize, 'PatternSize'), checkSize(FillSize, 'FillSize')];
   if (fillSize % patternSize !== 0) {
     throw refuse(

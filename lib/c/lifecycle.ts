@@ -13,6 +13,7 @@ import { liveRecords } from './handles';
 import { call, check, liboffload, setStarted } from './library';
 import { isFromLiboffload } from './memory';
 import { checkEnumerator, checkSize, isNull, type SizeT } from './numbers';
+import { emptyQuarantine } from './quarantine';
 import { undestroyedQueues } from './queues';
 import { liveRegistrations } from './registrations';
 import { lingeringResources } from './resource';
@@ -67,6 +68,7 @@ function encodeInitArgs(platforms: number[]): Buffer | null {
 }
 
 function releaseEverything(): void {
+  emptyQuarantine();
   for (const registration of liveRegistrations()) registration.release();
   for (const allocation of liveAllocations()) if (isFromLiboffload(allocation)) allocation.release();
   for (const kind of ['event', 'program', 'queue'] as const) for (const record of liveRecords(kind)) record.release();
@@ -130,6 +132,7 @@ export function olShutDown(): void {
   const queues = undestroyedQueues();
   for (const { timeline } of queues) timeline.checkCanBlock(timeline.submitted);
   for (const { timeline } of queues) timeline.block(timeline.submitted);
+  emptyQuarantine();
   const registered = new Set<unknown>(liveRegistrations().map(({ span }) => span.allocation));
   const blocks = [...liveAllocations(), ...lingeringResources()].filter(isFromLiboffload);
   if (blocks.some((block) => block.isHeld && !registered.has(block))) {

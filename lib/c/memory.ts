@@ -2,12 +2,14 @@
 import * as ol from '../../bindings/generated/llvm-23/constants';
 import { fail, hex, OffloadError, refuse, show } from '../core/errors';
 import { checkScalar, type Scalar, SCALARS, type TypedArrays } from '../core/scalars';
+import { settings } from '../core/settings';
 import { Allocation, type Allocator, describeLiveMemory, type MemoryKind, reclaimMemory } from './allocations';
 import { checkDeviceCanWork, type DeviceRecord, hostDevice } from './devices';
 import { type Handle, recordOf } from './handles';
 import { viewOf } from './host-memory';
 import { call, callForWord, liboffload, requireRelease23 } from './library';
 import { checkEnumerator, checkList, checkSize, type SizeT } from './numbers';
+import { releaseIntoQuarantine } from './quarantine';
 import { finishReleases, lingeringResources, type Resource } from './resource';
 import { type Memory, sliceSpan, spanAt, spanOfHost } from './spans';
 
@@ -15,6 +17,7 @@ import { type Memory, sliceSpan, spanAt, spanOfHost } from './spans';
 const KINDS: readonly MemoryKind[] = ['host', 'device', 'managed'];
 /** A loop that allocates, launches and disposes faster than the device works is slowed down at this many blocks. */
 const MOST_LINGERING = 1024;
+const MOST_QUARANTINED_BYTES = 1 << 20;
 /** What malloc promises. A host device ignores a request for more. */
 const HOST_ALIGNMENT = 16;
 
@@ -116,7 +119,9 @@ export function olMemFree(Address: Memory | null): void {
     throw problem(`did not come from olMemAlloc${freedBy ? `; free it with ${freedBy}` : ''}`);
   }
   if (address !== allocation.base) throw problem(`is not the start of its allocation, ${hex(allocation.base)}`);
-  allocation.release();
+  // The emulator's checker must see the memory go, and keeps freed addresses out of use itself.
+  if (allocation.byteLength > MOST_QUARANTINED_BYTES || settings.check) allocation.release();
+  else releaseIntoQuarantine(allocation);
 }
 
 /** Hints that managed memory should move to the queue's device, or to the host. Needs LLVM 23. */

@@ -13,6 +13,7 @@ import { addHandle, type Handle, recordOf, removeHandle } from './handles';
 import { callForWord, call } from './library';
 import { borrowed } from './memory';
 import { checkEnumerator, checkSize, isNull, type SizeT } from './numbers';
+import { releaseIntoQuarantine } from './quarantine';
 import { Resource } from './resource';
 import { type Memory, sliceSpan, spanOfHost } from './spans';
 
@@ -169,7 +170,7 @@ export function olIsValidBinary(Device: Handle, ProgData: Memory | null, ProgDat
 
 /** Destroys a program and its symbols, once the queued work that uses them is over. */
 export function olDestroyProgram(Program: Handle): void {
-  recordOf('program', Program, 'Program').release();
+  releaseIntoQuarantine(recordOf('program', Program, 'Program'));
 }
 
 /** The handle of a program's kernel or global variable. */

@@ -2,9 +2,10 @@
 import { openTrack, traceTime } from '../core/trace';
 import { EventRecord } from './events';
 import type { Label, QueueRecord } from './queues';
+import type { Step } from './timeline';
 
 /** Call it before submitting an operation, and call what it returns afterwards. */
-export type QueueTrace = (label: Label) => () => void;
+export type QueueTrace = (label: Label, step: Step) => () => void;
 
 let queuesTraced = 0;
 
@@ -17,16 +18,21 @@ export function traceQueue(queue: QueueRecord): QueueTrace | null {
   let previous: { event: EventRecord; time: number } | null = null;
   let pending = 0;
 
-  return (label) => {
-    const idleAt = pending++ === 0 ? traceTime() : null;
-    const before = new EventRecord(queue, true);
+  return (label, step) => {
+    const { timeline } = queue;
+    // The host's work begins only when the event loop gets to it, and so must its span.
+    if (step.kind === 'host' || step.kind === 'call') timeline.submit({ kind: 'host', work: [].values() });
+    let [issuedAt, wasIdle] = [0, false];
+    const before = new EventRecord(queue, true, () => {
+      [issuedAt, wasIdle] = [traceTime(), timeline.hasReached(timeline.stream.issued - 1)];
+    });
+    pending++;
     return () => {
       const after = new EventRecord(queue, true);
       const finish = (): void => {
         const earlier = previous;
         try {
-          const start =
-            idleAt ?? (earlier ? earlier.time + 1000 * before.millisecondsSince(earlier.event) : traceTime());
+          const start = wasIdle || !earlier ? issuedAt : earlier.time + 1000 * before.millisecondsSince(earlier.event);
           const end = start + 1000 * after.millisecondsSince(before);
           track({ ...label, start, end, clock: after.clock });
           previous = { event: after, time: end };
@@ -41,7 +47,7 @@ export function traceQueue(queue: QueueRecord): QueueTrace | null {
         previous = null;
       };
       before.internal = after.internal = true;
-      queue.timeline.whenReached(after.position, finish);
+      timeline.whenReached(after.position, finish);
     };
   };
 }

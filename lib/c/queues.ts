@@ -4,6 +4,7 @@ import { checkCallback, checkDeviceCanWork, type DeviceRecord } from './devices'
 import { addHandle, type Handle, recordOf, removeHandle } from './handles';
 import { call, callForWord, requireRelease23 } from './library';
 import { unwatch } from './poller';
+import { releaseIntoQuarantine } from './quarantine';
 import { type QueueTrace, traceQueue } from './queue-trace';
 import { Resource } from './resource';
 import { type Step, Timeline } from './timeline';
@@ -12,6 +13,13 @@ import { type Step, Timeline } from './timeline';
 export type Label = Pick<TraceSpan, 'name' | 'category' | 'details'>;
 
 const undestroyed = new Set<QueueRecord>();
+
+function warnOfFailure(timeline: Timeline): void {
+  const failure = timeline.takeFailure();
+  if (failure === undefined || failure.seen) return;
+  const message = `a queue was disposed with a failure that nothing had waited for: ${messageOf(failure.error)}`;
+  process.emitWarning(message, { code: 'LLVM_OFFLOAD_UNREPORTED' });
+}
 
 export class QueueRecord extends Resource {
   readonly kind = 'queue';
@@ -24,14 +32,14 @@ export class QueueRecord extends Resource {
     checkDeviceCanWork(device, 'a queue');
     this.trace = traceQueue(this);
     this.handle = callForWord('olCreateQueue', device.handle);
-    this.timeline = new Timeline(this.handle);
+    this.timeline = new Timeline(this.handle, device.answersQueries);
     undestroyed.add(this);
     addHandle(this);
   }
 
   /** Adds a step that uses these resources. */
   submit(step: Step, resources: readonly (Resource | null)[], label?: () => Label): void {
-    const finishSpan = label && this.trace?.(label());
+    const finishSpan = label && this.trace?.(label(), step);
     for (const resource of resources) resource?.use(this.timeline, this.timeline.submitted + 1);
     try {
       this.timeline.submit(step);
@@ -46,25 +54,16 @@ export class QueueRecord extends Resource {
 
   protected forget(): void {
     removeHandle(this);
-    this.use(this.timeline, this.timeline.submitted);
+    const { timeline } = this;
+    this.use(timeline, timeline.submitted);
+    if (timeline.hasReached(timeline.submitted)) warnOfFailure(timeline);
+    else timeline.whenReached(timeline.submitted, () => warnOfFailure(timeline));
   }
 
   protected destroy(): void {
     undestroyed.delete(this);
     unwatch(this.timeline);
     call('olDestroyQueue', this.handle);
-    if (this.timeline.isSettled(this.timeline.submitted)) return;
-    // A wait that ends together with this release takes its failure first.
-    queueMicrotask(() => {
-      const failure = this.timeline.takeFailure();
-      if (failure === undefined) return;
-      process.emitWarning(
-        `a queue was disposed with a failure that nothing had waited for: ${messageOf(failure.error)}`,
-        {
-          code: 'LLVM_OFFLOAD_UNREPORTED',
-        },
-      );
-    });
   }
 }
 
@@ -96,7 +95,7 @@ export function olCreateQueue(Device: Handle): bigint {
 
 /** Destroys a queue. Its work is still done, and its events stay valid. */
 export function olDestroyQueue(Queue: Handle): void {
-  recordOf('queue', Queue, 'Queue').release();
+  releaseIntoQuarantine(recordOf('queue', Queue, 'Queue'));
 }
 
 /** Blocks until a queue's work is over, and throws its first failure. It throws at once if a host function is pending. */

@@ -66,7 +66,7 @@ export abstract class Resource {
     if (this.latestTimeline === null) return;
     const uses = this.uses();
     for (const [timeline, position] of uses) timeline.checkCanBlock(position);
-    for (const [timeline, position] of uses) timeline.sync(position);
+    for (const [timeline, position] of uses) timeline.syncForCopy(position);
     this.latestTimeline = this.otherUses = null;
   }
 

@@ -1,9 +1,14 @@
 // How far the driver has got with one native queue. Operations are numbered from 1, and a number is a position.
-import { OL_EVENT_INFO_IS_COMPLETE, OL_QUEUE_INFO_EMPTY } from '../../bindings/generated/llvm-23/constants';
+import {
+  OL_EVENT_FLAGS_NONE,
+  OL_EVENT_INFO_IS_COMPLETE,
+  OL_QUEUE_INFO_EMPTY,
+} from '../../bindings/generated/llvm-23/constants';
 import type { Liboffload, Result } from '../../bindings/liboffload';
 import { addressOf, once } from '../../bindings/native';
 import type { OffloadError } from '../core/errors';
 import { Fifo } from '../core/fifo';
+import { HostStamp } from './host-stamp';
 import { callForWord, errorOf, liboffload } from './library';
 
 /** A native event that completes with the operation at `position`. */
@@ -12,6 +17,8 @@ interface Marker {
   readonly event: bigint;
   /** Whether the stream made it, and so destroys it. */
   readonly own: boolean;
+  /** What tells of its completion, where the event cannot be asked. */
+  readonly stamp: HostStamp | null;
 }
 
 const flag = new Uint8Array(8);
@@ -32,6 +39,7 @@ export class Stream {
 
   constructor(
     readonly handle: bigint,
+    private readonly answersQueries: boolean,
     private readonly onFailure: (position: number, error: OffloadError) => void,
   ) {}
 
@@ -59,14 +67,18 @@ export class Stream {
     }
   }
 
-  /** Lets an event that was just created, and that outlives its completion, tell of progress. */
-  addMarker(event: bigint): void {
-    this.markers.push({ position: this.issued, event, own: false });
+  /** Records an event that tells of progress. Unless it is the stream's own, the caller keeps it until it is over. */
+  addMarker(flags: number, own: boolean): bigint {
+    const stamp = this.answersQueries ? null : new HostStamp(this.handle);
+    const event = this.createEvent(flags);
+    this.markers.push({ position: this.issued, event, own, stamp });
+    return event;
   }
 
   /** Brings `completed` up to date, without blocking. */
   poll(): void {
     if (!this.retireMarkers() || this.completed === this.issued) return;
+    if (!this.answersQueries) return this.mark();
     const result = this.functions.olGetQueueInfo(this.handle, OL_QUEUE_INFO_EMPTY, 1, flagAddress());
     if (result !== null || flag[0] !== 0) this.reach(this.issued, result);
   }
@@ -84,7 +96,7 @@ export class Stream {
     this.markerWanted = false;
     if (this.completed === this.issued || this.markers.at(this.markers.length - 1)?.position === this.issued) return;
     try {
-      this.markers.push({ position: this.issued, event: this.createEvent(0), own: true });
+      this.addMarker(OL_EVENT_FLAGS_NONE, true);
     } catch {
       // The failure is on record. Without the marker a wait only ends later, with the work that follows.
     }
@@ -93,8 +105,9 @@ export class Stream {
   /** Whether none is left. */
   private retireMarkers(): boolean {
     for (let marker = this.markers.at(0); marker !== undefined; marker = this.markers.at(0)) {
-      const result = this.functions.olGetEventInfo(marker.event, OL_EVENT_INFO_IS_COMPLETE, 1, flagAddress());
-      if (result === null && flag[0] === 0) return false;
+      const { event, stamp } = marker;
+      const result = stamp ? null : this.functions.olGetEventInfo(event, OL_EVENT_INFO_IS_COMPLETE, 1, flagAddress());
+      if (stamp ? !stamp.isSet : result === null && flag[0] === 0) return false;
       this.retire(marker, result);
     }
     return true;
@@ -103,6 +116,7 @@ export class Stream {
   private retire(marker: Marker, result: Result): void {
     this.markers.shift();
     this.reach(marker.position, result);
+    marker.stamp?.free();
     if (marker.own) this.functions.olDestroyEvent(marker.event);
   }
 

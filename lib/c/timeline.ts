@@ -2,6 +2,7 @@
 // a copy that touches ordinary memory, is held back here with all that follows, until the work before it is over.
 // So no native thread ever waits for JavaScript, and none touches JavaScript's memory after a call has returned.
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { setImmediate } from 'node:timers';
 import { refuse } from '../core/errors';
 import { Fifo } from '../core/fifo';
 import { type Activity, watch, type Watched } from './poller';
@@ -36,6 +37,7 @@ const STEP_BYTES = 32 << 10;
 const runningCall = new AsyncLocalStorage<HeldStep>();
 let runningCalls = 0;
 
+const OWN_WAIT = 'a host function waits for work that is queued behind it, and would never end';
 const DEADLOCK = 'a pending host function stands before this work, and needs the event loop that blocking would stop';
 
 export class Timeline implements Watched {
@@ -46,8 +48,8 @@ export class Timeline implements Watched {
   private readonly waits = new Waits();
   private watched = false;
 
-  constructor(handle: bigint) {
-    this.stream = new Stream(handle, (position, error) => this.waits.fail(position, error));
+  constructor(handle: bigint, answersQueries: boolean) {
+    this.stream = new Stream(handle, answersQueries, (position, error) => this.waits.fail(position, error));
   }
 
   /** Whether nothing is held back, so that `begin` may be called. */
@@ -70,7 +72,7 @@ export class Timeline implements Watched {
     }
     this.submitted++;
     this.held.push({ step, awaited: false, parked: false, finished: false });
-    if (this.held.length === 1) this.advance(false);
+    if (this.held.length === 1 && step.kind === 'wait') this.advance(false);
     if (!this.watched) this.wake();
   }
 
@@ -102,17 +104,11 @@ export class Timeline implements Watched {
   done(position: number, signal?: AbortSignal): Promise<void> {
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
-      const call = runningCalls > 0 ? runningCall.getStore() : undefined;
-      if (call !== undefined && this.dependsOn(position, (held) => held === call)) {
-        throw refuse(
-          'OL_ERRC_INVALID_QUEUE',
-          'a host function waits for work that is queued behind it, and never ends',
-        );
-      }
-      const abort = (): void => {
+      const giveUp = (reason: unknown): void => {
         this.waits.remove(wait);
-        reject(signal?.reason as Error);
+        end({ position, error: reason });
       };
+      const abort = (): void => giveUp(signal?.reason);
       const end = (failure: Failure | undefined): void => {
         signal?.removeEventListener('abort', abort);
         if (failure === undefined) resolve();
@@ -124,6 +120,10 @@ export class Timeline implements Watched {
       signal?.addEventListener('abort', abort);
       this.addWait(wait);
       this.wake();
+      const call = runningCalls > 0 ? runningCall.getStore() : undefined;
+      if (call === undefined || !this.dependsOn(position, (held) => held === call)) return;
+      // A host function may start a wait that it does not await. One that is still running a turn later is stuck in it.
+      setImmediate(() => call.finished || giveUp(refuse('OL_ERRC_INVALID_QUEUE', OWN_WAIT)));
     });
   }
 
@@ -158,6 +158,13 @@ export class Timeline implements Watched {
     } else {
       failure = this.blockAmongWaits(position);
     }
+    if (failure !== undefined) throw failure.error;
+  }
+
+  /** The same for a blocking copy, which is on no queue and so leaves the failure for this one's wait too. */
+  syncForCopy(position: number): void {
+    this.block(position);
+    const failure = this.waits.peekFailure(position);
     if (failure !== undefined) throw failure.error;
   }
 

@@ -4,6 +4,8 @@
 export interface Failure {
   readonly position: number;
   readonly error: unknown;
+  /** A blocking copy has thrown it. It stays for the queue's own wait, but no further copy throws it. */
+  seen?: boolean;
 }
 
 export interface Wait {
@@ -38,6 +40,13 @@ export class Waits {
 
   fail(position: number, error: unknown): void {
     if (this.failures.length < MOST_FAILURES_KEPT) this.failures.push({ position, error });
+  }
+
+  /** The first failure up to `position` that neither a wait nor this method has given yet. */
+  peekFailure(position: number): Failure | undefined {
+    const unseen = this.failures.filter((failure) => failure.position <= position && !failure.seen);
+    for (const failure of unseen) failure.seen = true;
+    return unseen[0];
   }
 
   hasFailure(position: number): boolean {

@@ -48,7 +48,8 @@ function parse(args: string[], command: Command | undefined): ReturnType<typeof 
 
 async function dispatch(args: string[]): Promise<Outcome> {
   const name = args.find((arg) => !arg.startsWith('-'));
-  if (name !== undefined && !Object.hasOwn(COMMANDS, name)) throw new UsageError(`there is no command '${name}'`);
+  if (name !== undefined && !Object.hasOwn(COMMANDS, name))
+    throw new UsageError(`there is no command '${name}'; the command comes before its options`);
   const command = name === undefined ? undefined : COMMANDS[name];
   const { values, positionals } = parse(args, command);
   if (values.help) return help(name);

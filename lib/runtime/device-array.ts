@@ -15,7 +15,7 @@ import {
   type TypedArray,
   type TypedArrays,
 } from '../core/scalars';
-import { releaseNow, releaseWhenCollected } from './ownership';
+import { checkRecord, releaseNow, releaseWhenCollected } from './ownership';
 
 /** Either side of a copy. */
 export type AnyArray<T extends Scalar = Scalar> = DeviceArray<T> | TypedArray<T>;
@@ -42,7 +42,9 @@ export class DeviceArray<T extends Scalar = Scalar> implements Disposable {
   #data: TypedArrays[T] | undefined;
 
   /** @internal With no `owner` the array owns the allocation. With one it is a view, and keeps the owner alive. */
-  constructor(type: T, length: number, allocation: Allocation, address = allocation.base, owner?: object) {
+  constructor(type: T, length: number, allocation: Allocation, start?: bigint, owner?: object) {
+    checkRecord(allocation, 'DeviceArray');
+    const address = start ?? allocation.base;
     this.type = type;
     this.length = length;
     this.byteLength = length * SCALARS[type].size;

@@ -1,5 +1,5 @@
 import { Allocation, findAllocation } from '../c/allocations';
-import { allDevices, type DeviceRecord, targetOf } from '../c/devices';
+import { listDevices, type DeviceRecord, targetOf } from '../c/devices';
 import { hasGpu, noSuchDevice } from '../c/driver';
 import { notA } from '../c/handles';
 import { canReach } from '../c/launch';
@@ -16,6 +16,7 @@ import { isTypedArray, type Scalar, scalarOf, type ScalarOf, SCALARS, type Typed
 import { type DeviceChoice, settings } from '../core/settings';
 import { byteLengthOf, DeviceArray, type HostArray } from './device-array';
 import { type DeviceInfo, readDeviceInfo } from './device-info';
+import { checkRecord } from './ownership';
 import { Program } from './program';
 import { Queue } from './queue';
 import { RegisteredMemory } from './registered-memory';
@@ -28,6 +29,7 @@ export class Device {
 
   /** @internal */
   constructor(record: DeviceRecord) {
+    if (record?.kind !== 'device') checkRecord(record, 'Device');
     this.record = record;
     Object.freeze(this);
   }
@@ -157,7 +159,7 @@ let devices: readonly Device[] | undefined;
 function devicesFor(choice: DeviceChoice | undefined): readonly Device[] {
   if (devices !== undefined) return devices;
   startForObjects(choice);
-  const records = allDevices().filter((record) => !record.isHost);
+  const records = listDevices().filter((record) => !record.isHost);
   return (devices = records.map((record) => new Device(record)));
 }
 

@@ -8,6 +8,7 @@ import { checkParameterTypes, layOut, type ParameterType } from '../core/paramet
 import type { Device } from './device';
 import { bestGroupSize } from './launch-size';
 import { type KernelParameter, Launcher } from './launcher';
+import { checkRecord } from './ownership';
 import type { Program } from './program';
 
 function parametersOf({ name, signature }: SymbolRecord, params: unknown): readonly KernelParameter[] | null {
@@ -48,6 +49,7 @@ export class Kernel<Params extends readonly ParameterType[] = readonly Parameter
 
   /** @internal */
   constructor(program: Program, record: SymbolRecord, params: unknown) {
+    checkRecord(record?.program, 'Kernel');
     this.program = program;
     this.name = record.name;
     this.handle = record.handle;

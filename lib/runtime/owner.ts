@@ -1,5 +1,5 @@
 import type { Resource } from '../c/resource';
-import { releaseNow, releaseWhenCollected } from './ownership';
+import { checkRecord, releaseNow, releaseWhenCollected } from './ownership';
 
 /** Something that owns a native resource, until it is disposed or collected. */
 export abstract class Owner implements Disposable {
@@ -7,6 +7,7 @@ export abstract class Owner implements Disposable {
 
   /** @internal */
   constructor(resource: Resource) {
+    checkRecord(resource, new.target.name);
     this.#resource = resource;
     releaseWhenCollected(this, resource);
   }

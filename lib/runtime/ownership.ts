@@ -1,4 +1,5 @@
-import type { Resource } from '../c/resource';
+import { Resource } from '../c/resource';
+import { refuse } from '../core/errors';
 
 /** Called with each resource that is about to be released because its owner was dropped. */
 export const collectionListeners = new Set<(resource: Resource) => void>();
@@ -7,6 +8,15 @@ const collected = new FinalizationRegistry<Resource>((resource) => {
   if (!resource.released) collectionListeners.forEach((listener) => listener(resource));
   resource.release();
 });
+
+/** The classes are exported for their types and for instanceof. Only the package has the records to construct them. */
+export function checkRecord(record: unknown, className: string): void {
+  if (record instanceof Resource) return;
+  throw refuse(
+    'OL_ERRC_INVALID_ARGUMENT',
+    `new ${className}() is not for callers; get one from getDevice() and its methods`,
+  );
+}
 
 /** Releases `resource` if `owner` is dropped undisposed. The record must not refer to its owner. */
 export function releaseWhenCollected(owner: object, resource: Resource): void {

@@ -34,7 +34,15 @@ function ordinal(value: number, single: boolean): bigint {
 
 function elementsOf(array: unknown, name: string): Elements {
   if (array instanceof DeviceArray) return (array as DeviceArray).read();
-  if (isTypedArray(array) || Array.isArray(array)) return array as Elements;
+  if (isTypedArray(array)) return array;
+  if (Array.isArray(array)) {
+    const index = array.findIndex((each) => typeof each !== 'number' && typeof each !== 'bigint');
+    if (index < 0) return array as Elements;
+    throw refuse(
+      'OL_ERRC_INVALID_ARGUMENT',
+      `element ${index} of ${name} is ${show(array[index])}, which is no number`,
+    );
+  }
   throw refuse('OL_ERRC_INVALID_ARGUMENT', `${name} is ${show(array)}; give a DeviceArray, a typed array or an array`);
 }
 

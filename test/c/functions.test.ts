@@ -110,6 +110,16 @@ describe('handles', () => {
     expectRefusal(() => c.olDestroyEvent(event), 'INVALID_EVENT');
   });
 
+  it('that are stale do not name what is made next', () => {
+    const [queue, pointer] = [c.olCreateQueue(device), c.olMemAlloc(device, c.OL_ALLOC_TYPE_DEVICE, 64)];
+    c.olDestroyQueue(queue);
+    c.olMemFree(pointer);
+    using _queue = getDevice().createQueue();
+    using _array = getDevice().alloc('u8', 64);
+    expectRefusal(() => c.olDestroyQueue(queue), 'INVALID_QUEUE');
+    expectRefusal(() => c.olMemFree(pointer), 'INVALID_ARGUMENT');
+  });
+
   it('dispose their objects when they are destroyed', () => {
     const [queue, array] = [getDevice().createQueue(), getDevice().allocHost('u8', 4)];
     const { data } = array;
@@ -134,11 +144,17 @@ describe('memory', () => {
     },
   );
 
-  it('is filled with a pattern that is not aligned to its size', () => {
-    c.olMemFill(null, pointer, 1, Uint8Array.of(0), 12);
-    c.olMemFill(null, pointer + 1n, 4, Uint8Array.of(1, 2, 3, 4), 8);
-    expect(download(pointer, 10)).toEqual([0, 1, 2, 3, 4, 1, 2, 3, 4, 0]);
-  });
+  it.each([[[7]], [[1, 2]], [[1, 2, 3, 4]], [[1, 2, 3, 4, 5, 6, 7, 8]]])(
+    'is filled with %j at any offset',
+    (pattern) => {
+      for (const offset of [1, 2, 3]) {
+        c.olMemFill(null, pointer, 1, Uint8Array.of(0), 12);
+        c.olMemFill(null, pointer + BigInt(offset), pattern.length, Uint8Array.from(pattern), 8);
+        const expected = (_, i) => (i >= offset && i < offset + 8 ? pattern[(i - offset) % pattern.length] : 0);
+        expect(download(pointer, 12)).toEqual(Array.from({ length: 12 }, expected));
+      }
+    },
+  );
 
   it.each([-1, 1.5, NaN, 2 ** 64, 2n ** 64n + 4n, '4', undefined])('takes no size of %p', (size) => {
     expectRefusal(() => c.olMemAlloc(device, c.OL_ALLOC_TYPE_DEVICE, size as never), 'INVALID_SIZE');

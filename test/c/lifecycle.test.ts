@@ -11,18 +11,19 @@ it('needs olInit first, counts its calls, and starts again after a shutdown', ()
     const log = [codeOf(first), codeOf(c.olShutDown)];
     for (let round = 0; round < 3; round++) {
       c.olInit(null); c.olInit(c.OL_INIT_ARGS_INIT);
-      const queue = c.olCreateQueue(first()), pointer = c.olMemAlloc(first(), c.OL_ALLOC_TYPE_HOST, 1 << 20);
+      const device = first(), queue = c.olCreateQueue(device), pointer = c.olMemAlloc(first(), c.OL_ALLOC_TYPE_HOST, 1 << 20);
       const view = c.view(pointer, 'u8', 4), event = c.olCreateEvent(queue, 0);
       c.olShutDown();
       c.olMemFill(queue, pointer, 1, Uint8Array.of(round), 1 << 20);
       c.olShutDown();
       const stopped = codeOf(() => c.olSyncQueue(queue));
       c.olInit();
-      log.push([view.length, stopped, codeOf(() => c.olSyncQueue(queue)), codeOf(() => c.olSyncEvent(event)), codeOf(() => c.olMemFree(pointer))].join());
+      log.push([view.length, stopped, codeOf(() => c.olCreateQueue(device)), codeOf(() => c.olSyncQueue(queue)), codeOf(() => c.olSyncEvent(event)), codeOf(() => c.olMemFree(pointer))].join());
       c.olShutDown();
     }
     return log;`);
-  const round = '0,OL_ERRC_UNINITIALIZED,OL_ERRC_INVALID_QUEUE,OL_ERRC_INVALID_EVENT,OL_ERRC_INVALID_ARGUMENT';
+  const round =
+    '0,OL_ERRC_UNINITIALIZED,OL_ERRC_INVALID_DEVICE,OL_ERRC_INVALID_QUEUE,OL_ERRC_INVALID_EVENT,OL_ERRC_INVALID_ARGUMENT';
   expect(log).toEqual(['OL_ERRC_UNINITIALIZED', 'OL_ERRC_UNINITIALIZED', round, round, round]);
 });
 

@@ -1,4 +1,6 @@
 import { readFile } from 'node:fs/promises';
+import { Device, DeviceArray, Event, Kernel, Program, Queue } from '../../lib';
+import { QueueRecord } from '../../lib/c/queues';
 import { describeEachDevice, failOnLeaks } from '../../lib/testing';
 import { runScript } from '../support/child';
 import { expectRefusal } from '../support/errors';
@@ -121,6 +123,46 @@ describeEachDevice('a queue', (device) => {
       await expect(queue.done()).rejects.toMatchObject({ code: 'OL_ERRC_INVALID_QUEUE' });
     });
 
+    it('lets a host function start a wait that it does not await', async () => {
+      let later;
+      await queue.call(() => void (later = queue.done())).done();
+      await expect(later).resolves.toBeUndefined();
+    });
+
+    it('copies a typed array in a later turn of the event loop, even when it is idle', async () => {
+      using array = device.from(Int32Array.of(3));
+      const back = new Int32Array(1);
+      const done = queue.copy(back, array).done();
+      await null;
+      expect(back[0]).toBe(0);
+      await done;
+      expect(back[0]).toBe(3);
+    });
+
+    it('copies a rectangle of more rows than a driver takes at once', async () => {
+      const values = Int32Array.from({ length: 4000 }, (_, index) => index);
+      using source = device.from(values);
+      using column = device.alloc('i32', 2000);
+      const rect = { volume: [2000, 1], dstDimensions: [2000, 1], srcDimensions: [2000, 2], srcOffsets: [0, 1] };
+      await queue.copyRect(column, source, rect).done();
+      expect(column.read()).toEqual(values.filter((value) => value % 2 === 1));
+    });
+
+    it("follows its progress without the library's queries, as it must on AMD", async () => {
+      using blind = new Queue(device, new QueueRecord({ ...device.record, answersQueries: false }));
+      using array = device.from(Int32Array.of(0));
+      using gate = hold(queue, program());
+      using opened = queue.record();
+      using event = blind.waitFor(opened).record();
+      const done = blind.copy(array, Int32Array.of(7)).done();
+      expect([await isPending(done), event.isComplete]).toEqual([true, false]);
+      gate.open();
+      await done;
+      using later = queue.fill(array, 8).record();
+      await blind.waitFor(later).done();
+      expect([event.isComplete, array.read()[0]]).toEqual([true, 8]);
+    });
+
     it('reports a failure once, to the waits that cover it, and goes on', async () => {
       using other = device.createQueue();
       const failure = new Error('mine');
@@ -147,6 +189,8 @@ describeEachDevice('a queue', (device) => {
       ]);
       queue.launch(program().kernel('fault'), [array], { threads: 1 });
       expect(() => array.read()).toThrow(/fault/);
+      expect(array.read()[0]).toBe(99);
+      await expect(queue.done()).rejects.toThrow(/fault/);
       expect(() => queue.launch(program().kernel('fault'), [array], { threads: 1 }).sync()).toThrow(/fault/);
       await add(queue, array, 1).done();
       expect(array.read()[0]).toBe(100);
@@ -241,4 +285,8 @@ it('warns of a failure that nothing waited for', () => {
     EMULATED,
   );
   expect([status, stderr]).toEqual([0, expect.stringMatching(/Warning: .*lost/)]);
+});
+
+it.each([Device, DeviceArray, Event, Kernel, Program, Queue])('lets no caller construct %p', (Class) => {
+  expectRefusal(() => Reflect.construct(Class, ['f32', 3]), 'INVALID_ARGUMENT', /not for callers/);
 });

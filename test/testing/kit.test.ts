@@ -29,6 +29,10 @@ describe('comparing arrays', () => {
     expect(compareArrays(actual, expected, tolerance).pass).toBe(pass);
   });
 
+  it.each([[[[1, 2]]], [[null]], [['']], [Array(1)]])('refuses %j, whose elements are no numbers', (elements) => {
+    expectRefusal(() => compareArrays([NaN], elements), 'INVALID_ARGUMENT', /element 0 of the expected value/);
+  });
+
   it('reads device arrays, and shows the first differences', () => {
     using array = device.from(new Float32Array(100).fill(1));
     expect(array).toMatchArray(Array(100).fill(1));

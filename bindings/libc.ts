@@ -17,6 +17,7 @@ export const libc = once(() => {
     setenv: library.bind<(name: string, value: string, overwrite: number) => number>(
       'int setenv(const char *, const char *, int)',
     ),
+    schedYield: library.bind<() => number>('int sched_yield()'),
     close: library.bind<(descriptor: number) => number>('int close(int)'),
   };
 });

@@ -76,7 +76,8 @@ function collect(launcher: Launcher, slot: Slot, value: unknown, moves: Move[], 
 
 function hostSpan({ members }: Region<Move>, { start, end }: Range): Span {
   // Members overlap, so any one's buffer holds them all.
-  return { ...members[0].span, address: BigInt(start), byteLength: end - start };
+  const { allocation, array } = members[0].span;
+  return { address: BigInt(start), byteLength: end - start, allocation, array };
 }
 
 function deviceSpan({ origin }: Region, allocation: Allocation, { start, end }: Range): Span {
@@ -107,8 +108,9 @@ async function run(kernel: Kernel, args: unknown, size: Size): Promise<void> {
     for (const region of regions) {
       const block = scratch.takeBlock(region.end - region.origin);
       blocks.push(block);
-      for (const { array, replace, ...range } of region.members) {
-        replace(new DeviceArray(scalarOf(array), array.length, block, deviceSpan(region, block, range).address, block));
+      for (const move of region.members) {
+        const { address } = deviceSpan(region, block, move);
+        move.replace(new DeviceArray(scalarOf(move.array), move.array.length, block, address, block));
       }
     }
     regions.forEach((region, index) => {

@@ -4,6 +4,7 @@ import { typeErrors } from './support/typecheck';
 const PRELUDE = `
   import { array, type DeviceArray, getDevice, inout, input, local, offload, type Program, struct } from 'llvm-offload';
   import * as c from 'llvm-offload/c';
+  import * as openmp from 'llvm-offload/openmp';
   declare const program: Program;
   const device = getDevice(), queue = device.createQueue(), size = { threads: 1 };
   const floats = device.from(new Float32Array(1)), ints = device.alloc('i32', 1), host = new Float32Array(1);
@@ -19,6 +20,7 @@ const RIGHT = [
   'await offload(rich, [true, 1, 4, { at: host, data: new Int32Array(1) }])',
   'queue.copy(floats, host).copy(host, floats).copy(host, host).fill(ints, 1)',
   "queue.copy(device.from(new Uint8ClampedArray(1)), Buffer.alloc(1)).fill(device.alloc('u64', 1), 1n)",
+  'await openmp.memcpyAsync(floats, host)',
   'floats.read() satisfies Float32Array',
   'floats satisfies DeviceArray',
   "device.alloc('f64', 1, { memory: 'managed' }).subarray(1).data satisfies Float64Array",
@@ -44,6 +46,8 @@ const WRONG = [
   'floats.read(new Int32Array(1))',
   'queue.fill(ints, 1n)',
   'floats.data[0]',
+  'await openmp.memcpyAsync(ints, host)',
+  'openmp.memcpy(host, ints)',
 ];
 
 it('accepts right arguments, and no wrong, missing or mistyped one', () => {

@@ -60,17 +60,15 @@ function copyRange(destination: Span, to: bigint, source: Span, from: bigint, by
   }
 }
 
-function* copyOnHost(destination: Span, source: Span, plan: RectanglePlan, sliceBytes: number): HostWork {
-  let previous = 0;
+function* copyOnHost(destination: Span, source: Span, plan: RectanglePlan): HostWork {
   for (let row = 0; row < plan.rowCount; row++) {
     const [to, from] = rowOffsets(plan, row);
-    for (let done = 0; done < plan.rowBytes; done += sliceBytes) {
-      if (previous > 0) yield previous;
+    for (let done = 0; done < plan.rowBytes; done += SLICE_BYTES) {
+      if (row + done > 0) yield;
       checkStillAttached(destination, 'the destination');
       checkStillAttached(source, 'the source');
-      previous = Math.min(sliceBytes, plan.rowBytes - done);
       const [toAddress, fromAddress] = [destination.address + BigInt(to + done), source.address + BigInt(from + done)];
-      copyRange(destination, toAddress, source, fromAddress, previous);
+      copyRange(destination, toAddress, source, fromAddress, Math.min(SLICE_BYTES, plan.rowBytes - done));
     }
   }
 }
@@ -82,7 +80,7 @@ function* copyInBatches(
 ): HostWork {
   const count = Math.min(Math.ceil(SLICE_BYTES / plan.rowBytes), MOST_ROWS);
   for (let first = 0; first < plan.rowCount; first += count) {
-    if (first > 0) yield SLICE_BYTES;
+    if (first > 0) yield;
     try {
       issueRows(first, count);
     } finally {
@@ -112,7 +110,7 @@ export function enqueueCopy(queue: QueueRecord, destination: Span, source: Span,
   // The library drives a copy from its source's device, or else its destination's, and takes the queue for that one's.
   const driver = from?.isHost ? to : from;
   if (to === null || from === null || driver !== queue.device || driver.isHost) {
-    return queue.submit({ kind: 'host', work: copyOnHost(destination, source, plan, SLICE_BYTES) }, used, label);
+    return queue.submit({ kind: 'host', work: copyOnHost(destination, source, plan) }, used, label);
   }
   const issueRows = (first: number, count: number): void => {
     for (let row = first; row < Math.min(first + count, plan.rowCount); row++) {

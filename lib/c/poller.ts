@@ -3,6 +3,7 @@
 import { performance } from 'node:perf_hooks';
 import { clearImmediate, setImmediate } from 'node:timers';
 import { setAlarm } from '../../bindings/alarm';
+import { libc } from '../../bindings/libc';
 
 /** `idle` ends the watch; `moved` says that something finished, so more may soon. */
 export type Activity = 'idle' | 'waiting' | 'moved';
@@ -13,7 +14,7 @@ export interface Watched {
 }
 
 /** For this long after any activity, every turn of the event loop polls. */
-const EAGER_MILLISECONDS = 0.2;
+const EAGER_MILLISECONDS = 0.1;
 /** After that it sleeps for this share of the time waited so far, which bounds what sleeping adds to a wait. */
 const SLEEP_SHARE = 1 / 40;
 const SHORTEST_SLEEP_MILLISECONDS = 0.05;
@@ -25,6 +26,7 @@ let immediate: NodeJS.Immediate | undefined;
 let cancelAlarm: (() => void) | undefined;
 
 function tick(): void {
+  const eager = immediate !== undefined;
   immediate = cancelAlarm = undefined;
   let moved = false;
   // A copy, so that what a poll adds waits for the next turn, and the event loop always gets its turn.
@@ -34,6 +36,8 @@ function tick(): void {
     if (activity !== 'idle') watched.add(each);
     moved ||= activity === 'moved';
   }
+  // The system tends to wake a driver's thread on this very core, where it would stand behind the polling.
+  if (eager && !moved && watched.size > 0) libc().schedYield();
   schedule(moved);
 }
 

@@ -2,6 +2,7 @@
 // a copy that touches ordinary memory, is held back here with all that follows, until the work before it is over.
 // So no native thread ever waits for JavaScript, and none touches JavaScript's memory after a call has returned.
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { performance } from 'node:perf_hooks';
 import { setImmediate } from 'node:timers';
 import { refuse } from '../core/errors';
 import { Fifo } from '../core/fifo';
@@ -9,8 +10,8 @@ import { type Activity, watch, type Watched } from './poller';
 import { Stream } from './stream';
 import { type Failure, type Wait, Waits } from './waits';
 
-/** Work that the host does in slices. After each but the last it yields that slice's size in bytes. */
-export type HostWork = Iterator<number, void>;
+/** Work that the host does. It yields between slices, where the event loop may get a turn. */
+export type HostWork = Iterator<void, void>;
 
 export type Step =
   | { readonly kind: 'device'; readonly issue: () => void }
@@ -28,10 +29,10 @@ interface HeldStep {
   finished: boolean;
 }
 
-/** The most that the host copies in one turn of the event loop: about a millisecond's worth. */
-export const SLICE_BYTES = 16 << 20;
-/** What a step counts for, however small. */
-const STEP_BYTES = 32 << 10;
+/** The most that the host copies in one go. */
+export const SLICE_BYTES = 32 << 20;
+/** After this long no further step or slice begins in the same turn of the event loop. */
+const TURN_MILLISECONDS = 8;
 
 /** The host function that the current code runs for. Tracking it slows all promises, so it is off between them. */
 const runningCall = new AsyncLocalStorage<HeldStep>();
@@ -141,7 +142,7 @@ export class Timeline implements Watched {
       const { step } = this.held.at(0) as HeldStep;
       if (step.kind === 'wait') step.timeline.block(step.position);
       else if (step.kind === 'host') this.stream.block(this.stream.issued);
-      this.runHead(Infinity, false);
+      this.runHead(false);
     }
     this.stream.block(position);
     this.waits.reach(this.stream.completed);
@@ -207,19 +208,17 @@ export class Timeline implements Watched {
     return ran || this.stream.completed > before;
   }
 
-  /** Runs held steps until one must wait or a turn's share is spent, and says whether any ran. */
+  /** Runs held steps until one must wait or the turn is over, and says whether any ran. */
   private advance(mayCall: boolean): boolean {
-    let budget = SLICE_BYTES;
-    while (budget > 0 && this.held.length > 0) {
-      const spent = this.runHead(budget, mayCall);
-      if (spent === 0) break;
-      budget -= spent;
-    }
-    return budget < SLICE_BYTES;
+    if (this.held.length === 0) return false;
+    const deadline = performance.now() + TURN_MILLISECONDS;
+    if (!this.runHead(mayCall)) return false;
+    while (this.held.length > 0 && performance.now() < deadline && this.runHead(mayCall));
+    return true;
   }
 
-  /** Does what can be done of the first held step, and returns its cost: 0 if it must wait. */
-  private runHead(budget: number, mayCall: boolean): number {
+  /** Does the first held step, or one slice of it. False if it must wait. */
+  private runHead(mayCall: boolean): boolean {
     const held = this.held.at(0) as HeldStep;
     const { step } = held;
     if (step.kind === 'device') return this.issueHead(step.issue);
@@ -228,16 +227,16 @@ export class Timeline implements Watched {
       if (step.issue !== undefined && step.position <= step.timeline.stream.issued) return this.issueHead(step.issue);
       if (!held.parked) step.timeline.whenReached(step.position, () => this.unpark(held));
       held.parked = true;
-      return 0;
+      return false;
     }
     this.stream.poll();
-    if (this.stream.completed < this.stream.issued) return 0;
-    if (step.kind === 'host') return this.runHostWork(step.work, budget);
+    if (this.stream.completed < this.stream.issued) return false;
+    if (step.kind === 'host') return this.runSlice(step.work);
     if (mayCall && !held.parked && !held.finished) this.startCall(held, step.run);
-    return held.finished ? this.skipHead() : 0;
+    return held.finished && this.skipHead();
   }
 
-  private issueHead(issue: () => void): number {
+  private issueHead(issue: () => void): true {
     const { awaited } = this.held.at(0) as HeldStep;
     this.held.shift();
     this.stream.beginOperation();
@@ -247,26 +246,22 @@ export class Timeline implements Watched {
       this.waits.fail(this.stream.issued, error);
     }
     this.stream.markerWanted = awaited;
-    return STEP_BYTES;
+    return true;
   }
 
-  private skipHead(): number {
+  private skipHead(): true {
     this.held.shift();
     this.stream.skipOperation();
-    return STEP_BYTES;
+    return true;
   }
 
-  private runHostWork(work: HostWork, budget: number): number {
-    let spent = 0;
+  private runSlice(work: HostWork): true {
     try {
-      for (let slice = work.next(); slice.done !== true; slice = work.next()) {
-        spent += Math.max(slice.value, STEP_BYTES);
-        if (spent >= budget) return spent;
-      }
+      if (work.next().done !== true) return true;
     } catch (error) {
       this.waits.fail(this.stream.issued + 1, error);
     }
-    return spent + this.skipHead();
+    return this.skipHead();
   }
 
   private startCall(held: HeldStep, run: () => unknown): void {

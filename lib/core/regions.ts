@@ -50,11 +50,11 @@ function gapsIn({ start, end }: Range, taken: readonly Range[]): Range[] {
 /** None of the uses may be empty. */
 export function planRegions<Member extends Use>(uses: readonly Member[]): Region<Member>[] {
   return cluster(uses).map((region) => {
-    const { start, members } = region;
+    const { start, end, members } = region;
     const strictest = members.reduce((most, member) => (member.alignment > most.alignment ? member : most));
     const padding = (strictest.alignment - ((strictest.start - start) % strictest.alignment)) % strictest.alignment;
     const uploads = cluster(members.filter((member) => member.direction !== 'output'));
     const downloads = cluster(members.filter((member) => member.direction !== 'input'));
-    return { ...region, origin: start - padding, uploads, downloads, zeroed: gapsIn(region, uploads) };
+    return { start, end, members, origin: start - padding, uploads, downloads, zeroed: gapsIn(region, uploads) };
   });
 }

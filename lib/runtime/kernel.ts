@@ -14,8 +14,8 @@ import type { Program } from './program';
 function parametersOf({ name, signature }: SymbolRecord, params: unknown): readonly KernelParameter[] | null {
   if (params === undefined) return signature?.parameters ?? null;
   checkParameterTypes(params);
-  // A copy, so that the kernel's types stay what was checked.
-  const types = structuredClone(params);
+  // A copy, so that the types stay what was checked. JSON's strings are interned, which makes them quick to compare.
+  const types = JSON.parse(JSON.stringify(params)) as ParameterType[];
   if (signature === null) {
     const { offsets, end } = layOut(types);
     if (end > MOST_ARGUMENT_BYTES) {

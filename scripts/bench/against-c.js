@@ -125,14 +125,14 @@ async function compareCopies() {
       await add(
         `${job}, queued`,
         1 / 0.95,
-        60,
+        150,
         () => queue.copy(to, from).done(),
         () => c.queuedCopy(...args),
       );
       await add(
         `${job}, OpenMP`,
         1 / 0.95,
-        60,
+        150,
         () => openmp.memcpyAsync(to, from),
         () => c.openmpCopies(...args, 1),
       );

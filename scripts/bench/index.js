@@ -19,7 +19,10 @@ const figure = (value) => String(Number(value.toPrecision(3)));
 
 function judge(group, { job, unit, target, targetOver, ...samples }) {
   const [ours, baseline] = [summarize(samples.ours), summarize(samples.baseline)];
-  const [ratio, difference] = [ours.median / baseline.median, ours.median - baseline.median];
+  // Round by round, so that the machine's slower and faster spells cancel out.
+  const paired = (compare) =>
+    summarize(samples.ours.map((each, round) => compare(each, samples.baseline[round]))).median;
+  const [ratio, difference] = [paired((a, b) => a / b), paired((a, b) => a - b)];
   const met = target === undefined ? difference <= targetOver : ratio <= target;
   return { group, job, unit, ours, baseline, ratio, difference, target, targetOver, met };
 }

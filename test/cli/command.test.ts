@@ -1,9 +1,9 @@
 import { spawnSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { getDevice, getDevices, offload } from '../../lib';
+import { getDevices } from '../../lib';
 import { hasGpu } from '../../lib/c/driver';
-import { ROOT, scratchFolder } from '../support/child';
+import { evaluate, ROOT, scratchFolder } from '../support/child';
 import { itIf, RELEASE } from '../support/kernels';
 
 const folder = scratchFolder();
@@ -76,16 +76,14 @@ itIf(!hasGpu(), 'this machine has a GPU')('says why there is no GPU when one is 
   });
 });
 
-it('compiles an image that loads and runs', async () => {
+it('compiles an image that loads and runs', () => {
   const { output } = run(['compile', 'my kernel é.c', '-D', 'VALUE=40', '--json']).json();
-  const out = new Int32Array(1);
-  await offload(
-    getDevice()
-      .loadProgram(readFileSync(join(folder, output)))
-      .kernel('set'),
-    [out, 2],
-  );
-  expect(out[0]).toBe(42);
+  const result = evaluate(`
+    const { getDevice, offload } = require('llvm-offload'), out = new Int32Array(1);
+    const image = require('node:fs').readFileSync(${JSON.stringify(join(folder, output))});
+    await offload(getDevice().loadProgram(image).kernel('set'), [out, 2]);
+    return out[0];`);
+  expect(result).toBe(42);
 });
 
 it.each(['sm_90', 'gfx90a'])('compiles for %s, and inspects the result', (target) => {

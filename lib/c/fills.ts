@@ -14,11 +14,12 @@ import { type HostWork, SLICE_BYTES } from './timeline';
 function* fillOnHost(destination: Span, pattern: Uint8Array): HostWork {
   const { address, byteLength } = destination;
   const slice = Math.max(SLICE_BYTES - (SLICE_BYTES % pattern.length), pattern.length);
-  for (let filled = 0, part = 0; filled < byteLength; filled += part) {
+  for (let filled = 0; filled < byteLength;) {
     if (filled > 0) yield;
     checkStillAttached(destination, 'the destination');
-    part = filled === 0 ? pattern.length : Math.min(filled, slice, byteLength - filled);
+    const part = filled === 0 ? pattern.length : Math.min(filled, slice, byteLength - filled);
     libc().memmove(address + BigInt(filled), filled === 0 ? pattern : address, part);
+    filled += part;
   }
 }
 

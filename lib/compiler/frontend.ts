@@ -19,7 +19,7 @@ export interface Translation {
   readonly files: readonly string[];
 }
 
-export const INCLUDE_FOLDER = join(__dirname, 'include');
+const INCLUDE_FOLDER = join(__dirname, 'include');
 
 export const QUIET_FLAGS = ['--no-default-config', '-fno-color-diagnostics', '-fno-crash-diagnostics'];
 

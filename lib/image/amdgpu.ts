@@ -5,7 +5,7 @@ import { type Elf, SYMBOL_TYPES } from './elf';
 import { bytesType, damaged, type ImageInfo } from './info';
 import { namedGlobal, namedKernel } from './names';
 
-export const AMDGPU_KIND = 'an AMD code object';
+const AMDGPU_KIND = 'an AMD code object';
 
 const HSA_ABI = 64;
 const METADATA_NOTE = 32;

@@ -5,7 +5,7 @@ import type { GlobalSignature, KernelSignature, Parameter } from '../core/signat
 import { bytesType, damaged, type ImageInfo } from './info';
 import { namedGlobal, namedKernel } from './names';
 
-export const PTX_KIND = 'PTX text';
+const PTX_KIND = 'PTX text';
 
 /** Handles of textures, samplers and surfaces. */
 const REFERENCE_BYTES = 8;

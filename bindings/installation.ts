@@ -27,7 +27,7 @@ export interface Survey {
   readonly chosen: Installation | null;
 }
 
-export const SUPPORTED_RELEASES: Record<LibraryName, readonly number[]> = {
+const SUPPORTED_RELEASES: Record<LibraryName, readonly number[]> = {
   liboffload: [22, 23],
   libomptarget: [19, 20, 21, 22, 23],
 };

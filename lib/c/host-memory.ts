@@ -13,7 +13,7 @@ interface ViewRecord {
 const viewRecords = new WeakMap<ArrayBufferLike, ViewRecord>();
 const forgetView = new FinalizationRegistry<() => void>((forget) => forget());
 
-export function isDetached(buffer: ArrayBufferLike): boolean {
+function isDetached(buffer: ArrayBufferLike): boolean {
   if (buffer.byteLength > 0) return false;
   try {
     new Uint8Array(buffer);

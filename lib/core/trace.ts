@@ -1,5 +1,6 @@
 // The timeline of LLVM_OFFLOAD_TRACE, in the Trace Event JSON format that Perfetto and chrome://tracing open.
 import { closeSync, fstatSync, openSync, writeSync } from 'node:fs';
+import { performance } from 'node:perf_hooks';
 import { runInThisContext } from 'node:vm';
 import { threadId } from 'node:worker_threads';
 import { fail, messageOf } from './errors';
@@ -28,9 +29,9 @@ interface TraceFile {
 
 const CLOSING = '\n]\n';
 
-/** Microseconds since 1970. */
+/** Microseconds since this thread began. Counted from 1970 they would be too large to keep their fractions. */
 export function traceTime(): number {
-  return (performance.timeOrigin + performance.now()) * 1000;
+  return performance.now() * 1000;
 }
 
 function openTrace(path: string): TraceFile {

@@ -14,6 +14,8 @@ async function compareScaling() {
   const launch = (on, array) => on.launch(saxpy, [0, 2, array, array], { threads: 1 });
   const among = (make, operation) => async (count) => {
     const things = Array.from({ length: count }, make);
+    // The collector's first copying of so many new objects is a cost of making them, not of the operations.
+    globalThis.gc?.();
     const milliseconds = await timed(async () => {
       for (let index = 0; index < OPERATIONS; index++) await operation(things[(index * 7919) % count]);
     });

@@ -1,4 +1,6 @@
 import { array, compile, inout, input, local, output, struct } from '../../lib';
+import { olLaunchKernel } from '../../lib/c';
+import { recordOf } from '../../lib/c/handles';
 import { describeEachDevice, failOnLeaks, guarded } from '../../lib/testing';
 import { expectRefusal } from '../support/errors';
 import { hold, itWithTwoDevices, otherDevice, SOURCE, useProgram } from '../support/kernels';
@@ -174,6 +176,36 @@ describeEachDevice('a launch', (device) => {
     expectRefusal(() => program().global('counter', 'f32'), 'INVALID_ARGUMENT', /i32.*f32/);
     expectRefusal(() => program().global('saxpy', 'f32'), 'NOT_FOUND', /saxpy is a kernel/);
     expectRefusal(() => program().kernel('saxpi'), 'NOT_FOUND', /it has .*saxpy/);
+  });
+
+  it('launches by a params list or by ArgSizes where the image tells no layouts', async () => {
+    // The emulator takes no fatbin or SPIR-V, so one of its own images is made to look like those.
+    using own = await compile(device, SOURCE);
+    Object.assign(recordOf('program', own.handle, 'Program').info, { kernels: null, globals: null });
+    using out = device.alloc('i32', 2);
+    expectRefusal(
+      () => queue.launch(own.kernel('padded'), [1, out, 2], { threads: 1 }),
+      'INVALID_ARGUMENT',
+      /list them/,
+    );
+    const padded = own.kernel('padded', ['i8', output('i32'), 'i16']);
+    queue.launch(padded, [-1, out, 2], { threads: 1 });
+    expect([own.kernelNames, ...out.read()]).toEqual([[], -1, 2]);
+
+    const one = { x: 1, y: 1, z: 1 };
+    const values = [Int8Array.of(3), BigUint64Array.of(out.address), Int16Array.of(4)];
+    olLaunchKernel(
+      queue.handle,
+      device.handle,
+      padded.handle,
+      { Dimensions: 1, NumGroups: one, GroupSize: one },
+      null,
+      3,
+      values,
+      [1, 8, 2],
+    );
+    expect([...out.read()]).toEqual([3, 4]);
+    expect(() => own.kernel('absent', [])).toThrow(expect.objectContaining({ code: 'OL_ERRC_NOT_FOUND' }));
   });
 
   it('keeps a disposed program until its launches are over', async () => {

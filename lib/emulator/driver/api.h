@@ -41,8 +41,9 @@ typedef struct Event *CUevent;
 typedef struct Module *CUmodule;
 typedef struct Function *CUfunction;
 
+enum { CU_CTX_SCHED_MASK = 7, CU_CTX_FLAGS_MASK = 0xff };
 enum { CU_STREAM_NON_BLOCKING = 1 };
-enum { CU_EVENT_DISABLE_TIMING = 2, CU_EVENT_ALL_FLAGS = 7 };
+enum { CU_EVENT_DISABLE_TIMING = 2, CU_EVENT_INTERPROCESS = 4, CU_EVENT_ALL_FLAGS = 7 };
 enum { CU_MEM_ATTACH_GLOBAL = 1, CU_MEM_ATTACH_HOST = 2 };
 enum { CU_MEMORYTYPE_HOST = 1, CU_MEMORYTYPE_DEVICE = 2 };
 enum { CU_DEVICE_CPU = -1 };

@@ -1,5 +1,6 @@
 // Copies and fills. They are deferred, except that a copy to or from pageable memory waits for the stream and is
 // made by its caller, which is the worst that NVIDIA's reference allows.
+#include "devices.h"
 #include "errors.h"
 #include "faults.h"
 #include "memory.h"
@@ -97,8 +98,8 @@ ALSO_AS_V2(cuMemcpyDtoDAsync);
 
 EXPORT CUresult cuMemcpyPeerAsync(CUdeviceptr destination, CUcontext destination_context, CUdeviceptr source,
                                   CUcontext source_context, size_t size, CUstream stream) {
-  if (!destination_context || !source_context)
-    return failure(CUDA_ERROR_INVALID_CONTEXT, "a copy between devices needs both contexts");
+  TRY(check_context(destination_context));
+  TRY(check_context(source_context));
   return copy(destination, source, size, stream, BYTES_BETWEEN_DEVICES);
 }
 

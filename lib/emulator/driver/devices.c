@@ -49,7 +49,7 @@ EXPORT CUresult cuInit(unsigned flags) {
   return CUDA_SUCCESS;
 }
 
-static CUresult check_started(void) {
+CUresult check_started(void) {
   return started ? CUDA_SUCCESS : failure(CUDA_ERROR_NOT_INITIALIZED, "cuInit has not been called");
 }
 
@@ -60,7 +60,7 @@ static CUresult check_device(CUdevice device) {
   return CUDA_SUCCESS;
 }
 
-static CUresult check_context(CUcontext context) {
+CUresult check_context(CUcontext context) {
   TRY(check_started());
   for (int i = 0; i < DEVICE_COUNT; i++)
     if (context == &devices[i] && context->retained > 0)
@@ -198,7 +198,7 @@ EXPORT CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int
 
 EXPORT CUresult cuDevicePrimaryCtxSetFlags(CUdevice device, unsigned flags) {
   TRY(check_device(device));
-  REQUIRE(flags <= 0xff);
+  REQUIRE(flags <= CU_CTX_FLAGS_MASK && __builtin_popcount(flags & CU_CTX_SCHED_MASK) <= 1);
   devices[device].flags = flags;
   return CUDA_SUCCESS;
 }

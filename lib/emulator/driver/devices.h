@@ -38,5 +38,7 @@ typedef enum {
 
 void count(Counter counter, int64_t change);
 CUresult current_device(Device **device);
+CUresult check_started(void);
+CUresult check_context(CUcontext context);
 // How many CPUs the process may use. Each stands for one multiprocessor.
 unsigned core_count(void);

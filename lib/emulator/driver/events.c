@@ -1,4 +1,5 @@
 // The calls that order work and wait for it: events, stream queries and host functions.
+#include "devices.h"
 #include "errors.h"
 #include "streams.h"
 #include "workers.h"
@@ -24,7 +25,8 @@ typedef struct {
   Operation operation;
   void (*function)(void *);
   void (*callback)(CUstream, CUresult, void *);
-  CUstream stream;
+  // As the caller named it, and as resolved.
+  CUstream stream, running_on;
   void *argument;
 } HostCall;
 
@@ -66,10 +68,13 @@ static void release_and_unlock(Event *event) {
 }
 
 EXPORT CUresult cuEventCreate(CUevent *event, unsigned flags) {
-  REQUIRE(event && flags <= CU_EVENT_ALL_FLAGS);
+  Device *device;
+  TRY(current_device(&device));
+  bool timed = !(flags & CU_EVENT_DISABLE_TIMING);
+  REQUIRE(event && flags <= CU_EVENT_ALL_FLAGS && !(timed && flags & CU_EVENT_INTERPROCESS));
   if (!(*event = malloc(sizeof(Event))))
     return failure(CUDA_ERROR_OUT_OF_MEMORY, "the host has no memory left for an event");
-  **event = (Event){.lock = PTHREAD_MUTEX_INITIALIZER, .timed = !(flags & CU_EVENT_DISABLE_TIMING), .references = 1};
+  **event = (Event){.lock = PTHREAD_MUTEX_INITIALIZER, .timed = timed, .references = 1};
   return CUDA_SUCCESS;
 }
 
@@ -90,7 +95,8 @@ static CUresult run_stamp(Operation *operation) {
   return CUDA_SUCCESS;
 }
 
-// Only a timed event queues anything; another just notes where the stream ends.
+// Only a timed event queues anything; another just notes where the stream ends. NVIDIA's driver refuses an event
+// from another context, but LLVM 23 makes its events in whichever is current.
 EXPORT CUresult cuEventRecord(CUevent event, CUstream stream) {
   TRY(check_event(event));
   TRY(resolve_stream(&stream));
@@ -118,12 +124,15 @@ EXPORT CUresult cuEventSynchronize(CUevent event) {
   return synchronize(mark_of(event));
 }
 
-static CUresult time_of(Event *event, uint64_t *time) {
+static CUresult check_timed(Event *event) {
   TRY(check_event(event));
-  Mark mark = mark_of(event);
-  if (!event->timed || !mark.stream)
+  if (!event->timed || !mark_of(event).stream)
     return failure(CUDA_ERROR_INVALID_HANDLE, "the event was made without timing, or has not been recorded");
-  if (!is_reached(mark))
+  return CUDA_SUCCESS;
+}
+
+static CUresult time_of(Event *event, uint64_t *time) {
+  if (!is_reached(mark_of(event)))
     return failure(CUDA_ERROR_NOT_READY, "the event has not completed");
   pthread_mutex_lock(&event->lock);
   *time = event->reached_nanoseconds;
@@ -133,6 +142,8 @@ static CUresult time_of(Event *event, uint64_t *time) {
 
 EXPORT CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
   REQUIRE(milliseconds);
+  TRY(check_timed(start));
+  TRY(check_timed(end));
   uint64_t started, ended;
   TRY(time_of(start, &started));
   TRY(time_of(end, &ended));
@@ -152,7 +163,7 @@ static CUresult run_host_call(Operation *operation) {
   if (call->function)
     call->function(call->argument);
   else
-    call->callback(call->stream, CUDA_SUCCESS, call->argument);
+    call->callback(call->stream, peek_fault(call->running_on), call->argument);
   return CUDA_SUCCESS;
 }
 
@@ -162,6 +173,7 @@ static CUresult enqueue_host_call(HostCall model) {
   HostCall *call;
   TRY(new_operation(sizeof *call, run_host_call, &call));
   model.operation = call->operation;
+  model.running_on = stream;
   *call = model;
   enqueue(stream, &call->operation);
   return CUDA_SUCCESS;

@@ -73,6 +73,7 @@ static CUresult allocate_here(void *result, size_t size, MemoryKind kind) {
 }
 
 static CUresult free_at(uintptr_t address, bool pinned) {
+  TRY(check_started());
   if (address == 0)
     return CUDA_SUCCESS;
   Allocation *allocation;
@@ -113,6 +114,7 @@ ALSO_AS_V2(cuMemGetInfo);
 
 // The plugin takes this for the greatest alignment that an allocation may ask for.
 EXPORT CUresult cuMemGetAllocationGranularity(size_t *granularity, const void *properties, unsigned option) {
+  TRY(check_started());
   REQUIRE(granularity && properties && option <= 1);
   *granularity = 2 << 20;
   return CUDA_SUCCESS;
@@ -120,6 +122,7 @@ EXPORT CUresult cuMemGetAllocationGranularity(size_t *granularity, const void *p
 
 EXPORT CUresult cuPointerGetAttribute(void *value, int attribute, CUdeviceptr address) {
   Allocation *allocation;
+  TRY(check_started());
   REQUIRE(value);
   TRY(find_range(address, 1, &allocation));
   switch (attribute) {

@@ -142,6 +142,13 @@ static void record_fault(Stream *stream, CUresult code) {
   pthread_mutex_unlock(&stream->lock);
 }
 
+CUresult peek_fault(Stream *stream) {
+  pthread_mutex_lock(&stream->lock);
+  CUresult code = stream->first_fault ? stream->first_fault->code : CUDA_SUCCESS;
+  pthread_mutex_unlock(&stream->lock);
+  return code;
+}
+
 CUresult take_fault(Mark mark) {
   Stream *stream = mark.stream;
   if (!stream || !stream->first_fault || exiting)

@@ -32,6 +32,8 @@ bool is_reached(Mark mark);
 void wait_until_reached(Mark mark);
 // Returns the first fault before a reached mark that nobody has been told of, and forgets all such.
 CUresult take_fault(Mark mark);
+// The code of the earliest fault that nobody has taken.
+CUresult peek_fault(Stream *stream);
 
 // Once the process is exiting no more work starts and no wait blocks, for the libraries' destructors wait.
 void watch_for_exit(void);

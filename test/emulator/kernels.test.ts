@@ -85,6 +85,10 @@ describe.each(['0', '1'])('cooperation with LLVM_OFFLOAD_CHECK=%s', (check) => {
     expect(results.branches).toEqual(range(32).flatMap((t) => [4 + (t % 2), 64, t < 8 ? 17 : t < 9 ? 9 : 0]));
   });
 
+  it("keeps a loop's rounds apart, with an atomic or a continue in it", () => {
+    expect(results.rounds).toEqual([48, ...range(32).flatMap((t) => (t % 2 ? [32, 32] : [16, 16]))]);
+  });
+
   it('counts at barriers', () => expect(results.counting).toEqual(range(70).flatMap(() => [14, 2, 2])));
 
   it('lets a thread spin on a later one, and on a lock', () => expect(results.waiting).toEqual([42, sum(range(70))]));

@@ -1,4 +1,5 @@
 // Cutting a kernel at its barriers must keep its meaning, whatever its control flow and whatever lives across a cut.
+// Hardware need not bring diverged lanes together again, so the active masks are asked of the emulator alone.
 import fc from 'fast-check';
 import { compile, getDevice, offload } from '../../lib';
 
@@ -17,22 +18,43 @@ const assign = (targets, operand) =>
     right: operand,
   });
 const nested = (body, operand) => fc.record({ control: fc.constantFrom('if', 'for'), on: operand, body });
+const mask = fc.record({ mask: fc.constantFrom('atomic', ...(getDevice().emulated ? ['read', 'sum'] : [])) });
+const skip = (operand) => fc.record({ skip: fc.constantFrom('break', 'continue'), on: operand });
+const own = fc.record({ slot: anything, value: anything });
+const loop = (body, operand) =>
+  fc
+    .tuple(body, skip(operand), body, operand)
+    .map(([first, jump, rest, on]) => ({ control: 'for', on, body: [...first, jump, ...rest] }));
 const list = (...kinds) => fc.array(fc.oneof(...kinds), { minLength: 1, maxLength: 4 });
 
 function divergent(depth) {
   // `w` is given only shared values, and yet differs, because only some threads assign it.
-  const simple = [assign(['a', 'b'], anything), assign(['w'], uniform)];
-  return depth === 0 ? list(...simple) : list(...simple, nested(divergent(depth - 1), anything));
+  const simple = [assign(['a', 'b'], anything), assign(['w'], uniform), mask, own];
+  if (depth === 0) return list(...simple);
+  return list(...simple, nested(divergent(depth - 1), anything), loop(divergent(depth - 1), anything));
 }
 
 function convergent(depth) {
   const exchange = fc.record({ through: fc.constantFrom('shared', 'shuffle'), value: anything, distance: fc.nat(7) });
-  const kinds = [assign(['a', 'b'], anything), assign(['u', 'w'], uniform), exchange, nested(divergent(1), anything)];
-  return depth === 0 ? list(...kinds) : list(...kinds, nested(convergent(depth - 1), uniform), exchange);
+  const kinds = [
+    assign(['a', 'b'], anything),
+    assign(['u', 'w'], uniform),
+    exchange,
+    own,
+    nested(divergent(1), anything),
+  ];
+  return depth === 0
+    ? list(...kinds)
+    : list(...kinds, nested(convergent(depth - 1), uniform), loop(convergent(0), uniform), exchange);
 }
 
 function print(statements) {
-  const one = ({ target, left, operator, right, control, on, body, through, value, distance }) => {
+  const one = ({ target, left, operator, right, control, on, body, through, value, distance, mask, skip, slot }) => {
+    if (skip) return `if (${on} & 2) ${skip};`;
+    if (slot) return `own[${slot} % 3] += ${value}; b ^= own[t % 3];`;
+    if (mask === 'read') return 'b += __activemask();';
+    if (mask === 'sum') return 'b += __reduce_add_sync(__activemask(), t);';
+    if (mask === 'atomic') return 'b += atomicOr(out + 4 * t, 0);';
     if (target) return `${target} += ${left} ${operator} ${right};`;
     if (control === 'if') return `if (${on} & 1) { ${print(body)} }`;
     if (control === 'for') return `for (unsigned left = ${on} % 4; left > 0; left--) { ${print(body)} }`;
@@ -44,21 +66,47 @@ function print(statements) {
 }
 
 /** Runs the threads in lock step. */
-function interpret(statements, threads) {
+function interpret(statements, entering) {
   const read = (thread, name) => thread[name] ?? Number(name);
-  for (const { target, left, operator, right, control, on, body, through, value, distance } of statements) {
+  for (const {
+    target,
+    left,
+    operator,
+    right,
+    control,
+    on,
+    body,
+    through,
+    value,
+    distance,
+    mask,
+    skip,
+    slot,
+  } of statements) {
+    const threads = entering.filter((thread) => !thread.skip);
     const values = threads.map((thread) => read(thread, on ?? value));
     if (control) {
-      const counts = values.map((each) => each % (control === 'if' ? 2 : 4));
-      for (let round = 0; round < 3; round++)
+      let staying = threads.map((thread, i) => ({ thread, count: values[i] % (control === 'if' ? 2 : 4) }));
+      for (let round = 0; round < 3; round++) {
+        staying = staying.filter(({ thread, count }) => count > round && thread.skip !== 'break');
+        for (const thread of threads) thread.skip = undefined;
         interpret(
           body,
-          threads.filter((_, i) => counts[i] > round),
+          staying.map(({ thread }) => thread),
         );
+      }
+      for (const thread of threads) thread.skip = undefined;
       continue;
     }
-    for (const thread of threads) {
-      if (target)
+    for (const [i, thread] of threads.entries()) {
+      if (skip) thread.skip = values[i] & 2 ? skip : undefined;
+      else if (slot) {
+        thread.own[read(thread, slot) % 3] += values[i];
+        thread.b = (thread.b ^ thread.own[thread.t % 3]) >>> 0;
+      } else if (mask) {
+        const lanes = mask === 'atomic' ? [] : threads.filter(({ t }) => t >> 5 === thread.t >> 5);
+        thread.b = lanes.reduce((b, { t }) => b + (mask === 'sum' ? t : 2 ** (t % 32)), thread.b) >>> 0;
+      } else if (target)
         thread[target] = (thread[target] + OPERATORS[operator](read(thread, left), read(thread, right))) >>> 0;
       else if (through === 'shuffle') thread.b = (thread.b ^ values[thread.t ^ distance]) >>> 0;
       else thread.a = (thread.a + values[(thread.t + distance) % THREADS]) >>> 0;
@@ -73,14 +121,22 @@ it('gives random kernels the results of threads in lock step', async () => {
   const sources = programs.map(
     (program, index) => `__global__ void k${index}(unsigned n, unsigned *out) {
       __shared__ unsigned s[${THREADS}];
-      unsigned t = threadIdx.y * blockDim.x + threadIdx.x, a = t, b = 1, u = n, w = 2;
+      unsigned t = threadIdx.y * blockDim.x + threadIdx.x, a = t, b = 1, u = n, w = 2, own[3] = {};
       ${print(program)}
       out[4 * t] = a, out[4 * t + 1] = b, out[4 * t + 2] = u, out[4 * t + 3] = w;
     }`,
   );
   const compiled = await compile(getDevice(), sources.join('\n'), { language: 'cuda' });
   for (const [index, program] of programs.entries()) {
-    const threads = Array.from({ length: THREADS }, (_, t) => ({ t, a: t, b: 1, n: ROUNDS, u: ROUNDS, w: 2 }));
+    const threads = Array.from({ length: THREADS }, (_, t) => ({
+      t,
+      a: t,
+      b: 1,
+      n: ROUNDS,
+      u: ROUNDS,
+      w: 2,
+      own: new Uint32Array(3),
+    }));
     interpret(program, threads);
     const out = new Uint32Array(4 * THREADS);
     await offload(compiled.kernel(`k${index}`), [ROUNDS, out], { groups: 1, groupSize: [WIDTH, HEIGHT] });

@@ -21,7 +21,9 @@ const MAX_STATIC_SHARED_BYTES = 48 << 10;
 const MAX_CONSTANT_BYTES = 64 << 10;
 
 // Nothing here moves, merges or widens an access, or hoists an address out of a loop and across a barrier.
-const INLINING = 'function(sroa),always-inline,function(sroa,instsimplify,simplifycfg,instnamer),globaldce';
+// Each loop is left with one jump back, where its lanes can meet.
+const INLINING =
+  'function(sroa),always-inline,function(sroa,instsimplify,simplifycfg,loop-simplify,instnamer),globaldce';
 
 async function optimize(module: ir.Module, passes: string): Promise<ir.Module> {
   const { stdout } = await runTool('opt', ['-S', `-passes=${passes}`], { input: ir.printModule(module) });

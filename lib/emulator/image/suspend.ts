@@ -1,5 +1,5 @@
 // The third step: cuts a kernel's body at each place where a thread may be suspended.
-import { MAX_GROUP_THREADS, type SiteKind } from './abi';
+import { MAX_GROUP_THREADS } from './abi';
 import { accessesOf, localAt, originsIn } from './accesses';
 import { isPureMath } from './externals';
 import * as ir from './ir';
@@ -65,28 +65,30 @@ export function suspendInLoops(body: ir.Definition, context: Context): void {
     accessesOf(line, context.layoutOf).some(
       ({ kind, isVolatile, pointer }) => (isVolatile || kind.startsWith('atomic')) && !originOf(pointer).local,
     );
-  const needs = body.blocks.map(({ lines }): SiteKind | null => {
-    if (lines.some(watches)) return 'yield';
-    return lines.some((line) => siteAt(context, line)?.kind === 'converge') ? 'converge' : null;
-  });
+  const needs = body.blocks.map(({ lines }) => ({
+    converge: lines.some((line) => siteAt(context, line)?.kind === 'converge'),
+    yield: lines.some(watches),
+  }));
   const positions = new Map(body.blocks.map(({ label }, index) => [label, index]));
   body.blocks = body.blocks.flatMap((block, index, blocks) => {
     const added: ir.Block[] = [];
     const successors = ir.successorsOf(block);
     for (const target of new Set(successors)) {
       const loop = needs.slice(positions.get(target), index + 1);
-      const kind = loop.includes('yield') ? 'yield' : loop.find((need) => need !== null);
-      if (!kind) continue;
+      const pauses = (['converge', 'yield'] as const)
+        .filter((kind) => loop.some((need) => need[kind]))
+        .map((kind) => suspension(context, kind, ''));
+      if (pauses.length === 0) continue;
       const jump = block.lines.pop() as string;
       if (successors.indexOf(target) !== successors.lastIndexOf(target)) {
         // One block cannot stand in for two edges in the target's phis.
-        block.lines.push(suspension(context, kind, ''), jump);
+        block.lines.push(...pauses, jump);
         continue;
       }
       const label = context.freshName();
       block.lines.push(ir.replaceNames(jump, (name) => (name === target ? label : undefined)));
       ir.renamePredecessor(blocks[positions.get(target) as number], block.label, label);
-      added.push({ label, lines: [suspension(context, kind, ''), `br label ${target}`] });
+      added.push({ label, lines: [...pauses, `br label ${target}`] });
     }
     return [block, ...added];
   });

@@ -8,6 +8,7 @@ function plant(kernels, { check = '0', after = '' } = {}) {
   const line = ([name, code]) => `__global__ void ${name}(int *data, int *freed, int *null) { ${PROLOGUE} ${code} }`;
   const PROLOGUE = 'int t = threadIdx.x, i = blockIdx.x * 64 + t;';
   const source = [
+    '#define LEAVE_IF(condition) if (condition) break',
     'extern "C" { __device__ void *malloc(unsigned long); __device__ void free(void *); }' +
       '__device__ int table[4], neighbour[4]; __device__ int descend(int n) { return n < 0 ? 0 : descend(n + 1) ^ n; }',
     ...Object.entries({ ...kernels, correct: 'data[i] = i;' }).map(line),
@@ -21,7 +22,7 @@ function plant(kernels, { check = '0', after = '' } = {}) {
     doomed.dispose();
     const args = [data, device.wrap(freed.address, 'i32', 2), null], size = { groups: 3, groupSize: 64, sharedBytes: 256 };
     for (const name of ${JSON.stringify(Object.keys(kernels))}) {
-      reports[name] = await queue.launch(program.kernel(name), args, size).done().then(() => 'none', (error) => error.message);
+      reports[name] = await (async () => queue.launch(program.kernel(name), args, size).done())().then(() => 'none', (error) => error.message);
       await queue.fill(data, 0).launch(program.kernel('correct'), args, size).done();
       if (!data.read().every((value, i) => value === i)) throw new Error('the device is broken after ' + name);
     }
@@ -31,7 +32,7 @@ function plant(kernels, { check = '0', after = '' } = {}) {
   );
 }
 
-const lineOf = (kernels, name) => `kernel.cu:${Object.keys(kernels).indexOf(name) + 2}`;
+const lineOf = (kernels, name) => `kernel.cu:${Object.keys(kernels).indexOf(name) + 3}`;
 
 describe('a fault', () => {
   const kernels = {
@@ -43,6 +44,8 @@ describe('a fault', () => {
     overrunning: 'int own[4]; if (i == 101) for (int k = 0; k < 1 << 24; k++) ((volatile int *)own)[k] = k;',
     afterBarrier: '__syncthreads(); if (i == 101) *null = 1; __syncthreads(); data[i] = 0;',
     dividing: 'data[i] = 1000 / (i - 101 + (null != 0));',
+    misleading: 'int k = data[i]; data[i] = -2; if (i == 101 || k == -2) null[k == -2 ? 1 << 16 : 3] = 1;',
+    hugeFrame: 'volatile int own[1 << 18]; own[t] = 1; __syncthreads(); data[i] = own[t];',
     deadlocked: 'if (i == 101) __syncthreads(); else if (blockIdx.x == 1) __syncwarp();',
   };
   // (module (memory 1) (func (export "f") (result i32) (i32.load (i32.const -1))))
@@ -58,8 +61,8 @@ describe('a fault', () => {
   it.each([
     ['nullAccess', /illegal memory access.*at 0xc, through a null pointer/],
     ['unmapped', /illegal memory access.*unmapped memory/],
-    ['trapping', /kernel\.cu:4: trap/],
-    ['asserting', /device-side assert.*kernel\.cu:5: assertion failed: i != 101/],
+    ['trapping', /kernel\.cu:5: trap/],
+    ['asserting', /device-side assert.*kernel\.cu:6: assertion failed: i != 101/],
     ['overflowing', /stack overflow/],
     ['overrunning', /far past the end of a local array/],
     ['afterBarrier', /null pointer/],
@@ -71,6 +74,12 @@ describe('a fault', () => {
   it('is raised by a division by zero only where the CPU raises one', () => {
     expect(reports.dividing).toMatch(process.arch === 'x64' ? /thread \(37, 0, 0\).*division by zero/ : /none/);
   });
+
+  it('keeps its own address, and accuses no thread, if running the group again ends elsewhere', () =>
+    expect(reports.misleading).toMatch(/perhaps thread .* of group \(1, 0, 0\).* at 0xc, through a null/));
+
+  it('refuses more local memory across a barrier than a GPU has', () =>
+    expect(reports.hugeFrame).toMatch(/hugeFrame needs \d+ bytes of local memory.*524288/));
 
   it('ends a warp operation that would wait for ever', () =>
     expect(reports.deadlocked).toMatch(/deadlock.*0xffffffff/));
@@ -97,6 +106,18 @@ describe('the checker', () => {
     lastBarrier: 'if (t < 16) { data[i] = 1; __syncthreads(); }',
     twoBarriers: 'if (t < 16) __syncthreads(); else __syncthreads();',
     unevenLoop: 'for (int k = t; k < 100; k += 64) __syncthreads();',
+    breaksOut: 'for (int k = 0; k < 4; k++) { if (t == k) break; __syncthreads(); } data[i] = 1;',
+    breaksLast: 'for (int k = 0; k < 4; k++) { if (t == k) break; __syncthreads(); }',
+    breaksInMacro: 'for (int k = 0; k < 4; k++) { LEAVE_IF(t == k); __syncthreads(); } data[i] = 1;',
+    emptyBranch: 'if (t < 16) {} else { __syncthreads(); }',
+    countsTooSoon: '__shared__ int s; if (t == 0) s = 0; atomicAdd(&s, 1); __syncthreads(); data[i] = s;',
+    countsInOrder: '__shared__ int s; if (t == 0) s = 0; __atomic_fetch_add(&s, 1, __ATOMIC_SEQ_CST);',
+    swapsThenReads: '__shared__ int s; s = 0; __syncthreads(); atomicCAS(&s, t, t + 1); data[i] = s;',
+    swapLoop:
+      '__shared__ int s; s = 0; __syncthreads(); int old = s, guess;' +
+      'do { guess = old; old = atomicCAS(&s, guess, max(guess, t)); } while (old != guess);',
+    destructor:
+      'struct Own { int *p; __device__ ~Own() { *p = 1; } } own{data + i}; if (t >= 16) return; __syncthreads();',
     sameValue: '__shared__ int s; s = 1; __syncthreads(); data[i] = s;',
     returnOrWait: 'if (t >= 16) { data[i] = 1; return; } else { __syncthreads(); }',
     waitOrReturn: 'if (t < 16) __syncthreads(); else return;',
@@ -132,15 +153,28 @@ describe('the checker', () => {
     ['lastBarrier', /divergent barrier.*thread \(16, 0, 0\) runs past it/],
     ['twoBarriers', /divergent barrier.*thread \(16, 0, 0\) waits at another/],
     ['unevenLoop', /divergent barrier.*thread \(36, 0, 0\) runs past it/],
+    ['breaksOut', /divergent barrier.*thread \(0, 0, 0\) runs past it/],
+    ['breaksLast', /divergent barrier.*thread \(0, 0, 0\) runs past it/],
+    ['breaksInMacro', /divergent barrier.*thread \(0, 0, 0\) runs past it/],
+    ['emptyBranch', /divergent barrier.*thread \(0, 0, 0\) runs past it/],
+    ['countsTooSoon', /thread \(1, 0, 0\).*race on shared memory.*thread \(0, 0, 0\) writes/],
+    ['countsInOrder', /thread \(1, 0, 0\).*race on shared memory.*thread \(0, 0, 0\) writes/],
+    ['swapsThenReads', /thread \(1, 0, 0\).*race on shared memory.*thread \(0, 0, 0\) reads/],
   ])('reports %s with its line', (name, what) => {
     expect(reports[name]).toMatch(what);
     expect(reports[name]).toContain(`kernel ${name}, `);
     expect(reports[name]).toContain(` at ${lineOf(kernels, name)}: `);
   });
 
-  it.each(['sameValue', 'earlyReturn', 'returnOrWait', 'waitOrReturn', 'heap'])('accepts %s', (name) =>
-    expect(reports[name]).toBe('none'),
+  it.each(['sameValue', 'earlyReturn', 'returnOrWait', 'waitOrReturn', 'heap', 'swapLoop', 'destructor'])(
+    'accepts %s',
+    (name) => expect(reports[name]).toBe('none'),
   );
+
+  it('does not take the text at a renumbered line for the statement', () => {
+    const renumbered = 'if (t < 16) {\n}\n#line 4\nif (t >= 16)\n#line 4\nreturn;\n__syncthreads();';
+    expect(plant({ renumbered }, { check: '1' })).toEqual({ renumbered: 'none' });
+  });
 
   it('quotes any file name as text', () => {
     const { odd } = plant({ odd: '\n#line 7 "y[i] = \\"%s é\\" \\\\ @x, line: 3"\n*null = 1;' }, { check: '1' });

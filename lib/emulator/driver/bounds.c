@@ -95,8 +95,6 @@ void check_access(uintptr_t address, size_t size, uintptr_t base, size_t local_s
   Access access = {current_runner(), address, base, size, site};
   const Grid *grid = access.runner->grid;
   settle_checks(access.runner);
-  if (site->kind == SITE_ATOMIC || site->kind == SITE_ATOMIC_READ)
-    note_atomic(access.runner);
   if (size == 0)
     return;
   if (local_size > 0) {
@@ -113,4 +111,7 @@ void check_access(uintptr_t address, size_t size, uintptr_t base, size_t local_s
     check_allocation(access);
   if (address % site->alignment != 0)
     refuse(access, CUDA_ERROR_MISALIGNED_ADDRESS, "misaligned", phrase("which is no multiple of %u", site->alignment));
+  // Only now, since an atomic orders what follows it, and may itself race with a plain access.
+  if (site->kind == SITE_ATOMIC || site->kind == SITE_ATOMIC_READ)
+    note_atomic(access.runner);
 }

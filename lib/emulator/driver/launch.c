@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MAX_LOCAL_BYTES = 512 << 10 };
+
 typedef struct {
   Operation operation;
   Function *function;
@@ -117,6 +119,10 @@ static CUresult check_size(const CUlaunchConfig *config, const Function *functio
   if (config->shared_bytes > function->max_dynamic_shared_bytes)
     return failure(CUDA_ERROR_INVALID_VALUE, "%u bytes of dynamic shared memory exceed the %u left beside %u static",
                    config->shared_bytes, function->max_dynamic_shared_bytes, function->static_shared_bytes);
+  if (function->kernel->frame_bytes > MAX_LOCAL_BYTES)
+    return failure(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES,
+                   "kernel %s needs %u bytes of local memory for each thread, and a GPU allows %d",
+                   function->kernel->name, function->kernel->frame_bytes, MAX_LOCAL_BYTES);
   for (unsigned i = 0; i < config->attribute_count; i++) {
     const CUlaunchAttribute *attribute = &config->attributes[i];
     REQUIRE(attribute->id == CU_LAUNCH_ATTRIBUTE_IGNORE || attribute->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE);

@@ -1,7 +1,7 @@
 // The checker's tests of how a group's threads work together: races on shared memory, and divergent barriers.
 //
-// Each byte of shared memory remembers its last write and two of its reads in this phase. Two accesses conflict if
-// they come from different threads, one is a write, not both are atomic, and nothing has ordered them.
+// Each byte of shared memory remembers its last write, its last atomic update and two of its reads. Two accesses
+// conflict if they come from different threads, one is a write, not both are atomic, and nothing has ordered them.
 #include "checker.h"
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +12,8 @@ typedef struct {
 } Touch;
 
 typedef struct {
-  Touch write, reads[2];
+  // Kept apart, or a thread's own atomic would hide its plain write from the atomics of others.
+  Touch write, update, reads[2];
 } Shadow;
 
 typedef struct Checker {
@@ -80,17 +81,18 @@ void check_for_race(Runner *runner, uintptr_t address, size_t size, const Site *
   Shadow *shadows = &checker->shadows[address - (uintptr_t)runner->shared->start];
   for (size_t i = 0; i < size; i++) {
     Shadow *shadow = &shadows[i];
-    if (conflicts(checker, shadow->write, touch)) {
+    Touch earlier = conflicts(checker, shadow->update, touch) ? shadow->update : shadow->write;
+    if (conflicts(checker, earlier, touch)) {
       if (site->kind != SITE_WRITE || size > sizeof checker->overwrite.before)
-        report_race(runner, shadow->write, touch, variable, address + i);
-      checker->overwrite = (__typeof__(checker->overwrite)){address, size, variable, shadow->write, touch, {0}};
+        report_race(runner, earlier, touch, variable, address + i);
+      checker->overwrite = (__typeof__(checker->overwrite)){address, size, variable, earlier, touch, {0}};
       memcpy(checker->overwrite.before, (void *)address, size);
     }
     if (is_write(touch)) {
       for (int read = 0; read < 2; read++)
         if (conflicts(checker, shadow->reads[read], touch))
           report_race(runner, shadow->reads[read], touch, variable, address + i);
-      shadow->write = touch;
+      *(is_atomic(touch) ? &shadow->update : &shadow->write) = touch;
     } else {
       shadow->reads[!is_ordered(checker, shadow->reads[0], touch.thread)] = touch;
     }

@@ -72,8 +72,11 @@ void fail_thread(Runner *runner, CUresult code, const Site *site, const char *fo
   escape();
 }
 
-void report_signal(Runner *runner, Ending ending, bool knows_thread) {
-  Phrase who = knows_thread ? name_thread(runner, runner->threads.current) : phrase("a thread");
+void report_signal(Runner *runner, Ending ending, Certainty certainty) {
+  Phrase thread = name_thread(runner, runner->threads.current);
+  Phrase who = certainty == THREAD_KNOWN       ? thread
+               : certainty == THREAD_SUSPECTED ? phrase("perhaps %s", thread.text)
+                                               : phrase("a thread");
   const char *advice = runner->checker ? "" : "; set LLVM_OFFLOAD_CHECK=1 to see the source line";
   if (ending.overflowed_stack) {
     report_in_group(runner, CUDA_ERROR_HARDWARE_STACK_ERROR, who.text, NULL, "stack overflow");

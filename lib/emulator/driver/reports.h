@@ -6,6 +6,9 @@ typedef struct {
   char text[768];
 } Phrase;
 
+// Whether Threads.current is the thread that faulted. A suspect faulted elsewhere when its group was run again.
+typedef enum { THREAD_KNOWN, THREAD_SUSPECTED, THREAD_UNKNOWN } Certainty;
+
 __attribute__((format(printf, 1, 2))) Phrase phrase(const char *format, ...);
 // "thread (1, 0, 0)"
 Phrase name_thread(const Runner *runner, unsigned thread);
@@ -21,4 +24,4 @@ __attribute__((format(printf, 3, 4))) void report(Grid *grid, CUresult code, con
 // Fails the launch in the name of the current thread, and leaves the kernel.
 __attribute__((format(printf, 4, 5))) _Noreturn void fail_thread(Runner *runner, CUresult code, const Site *site,
                                                                  const char *format, ...);
-void report_signal(Runner *runner, Ending ending, bool knows_thread);
+void report_signal(Runner *runner, Ending ending, Certainty certainty);

@@ -112,17 +112,28 @@ static void run_shares(void *argument) {
   }
 }
 
+// Only a bad access has an address to compare, and one vector's accesses may fault in any order.
+static bool is_same_place(Ending first, Ending second) {
+  enum { VECTOR_SPAN = 4096 };
+  return first.signal != SIGSEGV || first.address - second.address + VECTOR_SPAN < 2 * VECTOR_SPAN;
+}
+
 // Vectorised code does not know which thread it is at, so the group is run again thread by thread. Such a kernel
-// has no effects but on memory, whose contents after a fault are undefined anyway.
+// has no effects but on memory, whose contents after a fault are undefined anyway. But the second run sees what the
+// first one stored, so it speaks for the first only if it ends in the same way.
 static void explain_signal(Runner *runner, Ending ending) {
-  bool knows_thread = runner->grid->kernel->tracks_current;
-  if (!knows_thread) {
-    runner->singly = true;
-    Ending again = run_guarded(start_group, runner);
-    knows_thread = again.how == ENDED_BY_SIGNAL;
-    ending = knows_thread ? again : ending;
+  if (runner->grid->kernel->tracks_current) {
+    report_signal(runner, ending, THREAD_KNOWN);
+    return;
   }
-  report_signal(runner, ending, knows_thread);
+  runner->singly = true;
+  Ending again = run_guarded(start_group, runner);
+  if (again.how != ENDED_BY_SIGNAL)
+    report_signal(runner, ending, THREAD_UNKNOWN);
+  else if (again.signal == ending.signal && is_same_place(ending, again))
+    report_signal(runner, again, THREAD_KNOWN);
+  else
+    report_signal(runner, ending, THREAD_SUSPECTED);
 }
 
 void run_groups(Grid *grid) {

@@ -4,9 +4,24 @@ import * as ir from './ir';
 import type { Context } from './lower';
 import { sourceTextsIn } from './places';
 
+/**
+ * The values that a compare-and-swap expects. A loop round one usually starts from a plain read, as in CUDA's own
+ * guide. That read is no race: the swap finds out if it is stale.
+ */
+function guessesIn(definition: ir.Definition): Set<string> {
+  const operations = new Map(ir.linesOf(definition).map((line) => [ir.resultOf(line), ir.operationOf(line)]));
+  const swaps = [...operations.values()].filter((operation) => operation.startsWith('cmpxchg '));
+  const expected = swaps.map((swap) => ir.valueOf(ir.splitList(swap)[1]));
+  return ir.reachable(expected, (name) => {
+    const operation = operations.get(name) ?? '';
+    return /^(phi|bitcast) /.test(operation) ? ir.namesIn(operation, '%') : [];
+  });
+}
+
 /** Puts a check before each access. Nothing has been optimised yet, so each is one that the source makes. */
 export function checkAccesses(definition: ir.Definition, context: Context): void {
   const originOf = originsIn(definition, context.layoutOf);
+  const guesses = guessesIn(definition);
   const checksFor = (line: string): string[] => {
     const lines: string[] = [];
     const accesses = accessesOf(line, context.layoutOf);
@@ -16,7 +31,8 @@ export function checkAccesses(definition: ir.Definition, context: Context): void
       const { base, local } = originOf(pointer);
       if (['%-arguments', '%-group', '%-threads'].includes(base)) continue;
       const wide = context.freshName();
-      const site = context.constants.sites([{ kind, alignment, place: context.placeOf(line) }]);
+      const judgedAs = kind === 'read' && guesses.has(ir.resultOf(line) ?? '') ? 'atomic.read' : kind;
+      const site = context.constants.sites([{ kind: judgedAs, alignment, place: context.placeOf(line) }]);
       lines.push(
         `${wide} = ${size.startsWith('i64') ? 'bitcast' : 'zext'} ${size} to i64`,
         `call void @emulator.access(ptr ${pointer}, i64 ${wide}, ptr ${base}, i64 ${local?.size ?? 0}, ${site})`,
@@ -33,8 +49,12 @@ export function checkAccesses(definition: ir.Definition, context: Context): void
  */
 function isReturnStatement(block: ir.Block, next: ir.Block, exit: ir.Block, source: (line: string) => string): boolean {
   const jump = block.lines[block.lines.length - 1];
-  if (!jump.startsWith('br label') || ir.successorsOf(block)[0] !== exit.label) return false;
-  if (/^return\b/.test(source(jump))) return true;
+  if (!jump.startsWith('br label')) return false;
+  const text = source(jump);
+  if (/^return\b/.test(text)) return true;
+  if (/^(\}|(break|continue|goto)\b)/.test(text) || ir.successorsOf(block)[0] !== exit.label) return false;
+  // Return statements share the last block with the function's end only if no statement is in it.
+  if (exit.label !== '%return' && exit.lines.some((line) => /^(store|call) /.test(ir.operationOf(line)))) return false;
   return next !== exit && (exit.label === '%return' || !next.label.startsWith('%if.else') || block.lines.length === 1);
 }
 

@@ -18,12 +18,16 @@ function fieldsIn(module: Module): (node: string | undefined, name: string) => s
 
 const locationOf = (line: string): string | undefined => /!dbg (!\d+)/.exec(line)?.[1];
 
-/** The source from an instruction's position to the end of that line; empty where the IR does not embed it. */
+/**
+ * The source from an instruction's position to the end of that line. It is empty where the IR does not embed it, and
+ * in a file with a #line, whose positions are not those of its text.
+ */
 export function sourceTextsIn(module: Module): (line: string) => string {
   const field = fieldsIn(module);
   return (line) => {
     const location = locationOf(line);
     const source = unescape(field(field(field(location, 'scope'), 'file'), 'source')?.slice(1, -1) ?? '');
+    if (/^\s*#\s*(line\b|\d)/m.test(source)) return '';
     const text = source.split('\n')[Number(field(location, 'line')) - 1] ?? '';
     return Buffer.from(text).toString('utf8', Number(field(location, 'column') ?? 1) - 1);
   };

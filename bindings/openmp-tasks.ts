@@ -24,6 +24,9 @@ export interface TaskThread {
   /** Operations that the helper threads can run, and those that still wait for others. */
   runnable: number;
   blocked: number;
+  /** Holds whose events have not been fulfilled. */
+  unfulfilled: number;
+  latestHoldAddress: bigint;
   resting: boolean;
 }
 
@@ -34,6 +37,8 @@ const EFD_CLOEXEC_NONBLOCK = 0x80800;
 const DEFAULT_HELPER_COUNT = 8;
 const MOST_HELPERS = 16;
 const DEPENDENCES_PER_SCOPE = 4096;
+/** No memory lies here, and no token. */
+const FIRST_HOLD_ADDRESS = 0xb5b5n << 48n;
 const NO_DEPENDENCES = new BigUint64Array(0);
 
 const libomp = once(() => {
@@ -87,6 +92,10 @@ function allocateTask({ id, entry }: Pick<TaskThread, 'id' | 'entry'>, flags: nu
   return task;
 }
 
+function emptyCall(thread: TaskThread): NativeCall {
+  return [system().addresses.memset, thread.gateRequest, 0n, 0n];
+}
+
 function submit(id: number, task: bigint, dependences: BigUint64Array): void {
   libomp().submit(null, id, task, dependences.length / DEPENDENCE_WORDS, dependences, 0, null);
 }
@@ -126,7 +135,8 @@ function startThread(entry: bigint): TaskThread {
   const helperCount = Math.min(Number(system().getenv('LIBOMP_NUM_HIDDEN_HELPER_THREADS')), MOST_HELPERS);
   const thread: TaskThread = {
     ...{ id, entry, gateRequest, gate, exitCall, helperCount: helperCount || DEFAULT_HELPER_COUNT },
-    ...{ scope: 0n, recordedDependences: 0, pendingDependences: 0, runnable: 0, blocked: 0, resting: false },
+    ...{ scope: 0n, recordedDependences: 0, pendingDependences: 0 },
+    ...{ runnable: 0, blocked: 0, unfulfilled: 0, latestHoldAddress: FIRST_HOLD_ADDRESS, resting: false },
   };
   enterScope(thread);
 
@@ -154,21 +164,37 @@ export function renewScopeIfDue(thread: TaskThread): void {
   thread.recordedDependences = 0;
 }
 
-/** Submits a task that stores a byte when its turn comes, and stays unfinished until its event is fulfilled. */
-export function submitDetachable(thread: TaskThread, flag: bigint, value: number, dependences: BigUint64Array): bigint {
-  const task = allocateTask(thread, TIED | DETACHABLE, [system().addresses.memset, flag, BigInt(value), 1n]);
+/** Submits a task that stores a byte when its turn comes. */
+export function submitStore(thread: TaskThread, flag: bigint, value: number, dependences: BigUint64Array): void {
+  submit(thread.id, allocateTask(thread, TIED, [system().addresses.memset, flag, BigInt(value), 1n]), dependences);
+}
+
+/**
+ * Submits a task that holds its place in the order until the returned event is fulfilled. The first of `dependences`
+ * is overwritten. A helper's task that detaches is counted as unexecuted for ever, and the helpers never sleep again.
+ * So the one that detaches is an ordinary task, which runs within this call, and an empty one of theirs follows it.
+ */
+export function submitHold(thread: TaskThread, dependences: BigUint64Array): bigint {
+  // With a used address it could have to wait, and would then be left to this thread, which runs no queued task.
+  dependences[0] = thread.latestHoldAddress += 4n;
+  const task = libomp().allocate(null, thread.id, TIED | DETACHABLE, TASK_BYTES, 0, thread.entry);
+  storeCall(task, emptyCall(thread));
   const event = libomp().eventOf(null, thread.id, task);
-  submit(thread.id, task, dependences);
+  submit(thread.id, task, dependences.subarray(0, DEPENDENCE_WORDS));
+  submitEmpty(thread, dependences);
+  thread.recordedDependences += dependences.length / DEPENDENCE_WORDS;
+  thread.unfulfilled++;
   return event;
 }
 
-export function fulfillEvent(event: bigint): void {
+export function fulfillEvent(thread: TaskThread, event: bigint): void {
+  thread.unfulfilled--;
   libomp().fulfill(event);
 }
 
 /** Submits a task that only takes its place in the order. */
 export function submitEmpty(thread: TaskThread, dependences: BigUint64Array): void {
-  submit(thread.id, allocateTask(thread, TIED, [system().addresses.memset, thread.gateRequest, 0n, 0n]), dependences);
+  submit(thread.id, allocateTask(thread, TIED, emptyCall(thread)), dependences);
 }
 
 /** Submits a task that stores the time of `process.hrtime` as a `struct timespec`. */
@@ -181,11 +207,11 @@ export function submitTimestamp(thread: TaskThread, timespec: bigint, dependence
 const gateCount = new BigUint64Array(1);
 
 /**
- * The helper threads never sleep while any task waits, so a copy behind a slow host task would keep up to seven cores
- * spinning. When they have nothing to run, each is given a task that blocks until they have.
+ * The helper threads never sleep while any of their tasks waits, so a slow host task would keep up to seven
+ * cores spinning. When they have nothing to run, each is given a task that blocks until they have.
  */
 export function restOrWakeHelpers(thread: TaskThread): void {
-  const rest = thread.runnable === 0 && thread.blocked > 0;
+  const rest = thread.runnable === 0 && thread.blocked + thread.unfulfilled > 0;
   if (rest === thread.resting) return;
   thread.resting = rest;
   if (!rest) return void system().eventfdWrite(thread.gate, 1);

@@ -62,6 +62,20 @@ describe('a failure', () => {
     const { stderr } = run(`${FAILING} omp.memcpyAsync(null, null); ${ending}`);
     expect(stderr).toMatch(/2 OpenMP copies or tasks failed.*Error: lost\?/);
   });
+
+  it('that has a handler is not printed', () => {
+    expect(run(`${FAILING} promise.catch(() => {});`)).toMatchObject({ status: 0, stderr: '' });
+  });
+
+  it('that nobody looks at is a warning while the process lives on, once, and taskwait still has it', () => {
+    const { status, stdout, stderr } = run(`${FAILING}
+      const alive = setInterval(() => {}, 1000);
+      const [warning] = await require('node:events').once(process, 'warning');
+      clearInterval(alive);
+      console.log(warning.code, await omp.taskwait().catch((error) => error.message));`);
+    expect([status, stdout]).toEqual([0, 'LLVM_OFFLOAD_UNOBSERVED_FAILURE lost?\n']);
+    expect(stderr.match(/an OpenMP copy or task failed.*Error: lost\?/g)).toHaveLength(1);
+  });
 });
 
 it('keeps dropped arrays alive until their copies are over', () => {
@@ -105,6 +119,23 @@ it('uses under a tenth of a core while copies wait a second for a task', () => {
     const { user, system } = process.cpuUsage(before);
     return user + system;`;
   expect(evaluate(PRELUDE + script)).toBeLessThan(100_000);
+});
+
+it.each([
+  ['a task without dependences sleeps', 'omp.task(() => sleep(600))'],
+  ['a task that nothing follows sleeps', "omp.task(() => sleep(600), on('out'))"],
+  ['tasks wait for a lock', "[600, 0].forEach((time) => omp.task(() => sleep(time), on('mutexinoutset')))"],
+  ['nothing is pending, after tasks have run', 'await sleep(600)'],
+])('uses under a tenth of a core while %s', (_, waiting) => {
+  const script = `
+    const on = (kind) => ({ depend: [omp.depobj(kind, omp)] });
+    await Promise.all([omp.task(() => sleep(5)), omp.task(() => sleep(5), on('out'))]);
+    const before = process.cpuUsage();
+    ${waiting};
+    await omp.taskwait();
+    const { user, system } = process.cpuUsage(before);
+    return user + system;`;
+  expect(evaluate(PRELUDE + script)).toBeLessThan(60_000);
 });
 
 it('refuses asynchronous calls where the helper threads are switched off, and still copies', () => {

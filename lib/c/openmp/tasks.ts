@@ -1,8 +1,8 @@
-// Host tasks and taskwait. A host task is a detachable task of libomp that only sets a flag. JavaScript runs the
-// function when it sees the flag, and then fulfils the task's event, which releases the dependents.
+// Host tasks and taskwait. A host task is two tasks of libomp: one sets a flag, and one holds back the dependents.
+// JavaScript runs the function when it sees the flag, and then fulfils the event that ends the hold.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { FLAGS_OF_KIND } from '../../../bindings/openmp';
-import { fulfillEvent, submitDetachable } from '../../../bindings/openmp-tasks';
+import { fulfillEvent, submitHold, submitStore } from '../../../bindings/openmp-tasks';
 import { refuse, show } from '../../core/errors';
 import { Fifo } from '../../core/fifo';
 import { traceTime } from '../../core/trace';
@@ -30,7 +30,7 @@ export class HostTask extends Operation {
   /** The taskwaits that its function has begun. */
   waits: Set<Wait> | null = null;
   private readonly mutexAddresses = this.dependences.filter(isMutex).map(({ address }) => address);
-  private readonly event = submitDetachable(this.thread, this.flag.address, this.flag.value, this.records());
+  private readonly event = this.submitToLibomp();
   private start!: () => void;
 
   /** Without `record` it is left off the timeline. */
@@ -41,6 +41,13 @@ export class HostTask extends Operation {
     record: Recorder | null,
   ): void {
     void new HostTask(requireTaskThread(), dependences).run(body, outcome, record);
+  }
+
+  /** Returns the event of its hold. Without dependences there is nothing to hold back. */
+  private submitToLibomp(): bigint | null {
+    const records = this.records();
+    submitStore(this.thread, this.flag.address, this.flag.value, records);
+    return this.dependences.length === 0 ? null : submitHold(this.thread, records);
   }
 
   protected onFlag(): void {
@@ -95,7 +102,7 @@ export class HostTask extends Operation {
     // A copy that started now could outlive its arrays.
     if (isExiting()) return;
     this.unlock();
-    fulfillEvent(this.event);
+    if (this.event !== null) fulfillEvent(this.thread, this.event);
     keepPolling(this.thread);
   }
 }

@@ -190,9 +190,34 @@ describe('taskwait', () => {
     await expect(taskwait()).rejects.toBeUndefined();
   });
 
-  it('does not repeat a failure that the caller had already caught', async () => {
-    await expect(task(throwing(new Error('caught')))).rejects.toThrow('caught');
-    await expect(taskwait()).resolves.toBeUndefined();
+  describe.each([
+    ['failure', (options) => task(throwing(new Error('the source')), options)],
+    ['refusal', (options) => memcpyAsync(counting(1), null, options)],
+  ])('after a %s', (_, failing) => {
+    it.each([
+      ['an empty catch', (promise) => void promise.catch(() => {})],
+      ['an empty catch that is awaited', (promise) => promise.catch(() => {})],
+      ['an empty catch further down', (promise) => void promise.then(String).catch(() => {})],
+      ['a catch that nobody awaits', (promise) => void promise.catch((error) => error)],
+    ])('still reports it, turns later, though its promise has %s', async (_, attach) => {
+      for (const covering of [() => undefined, (token) => on('in', token)]) {
+        const token = {};
+        await attach(failing(on('out', token)));
+        await sleep(20);
+        await expect(taskwait(covering(token))).rejects.toThrow(/the source/);
+        await expect(taskwait()).resolves.toBeUndefined();
+      }
+    });
+
+    it.each([
+      ['its promise', (promise) => promise.then(String, (error) => error)],
+      ['a catch', (promise) => promise.catch((error) => error)],
+      ['a chain', (promise) => promise.then(String).catch((error) => error)],
+      ['allSettled', async (promise) => (await Promise.allSettled([promise]))[0].reason],
+    ])('does not repeat it once the caller has got it by awaiting %s', async (_, receive) => {
+      expect((await receive(failing(undefined))).message).toMatch(/the source/);
+      await expect(taskwait()).resolves.toBeUndefined();
+    });
   });
 
   it('rejects every wait that covered the failure when it began', async () => {

@@ -62,7 +62,7 @@ const failures = new Set<Failure>();
 /** The sequence numbers of the unfinished waits, oldest first. */
 const waits = new Set<number>();
 
-/** Failures that nobody has heard or been warned of. */
+/** Failures that nobody has handled, heard or been warned of. */
 const untold = new Set<Failure>();
 const PATIENCE_MILLISECONDS = 10_000;
 let warningTimer: NodeJS.Timeout | undefined;
@@ -107,10 +107,14 @@ function forget(failure: Failure): void {
   endedCauses.clear();
 }
 
+export function withholdWarning(failure: Failure): void {
+  if (untold.delete(failure) && untold.size === 0) stopWatchingUntold();
+}
+
 export function markHeard(failure: Failure): void {
   if (failure.heardAt !== Infinity) return;
   failure.heardAt = nextSequence();
-  if (untold.delete(failure) && untold.size === 0) stopWatchingUntold();
+  withholdWarning(failure);
   if (waits.size === 0) forget(failure);
 }
 

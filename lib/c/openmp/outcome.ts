@@ -1,7 +1,7 @@
 // The promise of a copy or a task. Its rejection may be left to a later taskwait, so Node must not see it as
-// unhandled. It notes whether anyone listens instead.
+// unhandled. It notes instead whether anyone has a handler on it, and whether anyone awaits its error.
 import { type DependList, dependListIn, intendedDependences, NO_DEPENDENCES } from './depobj';
-import { type Failure, markHeard, recordFailure, refusedCauses } from './failures';
+import { type Failure, markHeard, recordFailure, refusedCauses, withholdWarning } from './failures';
 import { nextSequence } from './pending';
 
 /** How an operation tells of its end. */
@@ -15,15 +15,23 @@ export interface Outcome<T> {
 export const REPORTED_BY_TASKWAIT: Outcome<void> = { succeed() {}, fail: recordFailure };
 
 function hearSoon(failure: Failure): void {
-  // As late as the handler runs: `promise.catch(ignore)` and then `taskwait()` in the same turn still rejects.
+  // As late as the handler runs, so that a taskwait begun in the same turn still rejects.
   void Promise.resolve(failure).then(markHeard);
+}
+
+/** Who attends to an operation's promise, or to one derived from it. */
+interface Audience {
+  /** Its failure needs no warning. */
+  addHandler(): void;
+  /** Its failure reaches the caller, so later waits need not repeat it. */
+  addAwaiter(): void;
 }
 
 class OpenMPPromise<T> extends Promise<T> {
   static override readonly [Symbol.species] = Promise;
-  readonly #outcome: PromisedOutcome<T> | undefined;
+  readonly #outcome: Audience | undefined;
 
-  constructor(executor: ConstructorParameters<typeof Promise<T>>[0], outcome?: PromisedOutcome<T>) {
+  constructor(executor: ConstructorParameters<typeof Promise<T>>[0], outcome?: Audience) {
     super(executor);
     this.#outcome = outcome;
   }
@@ -33,29 +41,46 @@ class OpenMPPromise<T> extends Promise<T> {
     onFulfilled?: ((value: T) => Fulfilled | PromiseLike<Fulfilled>) | null,
     onRejected?: ((reason: unknown) => Rejected | PromiseLike<Rejected>) | null,
   ): Promise<Fulfilled | Rejected> {
-    this.#outcome?.addListener();
-    return super.then(onFulfilled, onRejected);
+    const next = super.then(onFulfilled, onRejected);
+    const outcome = this.#outcome;
+    if (outcome === undefined) return next;
+    outcome.addHandler();
+    // `catch(() => {})` is how people quieten a promise whose failure they leave to a later wait.
+    if (typeof onRejected === 'function' && onRejected.length === 0) return next;
+    // One handler alone may be a side branch. It counts once the promise that it makes is awaited.
+    if (typeof onFulfilled !== 'function' || typeof onRejected !== 'function') {
+      return new OpenMPPromise((resolve, reject) => void next.then(resolve, reject), outcome);
+    }
+    outcome.addAwaiter();
+    return next;
   }
 }
 
-class PromisedOutcome<T> implements Outcome<T> {
+class PromisedOutcome<T> implements Outcome<T>, Audience {
   succeed!: (value: T) => void;
   private reject!: (error: unknown) => void;
-  private hasListener = false;
+  private hasHandler = false;
+  private hasAwaiter = false;
   private failure: Failure | null = null;
   readonly promise: Promise<T> = new OpenMPPromise<T>((resolve, reject) => {
     this.succeed = resolve;
     this.reject = reject;
   }, this);
 
-  addListener(): void {
-    this.hasListener = true;
+  addHandler(): void {
+    this.hasHandler = true;
+    if (this.failure !== null) withholdWarning(this.failure);
+  }
+
+  addAwaiter(): void {
+    this.hasAwaiter = true;
     if (this.failure !== null) hearSoon(this.failure);
   }
 
   fail(error: unknown, sequence: number): Failure {
     const failure = (this.failure = recordFailure(error, sequence));
-    if (this.hasListener) hearSoon(failure);
+    if (this.hasHandler) withholdWarning(failure);
+    if (this.hasAwaiter) hearSoon(failure);
     void Promise.prototype.then.call(this.promise, undefined, () => {});
     this.reject(error);
     return failure;

@@ -49,10 +49,28 @@ function linearCopy(...[dst, src, length, dstOffset, srcOffset, dstDevice, srcDe
   return new LinearCopy(destination, to, source, checkDeviceOf(source, 'src', srcDevice, 'srcDevice'));
 }
 
-function rectangleCopy(
-  [dst, src, elementSize, numDims, dstDevice, srcDevice]: unknown[],
-  lists: Record<string, unknown>,
-): Transfer {
+/** The parameters that both rectangular routines begin with. */
+type RectangleParameters = [
+  dst: Memory | null,
+  src: Memory | null,
+  elementSize: SizeT,
+  numDims: number,
+  volume: SizeList,
+  dstOffsets: SizeList,
+  srcOffsets: SizeList,
+  dstDimensions: SizeList,
+  srcDimensions: SizeList,
+  dstDevice: number,
+  srcDevice: number,
+];
+
+const LIST_NAMES = ['volume', 'dstOffsets', 'srcOffsets', 'dstDimensions', 'srcDimensions'];
+
+/** Gives the checked copy to `start` and returns 0, unless two null pointers make the call a query. */
+function copyRectangle(args: readonly unknown[], start: (copy: Transfer) => void): number {
+  const [dst, src, elementSize, numDims, ...rest] = args;
+  const [dstDevice, srcDevice] = rest.slice(LIST_NAMES.length);
+  if (isNull(dst) && isNull(src)) return mostDimensions(dstDevice, srcDevice);
   const [destination, source] = [memoryAt(dst, 'dst'), memoryAt(src, 'src')];
   const to = checkDeviceOf(destination, 'dst', dstDevice, 'dstDevice');
   const from = checkDeviceOf(source, 'src', srcDevice, 'srcDevice');
@@ -62,10 +80,11 @@ function rectangleCopy(
     throw refuse('OFFLOAD_FAIL', `${size === 0 ? 'elementSize' : 'numDims'} is 0; it must be 1 or more`);
   }
   const rect: Record<string, unknown> = {};
-  for (const [name, list] of Object.entries(lists)) {
-    rect[name] = Array.prototype.slice.call(checkList(list, name, rank, 'numDims'), 0, rank);
+  for (const [index, name] of LIST_NAMES.entries()) {
+    rect[name] = Array.prototype.slice.call(checkList(rest[index], name, rank, 'numDims'), 0, rank);
   }
-  return new RectangleCopy(destination, to, source, from, rect, size);
+  start(new RectangleCopy(destination, to, source, from, rect, size));
+  return 0;
 }
 
 function mostDimensions(dstDevice: unknown, srcDevice: unknown): number {
@@ -110,23 +129,8 @@ export function omp_target_memcpy_async(
 }
 
 /** Copies a rectangle, blocking, and returns 0. With both pointers null it returns the most dimensions supported. */
-export function omp_target_memcpy_rect(
-  dst: Memory | null,
-  src: Memory | null,
-  elementSize: SizeT,
-  numDims: number,
-  volume: SizeList,
-  dstOffsets: SizeList,
-  srcOffsets: SizeList,
-  dstDimensions: SizeList,
-  srcDimensions: SizeList,
-  dstDevice: number,
-  srcDevice: number,
-): number {
-  if (isNull(dst) && isNull(src)) return mostDimensions(dstDevice, srcDevice);
-  const lists = { volume, dstOffsets, srcOffsets, dstDimensions, srcDimensions };
-  rectangleCopy([dst, src, elementSize, numDims, dstDevice, srcDevice], lists).run();
-  return 0;
+export function omp_target_memcpy_rect(...args: RectangleParameters): number {
+  return copyRectangle(args, (copy) => copy.run());
 }
 
 /**
@@ -134,25 +138,9 @@ export function omp_target_memcpy_rect(
  * the most dimensions supported.
  */
 export function omp_target_memcpy_rect_async(
-  dst: Memory | null,
-  src: Memory | null,
-  elementSize: SizeT,
-  numDims: number,
-  volume: SizeList,
-  dstOffsets: SizeList,
-  srcOffsets: SizeList,
-  dstDimensions: SizeList,
-  srcDimensions: SizeList,
-  dstDevice: number,
-  srcDevice: number,
-  depobjCount: number,
-  depobjList: DepobjList,
+  ...args: [...RectangleParameters, depobjCount: number, depobjList: DepobjList]
 ): number {
-  if (isNull(dst) && isNull(src)) return mostDimensions(dstDevice, srcDevice);
-  const lists = { volume, dstOffsets, srcOffsets, dstDimensions, srcDimensions };
-  const copy = rectangleCopy([dst, src, elementSize, numDims, dstDevice, srcDevice], lists);
-  defer(copy, checkDepobjList(depobjCount, depobjList), REPORTED_BY_TASKWAIT);
-  return 0;
+  return copyRectangle(args, (copy) => defer(copy, checkDepobjList(args[11], args[12]), REPORTED_BY_TASKWAIT));
 }
 
 /** Sets `count` bytes to `value`, blocking, and returns `ptr`. */

@@ -47,7 +47,8 @@ const REFUSED: Partial<Record<Node['type'], string>> = {
   ClassDeclaration: NO_OBJECTS,
   ClassExpression: NO_OBJECTS,
   ArrayExpression: NO_ARRAYS,
-  ArrayPattern: 'a kernel cannot take an array apart with [ ]; assign each element by its index',
+  ArrayPattern:
+    'a kernel cannot take an array apart with [ ]; assign each value by itself, and swap through a variable',
   NewExpression:
     'a kernel cannot make an object or an array with new; use variables, thread.shared(type, length), or a parameter',
   ThrowStatement: NO_EXCEPTIONS,

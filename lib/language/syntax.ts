@@ -72,7 +72,10 @@ export function parseFunction(functionText: string): Source | null {
         allowImportExportEverywhere: true,
         checkPrivateFields: false,
       });
-    } catch {
+    } catch (error) {
+      // acorn reports a full stack as a syntax error.
+      if (/stack space/.test((error as Error).message))
+        throw new RangeError('the call stack is full', { cause: error });
       continue;
     }
     const { expression } = program.body[0] as acorn.ExpressionStatement;

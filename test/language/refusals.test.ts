@@ -19,6 +19,7 @@ describe('kernel', () => {
     ['|console.log(i);|', /no console; write the values/],
     ['|const point = { x: 1 };|', /cannot make an object; keep each field/],
     ['|const list = [1, 2];|', /cannot make an array; use variables/],
+    ['|[y[0], y[1]] = [y[1], y[0]];|', /swap through a variable/],
     ['|const list = new Float32Array(4);|', /with new; use variables/],
     ["|const text = 'a';|", /no strings; use numbers/],
     ['|y[0] = `${i}`;|', /no strings/],
@@ -65,6 +66,13 @@ describe('kernel', () => {
 
   it('quotes the offending part of a very long statement', () => {
     expect(refusalOf(`${'y[0]++, '.repeat(60)} y[1] = missing, y[2] = 0;`).message).toContain('`y[1] = missing`');
+  });
+
+  it.each([2000, 20_000])('refuses a sum of %i terms, which is too deep for the stack', (count) => {
+    expect(refusalOf(`z[0] = ${'x[0] + '.repeat(count)} 1;`)).toMatchObject({
+      code: 'OL_ERRC_COMPILE_FAILURE',
+      message: expect.stringMatching(/nested too deeply.*split/),
+    });
   });
 
   it('refuses what is not a list of types and a function with a source', () => {

@@ -81,15 +81,39 @@ export function emulatorIsLoaded(): boolean {
   return (loadedLibrary('libcuda.so')?.symbol('llvmOffloadEmulator') ?? null) !== null;
 }
 
+const cuda = once(() => {
+  const library = loadedLibrary('libcuda.so') as NativeLibrary;
+  const bind = (prototype: string): ((...args: (Pointer | number)[]) => number) => library.bind(prototype);
+  return {
+    deviceGet: bind('int cuDeviceGet(void *, int)'),
+    getAttribute: bind('int cuDeviceGetAttribute(void *, int, int)'),
+    retainContext: bind('int cuDevicePrimaryCtxRetain(void *, int)'),
+    releaseContext: bind('int cuDevicePrimaryCtxRelease_v2(int)'),
+    setContext: bind('int cuCtxSetCurrent(void *)'),
+  };
+});
+
+function cudaDevice(ordinal: number): number {
+  const device = new Int32Array(1);
+  cuda().deviceGet(device, ordinal);
+  return device[0];
+}
+
+/** A function that makes a device's primary context the thread's. It is valid while the library uses that device. */
+export function cudaContextSetter(ordinal: number): () => void {
+  const context = once(() => {
+    const handle = new BigUint64Array(1);
+    if (cuda().retainContext(handle, cudaDevice(ordinal)) === 0) cuda().releaseContext(cudaDevice(ordinal));
+    return handle[0];
+  });
+  return () => void cuda().setContext(context());
+}
+
 /** The architecture of an NVIDIA GPU, such as `sm_90`, which liboffload does not tell. */
 export function cudaArchitecture(ordinal: number): string {
-  const library = loadedLibrary('libcuda.so') as NativeLibrary;
-  const attribute = library.bind<(value: Pointer, attribute: number, device: number) => number>(
-    'int cuDeviceGetAttribute(void *, int, int)',
-  );
   const value = new Int32Array(1);
-  library.bind<(device: Pointer, ordinal: number) => number>('int cuDeviceGet(void *, int)')(value, ordinal);
-  const device = value[0];
-  const digits = COMPUTE_CAPABILITY_ATTRIBUTES.map((which) => (attribute(value, which, device), value[0]));
+  const digits = COMPUTE_CAPABILITY_ATTRIBUTES.map(
+    (which) => (cuda().getAttribute(value, which, cudaDevice(ordinal)), value[0]),
+  );
   return `sm_${digits.join('')}`;
 }

@@ -1,6 +1,6 @@
 import { isMainThread } from 'node:worker_threads';
 import * as ol from '../../bindings/generated/llvm-23/constants';
-import { cudaArchitecture, emulatorIsLoaded } from '../../bindings/gpu-drivers';
+import { cudaArchitecture, cudaContextSetter, emulatorIsLoaded } from '../../bindings/gpu-drivers';
 import { registerCallback } from '../../bindings/native';
 import { OffloadError, refuse, show } from '../core/errors';
 import { type Location, locationOf } from './allocations';
@@ -38,6 +38,8 @@ export interface DeviceRecord {
   readonly emulated: boolean;
   /** AMD's plugin calls every event complete, in LLVM 22 and 23, so its queues must show their progress otherwise. */
   readonly answersQueries: boolean;
+  /** LLVM 23 makes a CUDA event in whichever context the thread used last, and the driver then refuses to record it. */
+  readonly makeCurrent: (() => void) | null;
   readonly location: Location;
   readonly limits: Limits;
 }
@@ -87,6 +89,7 @@ function addDevice(handle: bigint): void {
   const location = locationOf(uid, name);
   const emulated = platform.backend === ol.OL_PLATFORM_BACKEND_CUDA && emulatorIsLoaded();
   const answersQueries = platform.backend !== ol.OL_PLATFORM_BACKEND_AMDGPU;
+  const makeCurrent = platform.backend === ol.OL_PLATFORM_BACKEND_CUDA ? cudaContextSetter(ordinal) : null;
   const limits = limitsOf(handle, platform.backend);
   const device: DeviceRecord = {
     kind: 'device',
@@ -97,6 +100,7 @@ function addDevice(handle: bigint): void {
     isHost,
     emulated,
     answersQueries,
+    makeCurrent,
     location,
     limits,
   };

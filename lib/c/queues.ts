@@ -32,7 +32,7 @@ export class QueueRecord extends Resource {
     checkDeviceCanWork(device, 'a queue');
     this.trace = traceQueue(this);
     this.handle = callForWord('olCreateQueue', device.handle);
-    this.timeline = new Timeline(this.handle, device.answersQueries);
+    this.timeline = new Timeline(this.handle, device);
     undestroyed.add(this);
     addHandle(this);
   }

@@ -8,6 +8,7 @@ import type { Liboffload, Result } from '../../bindings/liboffload';
 import { addressOf, once } from '../../bindings/native';
 import type { OffloadError } from '../core/errors';
 import { Fifo } from '../core/fifo';
+import type { DeviceRecord } from './devices';
 import { HostStamp } from './host-stamp';
 import { callForWord, errorOf, liboffload } from './library';
 
@@ -39,7 +40,7 @@ export class Stream {
 
   constructor(
     readonly handle: bigint,
-    private readonly answersQueries: boolean,
+    private readonly device: DeviceRecord,
     private readonly onFailure: (position: number, error: OffloadError) => void,
   ) {}
 
@@ -59,6 +60,7 @@ export class Stream {
   createEvent(flags: number): bigint {
     // Making an event asks whether the queue is empty, and a failure that turns up there has no exact position.
     this.retireMarkers();
+    this.device.makeCurrent?.();
     try {
       return callForWord('olCreateEvent', this.handle, flags);
     } catch (error) {
@@ -69,7 +71,7 @@ export class Stream {
 
   /** Records an event that tells of progress. Unless it is the stream's own, the caller keeps it until it is over. */
   addMarker(flags: number, own: boolean): bigint {
-    const stamp = this.answersQueries ? null : new HostStamp(this.handle);
+    const stamp = this.device.answersQueries ? null : new HostStamp(this.handle);
     const event = this.createEvent(flags);
     this.markers.push({ position: this.issued, event, own, stamp });
     return event;
@@ -78,7 +80,7 @@ export class Stream {
   /** Brings `completed` up to date, without blocking. */
   poll(): void {
     if (!this.retireMarkers() || this.completed === this.issued) return;
-    if (!this.answersQueries) return this.mark();
+    if (!this.device.answersQueries) return this.mark();
     const result = this.functions.olGetQueueInfo(this.handle, OL_QUEUE_INFO_EMPTY, 1, flagAddress());
     if (result !== null || flag[0] !== 0) this.reach(this.issued, result);
   }

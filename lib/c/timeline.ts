@@ -6,6 +6,7 @@ import { performance } from 'node:perf_hooks';
 import { setImmediate } from 'node:timers';
 import { refuse } from '../core/errors';
 import { Fifo } from '../core/fifo';
+import type { DeviceRecord } from './devices';
 import { type Activity, watch, type Watched } from './poller';
 import { Stream } from './stream';
 import { type Failure, type Wait, Waits } from './waits';
@@ -49,8 +50,8 @@ export class Timeline implements Watched {
   private readonly waits = new Waits();
   private watched = false;
 
-  constructor(handle: bigint, answersQueries: boolean) {
-    this.stream = new Stream(handle, answersQueries, (position, error) => this.waits.fail(position, error));
+  constructor(handle: bigint, device: DeviceRecord) {
+    this.stream = new Stream(handle, device, (position, error) => this.waits.fail(position, error));
   }
 
   /** Whether nothing is held back, so that `begin` may be called. */

@@ -232,6 +232,20 @@ describeEachDevice('a queue', (device) => {
       waitsAcross(() => otherDevice(device)),
     );
 
+    itWithTwoDevices()('records events after the thread has used another device', async () => {
+      using other = otherDevice(device).createQueue();
+      using here = device.alloc('i32', 1);
+      using there = otherDevice(device).alloc('i32', 1);
+      // More than the library keeps ready, so that it must make new ones.
+      const events = Array.from(
+        { length: 300 },
+        (_, index) => (queue.fill(here, index), other.fill(there, 1), queue.record()),
+      );
+      await queue.done();
+      expect([here.read()[0], events.every((event) => event.isComplete)]).toEqual([299, true]);
+      events.forEach((event) => event.dispose());
+    });
+
     it('times the work between two events', async () => {
       const began = performance.now();
       using start = queue.record();

@@ -8,6 +8,7 @@
 
 typedef struct Event {
   pthread_mutex_t lock;
+  Device *device;
   Mark mark;
   bool timed;
   // The handle, and each queued stamp.
@@ -74,7 +75,7 @@ EXPORT CUresult cuEventCreate(CUevent *event, unsigned flags) {
   REQUIRE(event && flags <= CU_EVENT_ALL_FLAGS && !(timed && flags & CU_EVENT_INTERPROCESS));
   if (!(*event = malloc(sizeof(Event))))
     return failure(CUDA_ERROR_OUT_OF_MEMORY, "the host has no memory left for an event");
-  **event = (Event){.lock = PTHREAD_MUTEX_INITIALIZER, .timed = timed, .references = 1};
+  **event = (Event){.lock = PTHREAD_MUTEX_INITIALIZER, .device = device, .timed = timed, .references = 1};
   return CUDA_SUCCESS;
 }
 
@@ -100,6 +101,8 @@ static CUresult run_stamp(Operation *operation) {
 EXPORT CUresult cuEventRecord(CUevent event, CUstream stream) {
   TRY(check_event(event));
   TRY(resolve_stream(&stream));
+  if (device_of_stream(stream) != event->device)
+    return failure(CUDA_ERROR_INVALID_HANDLE, "the event and the stream belong to different devices");
   Stamp *stamp = NULL;
   if (event->timed)
     TRY(new_operation(sizeof *stamp, run_stamp, &stamp));

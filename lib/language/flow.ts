@@ -1,4 +1,5 @@
 // Finds where undefined can arise: variables read before they are assigned, and functions that run off their end.
+import { nested } from './nesting';
 import { type Binding, identifiersOf, type Scopes } from './scopes';
 import { childrenOf, type FunctionNode, isFunction, type Node } from './syntax';
 
@@ -96,7 +97,10 @@ export function analyzeFlow(root: FunctionNode, { bindings }: Scopes): Flow {
     }
 
     function visit(node: Node | null | undefined, state: Assigned): Assigned {
-      if (!node || node.type === 'FunctionDeclaration') return state;
+      return !node || node.type === 'FunctionDeclaration' ? state : nested(() => assignedAfter(node, state));
+    }
+
+    function assignedAfter(node: Node, state: Assigned): Assigned {
       if (isFunction(node)) {
         for (const need of [...needsOf(node)]) read(need, state);
         return state;

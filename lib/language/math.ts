@@ -2,6 +2,7 @@
 import { arithmetic, bounded, compareNumbers, floatCall, floating, roundQuotient } from './arithmetic';
 import { fromBigint, keepBits, toBigint } from './bigints';
 import { atom, call, cast, type Code, type FloatType, infix } from './code';
+import { nested } from './nesting';
 import { Unsupported } from './syntax';
 import { floatingType, INT32_MAX, INT32_MIN, integerType, join, type NumberType } from './types';
 import {
@@ -53,7 +54,11 @@ function extreme(name: 'min' | 'max'): MathFunction {
       () => inFloats('double'),
     );
   };
-  return ['any', (operands, tentative) => operands.reduce((a, b) => ofTwo(a, b, tentative))];
+  const ofAll = (operands: NumberValue[], tentative: boolean): NumberValue =>
+    operands.length === 1
+      ? operands[0]
+      : nested(() => ofTwo(ofAll(operands.slice(0, -1), tentative), operands[operands.length - 1], tentative));
+  return ['any', ofAll];
 }
 
 function absolute([value]: NumberValue[]): NumberValue {

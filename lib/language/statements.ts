@@ -8,6 +8,7 @@ import { isLoop, targetOf } from './flow';
 import type { Frame, JumpTarget, Variable } from './frame';
 import { resultOf } from './helpers';
 import { compare } from './operators';
+import { nested } from './nesting';
 import { positionOf } from './quotes';
 import type { Binding } from './scopes';
 import { blaming, type Node, Unsupported } from './syntax';
@@ -108,7 +109,7 @@ function switchLabels(frame: Frame, node: acorn.SwitchStatement): [Code, (Code |
       node.cases[index],
       matches,
       () => constant(index),
-      () => positionFrom(index + 1),
+      () => nested(() => positionFrom(index + 1)),
     );
   };
   return [positionFrom(0).code(), tests.map((_, index) => integerLiteral(index))];
@@ -184,7 +185,7 @@ function markPosition(frame: Frame, node: Node): void {
 
 function statement(frame: Frame, node: Node): void {
   if (node.type === 'EmptyStatement' || node.type === 'FunctionDeclaration') return;
-  if (node.type === 'BlockStatement') return node.body.forEach((inner) => statement(frame, inner));
+  if (node.type === 'BlockStatement') return nested(() => node.body.forEach((inner) => statement(frame, inner)));
   markPosition(frame, node);
   blaming(node, () => translate(frame, node));
 }

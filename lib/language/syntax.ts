@@ -1,5 +1,7 @@
 // Parsing a function's source, and finding the way around its tree.
-import * as acorn from 'acorn';
+import type * as acorn from 'acorn';
+import { OffloadError } from '../core/errors';
+import { LimitedParser, nested } from './nesting';
 
 export type Node = acorn.AnyNode;
 export type FunctionNode = acorn.FunctionDeclaration | acorn.FunctionExpression | acorn.ArrowFunctionExpression;
@@ -17,7 +19,7 @@ export class Unsupported extends Error {
 /** Runs `work`, and blames `node` for whatever it finds unsupported without saying where. */
 export function blaming<Result>(node: Node, work: () => Result): Result {
   try {
-    return work();
+    return nested(work);
   } catch (error) {
     if (error instanceof Unsupported) error.node ??= node;
     throw error;
@@ -61,26 +63,30 @@ export function keyOf(key: Node, computed: boolean): string | undefined {
   return !computed && key.type === 'Identifier' ? key.name : stringOf(key);
 }
 
+/** The parser reads a chain such as `a.b.c` in a loop, but its tree is as deep as it is long. */
+function checkNesting(node: Node): void {
+  nested(() => childrenOf(node).forEach(checkNesting));
+}
+
 /** Parses what `Function.prototype.toString` gives. It is null for a class, and for a native or bound function. */
 export function parseFunction(functionText: string): Source | null {
   // A method's text, `name(a) { ... }`, is an expression only inside an object.
   for (const text of [`(${functionText})`, `({${functionText}})`]) {
     let program: acorn.Program;
     try {
-      program = acorn.parse(text, {
+      program = LimitedParser.parse(text, {
         ecmaVersion: 'latest',
         allowImportExportEverywhere: true,
         checkPrivateFields: false,
       });
     } catch (error) {
-      // acorn reports a full stack as a syntax error.
-      if (/stack space/.test((error as Error).message))
-        throw new RangeError('the call stack is full', { cause: error });
+      if (error instanceof OffloadError) throw error;
       continue;
     }
     const { expression } = program.body[0] as acorn.ExpressionStatement;
     const root =
       expression.type === 'ObjectExpression' ? (expression.properties[0] as acorn.Property).value : expression;
+    checkNesting(root);
     return isFunction(root) ? { text, root } : null;
   }
   return null;

@@ -1,5 +1,4 @@
 // From a function's source text to a C kernel.
-import { types } from 'node:util';
 import { refuse } from '../core/errors';
 import type { LocalType, ParameterType, ValueType } from '../core/parameters';
 import { bind, variableNamed } from './assignments';
@@ -140,7 +139,8 @@ function translateSource(
   }
 }
 
-function translateText(functionText: string, params: readonly ParameterType[], options: TranslationOptions): string {
+/** The C for a function's text. `params` are as `withLengths` gives them. */
+export function translate(functionText: string, params: readonly ParameterType[], options: TranslationOptions): string {
   const source = parseFunction(functionText);
   if (source === null) {
     throw refuse(
@@ -155,19 +155,5 @@ function translateText(functionText: string, params: readonly ParameterType[], o
     if (!(error instanceof Unsupported)) throw error;
     const statement = quote(source, error.node ?? source.root);
     throw refuse('OL_ERRC_COMPILE_FAILURE', `the kernel cannot run \`${statement}\`: ${error.message}`);
-  }
-}
-
-/** The C for a function's text. `params` are as `withLengths` gives them. */
-export function translate(functionText: string, params: readonly ParameterType[], options: TranslationOptions): string {
-  try {
-    return translateText(functionText, params, options);
-  } catch (error) {
-    if (!types.isNativeError(error) || error.name !== 'RangeError' || !error.message.includes('call stack'))
-      throw error;
-    throw refuse(
-      'OL_ERRC_COMPILE_FAILURE',
-      'the kernel is nested too deeply to translate; split its longest expression into statements, or write a loop',
-    );
   }
 }

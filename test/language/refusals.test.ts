@@ -68,11 +68,38 @@ describe('kernel', () => {
     expect(refusalOf(`${'y[0]++, '.repeat(60)} y[1] = missing, y[2] = 0;`).message).toContain('`y[1] = missing`');
   });
 
-  it.each([2000, 20_000])('refuses a sum of %i terms, which is too deep for the stack', (count) => {
-    expect(refusalOf(`z[0] = ${'x[0] + '.repeat(count)} 1;`)).toMatchObject({
-      code: 'OL_ERRC_COMPILE_FAILURE',
-      message: expect.stringMatching(/nested too deeply.*split/),
-    });
+  const around = (open, inner, close) => (count) => `${open.repeat(count)}${inner}${close.repeat(count)}`;
+  const chainOfHelpers = (count) =>
+    Array.from({ length: count }, (_, i) => `function f${i}(a) { return ${i ? `f${i - 1}(a)` : 'a'}; }`).join('') +
+    `z[0] = f${count - 1}(x[0]);`;
+  const nestings = {
+    terms: (count) => `z[0] = ${around('x[0] + ', '1', '')(count)};`,
+    parentheses: (count) => `z[0] = ${around('(', '1', ')')(count)};`,
+    signs: (count) => `z[0] = ${around('- ', 'x[0]', '')(count)};`,
+    indices: (count) => `z[0] = ${around('x[', '0', ']')(count)};`,
+    'else ifs': around('if (x[0] > 1) z[0] = 1; else ', 'z[0] = 2;', ''),
+    loops: around('while (z[0] > 1) {', 'z[0]--;', '}'),
+    'arguments of Math.max': (count) => `z[0] = Math.max(${'x[0], '.repeat(count)} 1);`,
+    'computed cases': (count) => `switch (x[0]) { ${'case x[1]: '.repeat(count)} z[0] = 1; }`,
+    helpers: chainOfHelpers,
+  };
+
+  it.each(Object.keys(nestings))('takes 50 nested %s, and refuses 300 and 1,000', (kind) => {
+    for (const count of [300, 1000]) {
+      expect(refusalOf(nestings[kind](count))).toMatchObject({
+        code: 'OL_ERRC_COMPILE_FAILURE',
+        message: expect.stringMatching(/nested too deeply.*256 levels.*split/),
+      });
+    }
+    expect(refusalOf(nestings[kind](50))).toBeUndefined();
+  });
+
+  it.each([
+    ['terms', nestings.terms(20_000)],
+    ['fields', `z[0] = x${'.a'.repeat(20_000)};`],
+    ['helpers', chainOfHelpers(5000)],
+  ])('refuses more %s than the stack could hold', (_, body) => {
+    expect(refusalOf(body).message).toMatch(/nested too deeply/);
   });
 
   it('refuses what is not a list of types and a function with a source', () => {

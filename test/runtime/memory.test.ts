@@ -250,17 +250,18 @@ describe('lifetimes', () => {
   it('stays flat over rounds of allocate, launch and dispose', () => {
     const growth = run(`
       const queue = device.createQueue(), add = program.kernel('add');
-      const rounds = (count) => {
+      const rounds = async (count) => {
         for (let i = 0; i < count; i++) {
           const array = device.alloc('i32', 16);
           queue.launch(add, [16, 1, array], { threads: 16 });
           array.dispose();
         }
-        gc();
+        // V8 gives pages back on another thread, some time after a collection.
+        await collect();
         return process.memoryUsage.rss();
       };
-      const warm = rounds(50_000);
-      return rounds(${Number(process.env.SOAK_ROUNDS ?? 150_000)}) - warm;`);
-    expect(growth).toBeLessThan(16 << 20);
+      const warm = await rounds(50_000);
+      return await rounds(${Number(process.env.SOAK_ROUNDS ?? 150_000)}) - warm;`);
+    expect(growth).toBeLessThan(8 << 20);
   });
 });

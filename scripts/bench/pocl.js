@@ -29,7 +29,7 @@ async function compareWithPocl() {
   const [pocl, emulator] = [startSide('pocl'), startSide('emulator')];
   try {
     const [hasPocl] = await Promise.all([pocl.answer(), emulator.answer()]);
-    if (!hasPocl) return { skipped: 'PoCL is not installed (Debian: apt install pocl-opencl-icd)' };
+    if (!hasPocl) return { skipped: 'PoCL is not installed (Debian: apt install pocl-opencl-icd ocl-icd-libopencl1)' };
     const rows = [];
     for (const [index, { job, target }] of JOBS.entries()) {
       const row = { job, unit: 'ms', ours: [], baseline: [], target };

@@ -84,10 +84,10 @@ typedef struct {
   volatile uint32_t current;
 } Threads;
 
-// Resumes `count` threads of one row, all in `state`, from (x, y, z), whose index is `first`. Each runs to its next
-// site. Returns the state that all are then in, or STATE_MIXED.
+// Resumes `count` threads of one row, or `rows` whole rows of one plane, all in `state`, from (x, y, z), whose index is
+// `first`. Each runs to its next site. Returns the state that all are then in, or STATE_MIXED.
 typedef int32_t RunThreads(const void *arguments, const Group *group, Threads *threads, char *frames, int32_t state,
-                           uint32_t first, uint32_t count, uint32_t x, uint32_t y, uint32_t z);
+                           uint32_t first, uint32_t count, uint32_t rows, uint32_t x, uint32_t y, uint32_t z);
 
 typedef struct {
   uint32_t offset, size, is_pointer;

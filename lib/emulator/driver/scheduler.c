@@ -25,15 +25,17 @@ static int32_t resume(Runner *runner, int32_t state, unsigned first, unsigned co
   }
   char *frames = runner->frames ? runner->frames->start : NULL;
   int32_t common = STATE_START;
-  for (unsigned end = first + count, length; first < end; first += length) {
+  for (unsigned end = first + count, length, rows; first < end; first += length * rows) {
     length = runner->singly ? 1 : width - x < end - first ? width - x : end - first;
+    for (rows = 1; length == width && !runner->singly && y + rows < height && (rows + 1) * width <= end - first;)
+      rows++;
     runner->threads.current = first;
-    int32_t next =
-        grid->kernel->run(grid->arguments, runner->group, &runner->threads, frames, state, first, length, x, y, z);
+    int32_t next = grid->kernel->run(grid->arguments, runner->group, &runner->threads, frames, state, first, length,
+                                     rows, x, y, z);
     common = common == STATE_START || common == next ? next : STATE_MIXED;
     if ((x += length) == width) {
       x = 0;
-      z += ++y == height;
+      z += (y += rows) == height;
       y = y == height ? 0 : y;
     }
   }

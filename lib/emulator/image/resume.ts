@@ -135,28 +135,41 @@ const NOTE_CURRENT = (thread: string): string[] => [
   'fence syncscope("singlethread") seq_cst',
 ];
 
+const NO_UNROLLING = '!{!"llvm.loop.unroll.disable"}';
+
+/** A loop over rows around a loop over a row's threads. A call for each row would cost as much as a short row does. */
 function loopFor(state: number, body: string, { sites, uniforms }: Resumable, options: LoopOptions): ir.Block[] {
   const own = (name: string): string => `%-${name}.${state}`;
-  const [step, index, x, next, any, all] = ['step', 'index', 'x', 'next', 'any', 'all'].map(own);
+  const [row, step, index, x, y, next, any, all] = ['row', 'step', 'index', 'x', 'y', 'next', 'any', 'all'].map(own);
   const waits = sites.length > ENDS.length;
   // Between two sites a GPU orders no thread's accesses with another's, so the loop carries no dependence.
   const accesses = options.addMetadata(() => 'distinct !{}');
   const hints = [
-    '!{!"llvm.loop.unroll.disable"}',
+    NO_UNROLLING,
     ...(options.isParallel ? [`!{!"llvm.loop.parallel_accesses", ${accesses}}`] : []),
     ...(waits ? ['!{!"llvm.loop.interleave.count", i32 1}'] : []),
   ];
-  const loop = options.addMetadata((name) => `distinct !{${[name, ...hints].join(', ')}}`);
+  const loopWith = (list: string[]): string =>
+    options.addMetadata((name) => `distinct !{${[name, ...list].join(', ')}}`);
   const operands = [
-    `${POINTERS}, i32 ${state}, i64 ${index}, i32 ${x}, i32 %-y, i32 %-z`,
+    `${POINTERS}, i32 ${state}, i64 ${index}, i32 ${x}, i32 ${y}, i32 %-z`,
     ...uniforms.map(({ type, uniform }) => `${type} ${uniform}`),
   ];
+  const begin = [
+    `${row} = phi i32 [ 0, %-entry ], [ ${row}.after, ${own('done')} ]`,
+    `${any}.before = phi i32 [ 0, %-entry ], [ ${any}.after, ${own('done')} ]`,
+    `${all}.before = phi i32 [ -1, %-entry ], [ ${all}.after, ${own('done')} ]`,
+    `${y} = add nuw nsw i32 %-y, ${row}`,
+    `${own('passed')} = mul nuw nsw i32 ${row}, %-count`,
+    `${own('first')} = add nuw nsw i32 %-first, ${own('passed')}`,
+    `br label ${own('loop')}`,
+  ];
   const lines = [
-    `${step} = phi i32 [ 0, %-entry ], [ ${step}.after, ${own('loop')} ]`,
-    `${any} = phi i32 [ 0, %-entry ], [ ${any}.after, ${own('loop')} ]`,
-    `${all} = phi i32 [ -1, %-entry ], [ ${all}.after, ${own('loop')} ]`,
+    `${step} = phi i32 [ 0, ${own('begin')} ], [ ${step}.after, ${own('loop')} ]`,
+    `${any} = phi i32 [ ${any}.before, ${own('begin')} ], [ ${any}.after, ${own('loop')} ]`,
+    `${all} = phi i32 [ ${all}.before, ${own('begin')} ], [ ${all}.after, ${own('loop')} ]`,
     `${x} = add nuw nsw i32 %-first.x, ${step}`,
-    `${index}.narrow = add nuw nsw i32 %-first, ${step}`,
+    `${index}.narrow = add nuw nsw i32 ${own('first')}, ${step}`,
     `${index} = zext nneg i32 ${index}.narrow to i64`,
     ...(options.tracksCurrent ? NOTE_CURRENT(`${index}.narrow`) : []),
     `${next} = call i32 ${body}(${operands.join(', ')}), !llvm.access.group ${accesses}`,
@@ -166,16 +179,23 @@ function loopFor(state: number, body: string, { sites, uniforms }: Resumable, op
     `${all}.after = and i32 ${all}, ${next}`,
     `${step}.after = add nuw nsw i32 ${step}, 1`,
     `${own('more')} = icmp ult i32 ${step}.after, %-count`,
-    `br i1 ${own('more')}, label ${own('loop')}, label ${own('done')}, !llvm.loop ${loop}`,
+    `br i1 ${own('more')}, label ${own('loop')}, label ${own('done')}, !llvm.loop ${loopWith(hints)}`,
   ];
   const done = [
+    `${row}.after = add nuw nsw i32 ${row}, 1`,
+    `${own('more.rows')} = icmp ult i32 ${row}.after, %-rows`,
+    `br i1 ${own('more.rows')}, label ${own('begin')}, label ${own('end')}, !llvm.loop ${loopWith([NO_UNROLLING])}`,
+  ];
+  const end = [
     `${own('same')} = icmp eq i32 ${any}.after, ${all}.after`,
     `${own('common')} = select i1 ${own('same')}, i32 ${any}.after, i32 ${STATE_MIXED}`,
     `ret i32 ${waits ? own('common') : STATE_END}`,
   ];
   return [
+    { label: own('begin'), lines: begin },
     { label: own('loop'), lines },
     { label: own('done'), lines: done },
+    { label: own('end'), lines: end },
   ];
 }
 
@@ -188,16 +208,16 @@ export function runFunction(body: string, resumable: Resumable, options: LoopOpt
   const parameters = [
     `${readOnly(options.argumentBytes)} %-arguments, ${readOnly(options.groupBytes)} %-group`,
     'ptr %-threads, ptr %-frames, i32 %-state',
-    `${small} %-first, ${small} %-count, ${small} %-first.x, ${small} %-y, ${small} %-z`,
+    `${small} %-first, ${small} %-count, ${small} %-rows, ${small} %-first.x, ${small} %-y, ${small} %-z`,
   ];
   const entry = [
     `%-states = getelementptr inbounds i8, ptr %-threads, i64 ${THREADS.state}`,
     `%-current = getelementptr inbounds i8, ptr %-threads, i64 ${THREADS.current}`,
     '%-first.wide = zext i32 %-first to i64',
     ...resumable.uniforms.flatMap((value) => fetch(value.uniform as string, value, '%-first.wide', context)),
-    `switch i32 %-state, label %-loop.0 [ ${states
+    `switch i32 %-state, label %-begin.0 [ ${states
       .slice(1)
-      .map((state) => `i32 ${state}, label %-loop.${state}`)
+      .map((state) => `i32 ${state}, label %-begin.${state}`)
       .join(' ')} ]`,
   ];
   return {

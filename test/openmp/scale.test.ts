@@ -69,9 +69,10 @@ it('forgets tasks, locks and failures that are over', () => {
         await omp.taskwait().catch(() => {});
       }
     }
-    await work(10_000);
+    await work(50_000);
     const before = await memory();
-    await work(40_000);
+    await work(200_000);
     return (await memory()).heapUsed - before.heapUsed;`;
-  expect(evaluate(SETUP + script, { flags })).toBeLessThan(400_000);
+  // Ten bytes a task. The WeakMap of tokens may double its table once, by half a megabyte, whatever the count.
+  expect(evaluate(SETUP + script, { flags })).toBeLessThan(2_000_000);
 });

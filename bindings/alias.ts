@@ -1,18 +1,17 @@
 // LLVM's plugins open a driver by its unversioned name, which many installs lack. The cure is a library of that name
 // with no code, which only depends on the real one. It is written here byte by byte, so that no compiler is needed.
 import { writeSync } from 'node:fs';
+import { ELF_HEADER_BYTES, writeElfHeader } from './elf-header';
 import { libc } from './libc';
 import { openLibrary } from './native';
 
-const MACHINES: Partial<Record<string, number>> = { x64: 62, arm64: 183, ppc64: 21, riscv64: 243, loong64: 258 };
 const [PT_LOAD, PT_DYNAMIC, PT_GNU_STACK] = [1, 2, 0x6474e551];
 const [DT_NEEDED, DT_HASH, DT_STRTAB, DT_SYMTAB, DT_STRSZ, DT_SYMENT, DT_SONAME] = [1, 4, 5, 6, 10, 11, 14];
 const MFD_CLOEXEC = 1;
 
-const HEADER_BYTES = 64;
 const SEGMENT_BYTES = 56;
 const SYMBOL_BYTES = 24;
-const DYNAMIC = HEADER_BYTES + 3 * SEGMENT_BYTES;
+const DYNAMIC = ELF_HEADER_BYTES + 3 * SEGMENT_BYTES;
 const SYMBOLS = DYNAMIC + 8 * 16;
 const HASH = SYMBOLS + SYMBOL_BYTES;
 const STRINGS = HASH + 16;
@@ -23,12 +22,9 @@ function aliasImage(alias: string, real: string): Buffer {
   const words = (offset: number, values: number[]): void =>
     values.forEach((value, index) => image.writeBigUInt64LE(BigInt(value), offset + 8 * index));
 
-  image.write('\x7fELF\x02\x01\x01', 'latin1');
-  image.writeUInt16LE(3, 16); // a shared object
-  image.writeUInt16LE(MACHINES[process.arch] ?? 0, 18);
-  image.writeUInt32LE(1, 20);
-  words(32, [HEADER_BYTES]);
-  [HEADER_BYTES, SEGMENT_BYTES, 3].forEach((value, index) => image.writeUInt16LE(value, 52 + 2 * index));
+  writeElfHeader(image);
+  words(32, [ELF_HEADER_BYTES]);
+  [SEGMENT_BYTES, 3].forEach((value, index) => image.writeUInt16LE(value, 54 + 2 * index));
 
   const segments = [
     [PT_LOAD, 0, image.length, 0x10000],
@@ -37,7 +33,7 @@ function aliasImage(alias: string, real: string): Buffer {
   ];
   segments.forEach(([type, start, size, alignment], index) => {
     const readAndWrite = 6 * 2 ** 32;
-    words(HEADER_BYTES + index * SEGMENT_BYTES, [type + readAndWrite, start, start, start, size, size, alignment]);
+    words(ELF_HEADER_BYTES + index * SEGMENT_BYTES, [type + readAndWrite, start, start, start, size, size, alignment]);
   });
 
   const entries = [

@@ -111,9 +111,7 @@ export function cudaContextSetter(ordinal: number): () => void {
 
 /** The architecture of an NVIDIA GPU, such as `sm_90`, which liboffload does not tell. */
 export function cudaArchitecture(ordinal: number): string {
-  const value = new Int32Array(1);
-  const digits = COMPUTE_CAPABILITY_ATTRIBUTES.map(
-    (which) => (cuda().getAttribute(value, which, cudaDevice(ordinal)), value[0]),
-  );
+  const [device, value] = [cudaDevice(ordinal), new Int32Array(1)];
+  const digits = COMPUTE_CAPABILITY_ATTRIBUTES.map((which) => (cuda().getAttribute(value, which, device), value[0]));
   return `sm_${digits.join('')}`;
 }

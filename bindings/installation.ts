@@ -47,7 +47,7 @@ export function sonamesOfOtherReleases(release: number): string[] {
   );
 }
 
-function namesIn(folder: string, pattern = /./): string[] {
+export function namesIn(folder: string, pattern = /./): string[] {
   try {
     return readdirSync(folder).filter((name) => pattern.test(name));
   } catch {
@@ -64,7 +64,7 @@ function distinct(paths: readonly string[]): string[] {
   return [...new Set(paths.filter(existsSync).map((path) => realpathSync.native(path)))];
 }
 
-function listFrom(variable: string): string[] {
+export function listFrom(variable: string): string[] {
   return (process.env[variable] ?? '').split(delimiter).filter((entry) => entry !== '');
 }
 

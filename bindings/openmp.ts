@@ -1,6 +1,7 @@
 // OpenMP's device routines, as libomptarget 19 to 23 export them, and that library's start.
 import { closeSync, openSync } from 'node:fs';
 import { isMainThread } from 'node:worker_threads';
+import { ELF_HEADER_BYTES, writeElfHeader } from './elf-header';
 import { libc } from './libc';
 import { bufferAt, type NativeLibrary, once, type Pointer, processLibrary } from './native';
 import { openRuntime } from './runtimes';
@@ -98,9 +99,6 @@ export interface Libomptarget {
   readonly routines: Routines;
 }
 
-const ELF_MACHINES: Partial<Record<string, number>> = { x64: 62, arm64: 183, ppc64: 21, s390x: 22 };
-const ELF_HEADER_BYTES = 64;
-
 /**
  * LLVM 19 starts a device only when a program registers an image for it. The host plugin reads no more of the image
  * than its header until a target region runs, and none ever does. The library keeps pointers into this memory.
@@ -109,11 +107,7 @@ function registerEmptyHostImage(library: NativeLibrary): void {
   const byteLength = 2 * ELF_HEADER_BYTES;
   const header = libc().calloc(1, byteLength) as bigint;
   const bytes = Buffer.from(bufferAt(header, byteLength));
-  bytes.write('\x7fELF\x02\x01\x01', 'latin1');
-  bytes.writeUInt16LE(3, 16); // a shared object
-  bytes.writeUInt16LE(ELF_MACHINES[process.arch] ?? 0, 18);
-  bytes.writeUInt32LE(1, 20);
-  bytes.writeUInt16LE(ELF_HEADER_BYTES, 52);
+  writeElfHeader(bytes);
 
   const image = header + BigInt(ELF_HEADER_BYTES);
   const noEntries = [0n, 0n];

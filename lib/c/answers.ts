@@ -2,8 +2,8 @@
 import * as constants from '../../bindings/generated/llvm-23/constants';
 import { table } from '../../bindings/generated/llvm-23/table';
 import { refuse } from '../core/errors';
+import { checkEnumerator } from '../core/numbers';
 import { call, callForWord, liboffload, requireRelease23 } from './library';
-import { checkEnumerator } from './numbers';
 
 /** An `ol_dimensions_t`. */
 export interface Dimensions {

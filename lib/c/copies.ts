@@ -2,12 +2,12 @@
 import { libc } from '../../bindings/libc';
 import { addressOf } from '../../bindings/native';
 import { fail, refuse } from '../core/errors';
+import { checkSize, type SizeT } from '../core/numbers';
 import { checkRectangleOverlap, type RectanglePlan, rowOffsets } from '../core/rectangles';
 import type { Allocation } from './allocations';
 import { type DeviceRecord, hostDevice } from './devices';
 import { type Handle, optionalQueue, recordOf } from './handles';
 import { call } from './library';
-import { checkSize, type SizeT } from './numbers';
 import type { Label, QueueRecord } from './queues';
 import { resolveRegistered } from './registrations';
 import { checkWritable, isHostAddressable, type Memory, sliceSpan, type Span, spanAt } from './spans';

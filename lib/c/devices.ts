@@ -3,11 +3,11 @@ import * as ol from '../../bindings/generated/llvm-23/constants';
 import { cudaArchitecture, cudaContextSetter, emulatorIsLoaded } from '../../bindings/gpu-drivers';
 import { registerCallback } from '../../bindings/native';
 import { OffloadError, refuse, show } from '../core/errors';
+import { codeForPointer } from '../core/numbers';
 import { type Location, locationOf } from './allocations';
 import { type AnswerTo, ask, type Dimensions } from './answers';
 import { addHandle, type Handle, recordOf, removeHandle } from './handles';
 import { call, liboffload, requireRelease23 } from './library';
-import { isNull } from './numbers';
 
 export interface PlatformRecord {
   readonly kind: 'platform';
@@ -164,8 +164,7 @@ export function checkDeviceCanWork(device: DeviceRecord, what: string): void {
 
 export function checkCallback(callback: unknown, name: string): void {
   if (typeof callback === 'function') return;
-  const code = isNull(callback) ? 'OL_ERRC_INVALID_NULL_POINTER' : 'OL_ERRC_INVALID_ARGUMENT';
-  throw refuse(code, `${name} is ${show(callback)}; give a function`);
+  throw refuse(codeForPointer(callback), `${name} is ${show(callback)}; give a function`);
 }
 
 /** Calls `Callback` with each device's handle, the host's too, until it returns `false`. */

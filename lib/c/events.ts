@@ -4,10 +4,10 @@ import {
   OL_EVENT_FLAGS_NONE,
 } from '../../bindings/generated/llvm-23/constants';
 import { refuse } from '../core/errors';
+import { checkEnumerator, checkList, checkSize, type SizeT } from '../core/numbers';
 import { addHandle, type Handle, recordOf, removeHandle } from './handles';
 import { HostStamp } from './host-stamp';
 import { call, hasFunction, requireRelease23 } from './library';
-import { checkEnumerator, checkList, checkSize, type SizeT } from './numbers';
 import { releaseIntoQuarantine } from './quarantine';
 import type { QueueRecord } from './queues';
 import { Resource } from './resource';

@@ -1,11 +1,11 @@
 import { OL_PLATFORM_BACKEND_AMDGPU } from '../../bindings/generated/llvm-23/constants';
 import { libc } from '../../bindings/libc';
 import { refuse } from '../core/errors';
+import { checkSize, type SizeT } from '../core/numbers';
 import { checkStillAttached } from './copies';
 import { type Handle, optionalQueue } from './handles';
 import { call } from './library';
 import { checkNonZeroSize } from './memory';
-import { checkSize, type SizeT } from './numbers';
 import { type Label, onQueue, type QueueRecord } from './queues';
 import { resolveRegistered } from './registrations';
 import { checkWritable, isHostAddressable, type Memory, sliceSpan, type Span, spanAt, spanOfHost } from './spans';

@@ -1,9 +1,9 @@
 // The live handles. The library dereferences whatever it is given, so nothing reaches it that is not in here.
 import { type ErrorCode, hex, type OffloadError, refuse, show } from '../core/errors';
+import { isNull } from '../core/numbers';
 import type { DeviceRecord, PlatformRecord } from './devices';
 import type { EventRecord } from './events';
 import { liboffload } from './library';
-import { isNull } from './numbers';
 import type { ProgramRecord, SymbolRecord } from './programs';
 import type { QueueRecord } from './queues';
 

@@ -1,6 +1,7 @@
 // llvm-offload/c: the functions of liboffload and libomptarget under their C names, checked before every call.
 export * from '../../bindings/generated/llvm-23/constants';
 export { type ErrorCode, OffloadError } from '../core/errors';
+export type { SizeT } from '../core/numbers';
 export type { Answer, AnswerTo, Dimensions } from './answers';
 export { olMemcpy } from './copies';
 export { olIterateDevices, olPlatformRegisterRPCCallback } from './devices';
@@ -12,7 +13,6 @@ export { type LaunchProperty, OL_KERNEL_LAUNCH_PROP_END, olLaunchKernel } from '
 export { type LaunchSizeArgs, olCalculateOptimalOccupancy, olGetKernelMaxCooperativeGroupCount } from './launch-shape';
 export { type InitArgs, OL_INIT_ARGS_INIT, olInit, olShutDown } from './lifecycle';
 export { olMemAlloc, olMemAllocAligned, olMemFree, olMemPrefetch, view } from './memory';
-export type { SizeT } from './numbers';
 export * from './openmp';
 export { olCreateProgram, olDestroyProgram, olGetSymbol, olIsValidBinary } from './programs';
 export { olCreateQueue, olDestroyQueue, olLaunchHostFunction, olQueryQueue, olSyncQueue } from './queues';

@@ -6,6 +6,7 @@ import {
   OL_SYMBOL_INFO_KIND,
 } from '../../bindings/generated/llvm-23/constants';
 import { hex, refuse } from '../core/errors';
+import { checkSize, type SizeT } from '../core/numbers';
 import { findAllocation } from './allocations';
 import {
   type Answer,
@@ -21,7 +22,6 @@ import {
 import { type Handle, recordOf } from './handles';
 import { liboffload } from './library';
 import { isFromLiboffload } from './memory';
-import { checkSize, type SizeT } from './numbers';
 import { type Memory, sliceSpan, spanAt, spanOfHost } from './spans';
 
 /** A checked question. `answer` stands in where the library does not know all, or is not safe to ask. */

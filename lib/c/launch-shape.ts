@@ -1,10 +1,10 @@
 // The size of a launch, and the device's limits on it. The library clamps nothing and cuts sizes to 32 bits.
 import { type OffloadError, refuse, show } from '../core/errors';
+import { checkSize, codeForPointer, type SizeT } from '../core/numbers';
 import type { Dimensions } from './answers';
 import { type Handle, recordOf } from './handles';
 import { newSizeArgs, storeShape } from './argument-block';
 import { callForWord, requireRelease23 } from './library';
-import { checkSize, isNull, type SizeT } from './numbers';
 import type { DeviceRecord } from './devices';
 import type { SymbolRecord } from './programs';
 
@@ -81,8 +81,10 @@ function readDimensions(value: unknown, name: string): number[] {
 
 export function readSizeArgs(args: unknown): Shape {
   if (typeof args !== 'object' || args === null) {
-    const code = isNull(args) ? 'OL_ERRC_INVALID_NULL_POINTER' : 'OL_ERRC_INVALID_ARGUMENT';
-    throw refuse(code, `LaunchSizeArgs is ${show(args)}; give { Dimensions, NumGroups, GroupSize, DynSharedMemory }`);
+    throw refuse(
+      codeForPointer(args),
+      `LaunchSizeArgs is ${show(args)}; give { Dimensions, NumGroups, GroupSize, DynSharedMemory }`,
+    );
   }
   const { Dimensions, NumGroups, GroupSize, DynSharedMemory = 0 } = args as LaunchSizeArgs;
   const dimensions = checkSize(Dimensions, 'Dimensions');

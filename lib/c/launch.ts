@@ -3,6 +3,7 @@ import * as ol from '../../bindings/generated/llvm-23/constants';
 import { offsetsOf } from '../../bindings/liboffload';
 import { addressOf, once } from '../../bindings/native';
 import { hex, type OffloadError, refuse, show } from '../core/errors';
+import { checkEnumerator, checkList, checkSize, codeForPointer, isNull, type SizeT } from '../core/numbers';
 import { layOut, sizeOf, type ValueType } from '../core/parameters';
 import { type Allocation, findAllocation, requireAllocation } from './allocations';
 import { ArgumentBlock, storeShape } from './argument-block';
@@ -10,7 +11,6 @@ import type { DeviceRecord } from './devices';
 import { type Handle, optionalQueue, recordOf } from './handles';
 import { checkKernelOf, checkShape, type LaunchSizeArgs, readSizeArgs, type Shape } from './launch-shape';
 import { check, requireRelease23 } from './library';
-import { checkEnumerator, checkList, checkSize, isNull, type SizeT } from './numbers';
 import type { SymbolRecord } from './programs';
 import { onQueue, type QueueRecord } from './queues';
 
@@ -102,8 +102,7 @@ function readProperties(properties: unknown): Uint8Array | null {
     if (typeof data === 'boolean') cooperative = data;
     else if (types.isArrayBufferView(data) && data.byteLength > 0) cooperative = bytesOf(data, 1)[0] !== 0;
     else {
-      const code = isNull(data) ? 'OL_ERRC_INVALID_NULL_POINTER' : 'OL_ERRC_INVALID_ARGUMENT';
-      throw refuse(code, `${name}.data is ${show(data)}; give a boolean`);
+      throw refuse(codeForPointer(data), `${name}.data is ${show(data)}; give a boolean`);
     }
   }
   if (cooperative) requireRelease23('a cooperative launch');

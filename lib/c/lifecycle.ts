@@ -5,6 +5,7 @@ import { OL_PLATFORM_BACKEND_LAST } from '../../bindings/generated/llvm-23/const
 import { type Liboffload, loadLiboffload, offsetsOf } from '../../bindings/liboffload';
 import { addressOf, once } from '../../bindings/native';
 import { refuse, show } from '../core/errors';
+import { checkEnumerator, checkSize, isNull, type SizeT } from '../core/numbers';
 import type { DeviceChoice } from '../core/settings';
 import { liveAllocations } from './allocations';
 import { discoverDevices, forgetDevices } from './devices';
@@ -12,7 +13,6 @@ import { chooseDriver } from './driver';
 import { liveRecords } from './handles';
 import { call, check, liboffload, setStarted } from './library';
 import { isFromLiboffload } from './memory';
-import { checkEnumerator, checkSize, isNull, type SizeT } from './numbers';
 import { emptyQuarantine } from './quarantine';
 import { undestroyedQueues } from './queues';
 import { liveRegistrations } from './registrations';

@@ -1,6 +1,7 @@
 // Allocating, freeing, registering and viewing memory through liboffload.
 import * as ol from '../../bindings/generated/llvm-23/constants';
 import { fail, hex, OffloadError, refuse, show } from '../core/errors';
+import { checkEnumerator, checkList, checkSize, type SizeT } from '../core/numbers';
 import { checkScalar, type Scalar, SCALARS, type TypedArrays } from '../core/scalars';
 import { settings } from '../core/settings';
 import { Allocation, type Allocator, describeLiveMemory, type MemoryKind, reclaimMemory } from './allocations';
@@ -8,7 +9,6 @@ import { checkDeviceCanWork, type DeviceRecord, hostDevice } from './devices';
 import { type Handle, recordOf } from './handles';
 import { viewOf } from './host-memory';
 import { call, callForWord, liboffload, requireRelease23 } from './library';
-import { checkEnumerator, checkList, checkSize, type SizeT } from './numbers';
 import { releaseIntoQuarantine } from './quarantine';
 import { finishReleases, lingeringResources, type Resource } from './resource';
 import { type Memory, sliceSpan, spanAt, spanOfHost } from './spans';

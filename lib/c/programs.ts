@@ -2,6 +2,7 @@
 import * as ol from '../../bindings/generated/llvm-23/constants';
 import { libc } from '../../bindings/libc';
 import { fail, OffloadError, refuse, show } from '../core/errors';
+import { checkEnumerator, checkSize, codeForPointer, type SizeT } from '../core/numbers';
 import type { GlobalSignature, KernelSignature } from '../core/signature';
 import { emulatorFingerprint } from '../emulator';
 import { checkImageTarget, type ImageInfo, readImage } from '../image';
@@ -12,7 +13,6 @@ import { type DeviceRecord, targetOf } from './devices';
 import { addHandle, type Handle, recordOf, removeHandle } from './handles';
 import { callForWord, call } from './library';
 import { borrowed } from './memory';
-import { checkEnumerator, checkSize, isNull, type SizeT } from './numbers';
 import { releaseIntoQuarantine } from './quarantine';
 import { Resource } from './resource';
 import { type Memory, sliceSpan, spanOfHost } from './spans';
@@ -76,8 +76,7 @@ export class ProgramRecord extends Resource {
   /** A kernel or a variable, by its name in the source or in the image. */
   symbol(name: unknown, isKernel: boolean): SymbolRecord {
     if (typeof name !== 'string' || name.includes('\0')) {
-      const code = isNull(name) ? 'OL_ERRC_INVALID_NULL_POINTER' : 'OL_ERRC_INVALID_ARGUMENT';
-      throw refuse(code, `the name is ${show(name)}; give a string without NUL`);
+      throw refuse(codeForPointer(name), `the name is ${show(name)}; give a string without NUL`);
     }
     const { kernels, globals } = this.info;
     const [signature, declaration] = [findNamed(kernels, name), findNamed(globals, name)];

@@ -1,11 +1,11 @@
 // Host memory that has been registered with a device.
 import * as ol from '../../bindings/generated/llvm-23/constants';
 import { hex, refuse } from '../core/errors';
+import { checkEnumerator, type SizeT } from '../core/numbers';
 import { checkDeviceCanWork, type DeviceRecord } from './devices';
 import { type Handle, recordOf } from './handles';
 import { call, callForWord } from './library';
 import { checkNonZeroSize } from './memory';
-import { checkEnumerator, type SizeT } from './numbers';
 import { Resource } from './resource';
 import { type Memory, sliceSpan, type Span, spanOfHost } from './spans';
 

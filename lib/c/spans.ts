@@ -2,9 +2,9 @@
 import { types } from 'node:util';
 import { addressOf } from '../../bindings/native';
 import { type ErrorCode, refuse, show } from '../core/errors';
+import { isNull } from '../core/numbers';
 import { type Allocation, requireAllocation } from './allocations';
 import { allocationBehind, checkHostArray } from './host-memory';
-import { isNull } from './numbers';
 
 /** A device pointer, or host memory. */
 export type Memory = bigint | ArrayBufferView;

@@ -2,7 +2,8 @@
 import { realpathSync } from 'node:fs';
 import { machine } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
-import { findOnPath, findTool, isProgram, namesIn } from '../toolchain/tools';
+import { namesIn } from '../../bindings/installation';
+import { findOnPath, findTool, isProgram } from '../toolchain/tools';
 import { isFile } from './request';
 
 /** Bitcode that defines C's math functions for a GPU, under the names that its maker chose. */

@@ -1,5 +1,6 @@
 // The types of kernel parameters, as plain data that survives JSON, laid out as C does on every supported GPU.
 import { refuse, show } from './errors';
+import { isCount } from './numbers';
 import { checkScalar, isScalar, type Scalar, SCALARS } from './scalars';
 
 /** Which way `offload` moves the data behind a pointer. */
@@ -110,10 +111,6 @@ export function typeName(type: ParameterType): string {
   }
 }
 
-function isCount(value: unknown): value is number {
-  return Number.isSafeInteger(value) && (value as number) >= 0;
-}
-
 /** Whether untrusted data is a whole, consistent type: nothing in it lies outside its size. */
 export function isValueType(value: unknown, depth = 0): value is ValueType {
   if (typeof value !== 'object' || value === null || depth > 64) return isScalar(value);
@@ -203,13 +200,18 @@ export function struct<const Fields extends Record<string, ValueType>>(fields: F
     throw refuse('OL_ERRC_INVALID_ARGUMENT', `struct() got ${show(fields)}; give its fields, such as { x: 'f32' }`);
   }
   for (const [name, type] of entries) checkValueType(type, `the field ${name}`);
+  return Object.freeze(structOf(entries)) as StructType<Fields>;
+}
+
+/** Lays out fields that have been checked. */
+export function structOf(entries: readonly (readonly [name: string, type: ValueType])[]): StructType {
   const members = entries.map(([, type]) => type);
   const { offsets, end } = layOut(members);
   const alignment = Math.max(...members.map(alignmentOf));
-  return Object.freeze({
+  return {
     kind: 'struct',
     fields: entries.map(([name, type], index) => ({ name, type, offset: offsets[index] })),
     size: alignUp(end, alignment),
     alignment,
-  });
+  };
 }

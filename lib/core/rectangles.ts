@@ -1,6 +1,7 @@
 // The geometry of rectangular copies: what is valid, which rows are contiguous, and whether two rectangles collide.
 import { types } from 'node:util';
 import { type ErrorCode, refuse, show } from './errors';
+import { checkSize } from './numbers';
 
 /** A block of one row-major array and its place in another. All in elements, outermost dimension first. */
 export interface Rect {
@@ -49,17 +50,7 @@ function readSizes(list: unknown, name: string, rank: number | null, codes: Rect
   if (rank !== null && list.length !== rank) {
     throw refuse(codes.invalid, `${name} has ${list.length} dimensions, but volume has ${rank}`);
   }
-  const sizes: number[] = [];
-  for (let index = 0, { length } = list; index < length; index++) {
-    const value: unknown = list[index];
-    const size = typeof value === 'bigint' ? Number(value) : value;
-    if (typeof size !== 'number' || !Number.isSafeInteger(size) || size < 0) {
-      const range = `from 0 to ${Number.MAX_SAFE_INTEGER}`;
-      throw refuse(codes.size, `${name}[${index}] is ${show(value)}; it must be a whole number ${range}`);
-    }
-    sizes.push(size);
-  }
-  return sizes;
+  return Array.from({ length: list.length }, (_, index) => checkSize(list[index], `${name}[${index}]`, codes.size));
 }
 
 function readSide(

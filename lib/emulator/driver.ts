@@ -2,7 +2,7 @@
 import { machine } from 'node:os';
 import { cachedFileSync } from '../toolchain/cache';
 import { findTool, runToolSync, toolchainFingerprint } from '../toolchain/tools';
-import { abiVersion, digestOf, sourcesIn } from './sources';
+import { abiVersion, contentsOf, sourcesIn } from './sources';
 
 /** What any build of the driver's C needs. */
 export function driverFlags(): string[] {
@@ -20,7 +20,7 @@ export function driverSources(): string[] {
 export function emulatorDriverPath(): string {
   // Its threads and signal handlers outlive any dlclose, hence nodelete.
   const flags = [...driverFlags(), '-O2', '-fPIC', '-shared', '-Wl,-soname,libcuda.so,-z,nodelete,-z,now,-Bsymbolic'];
-  const key = ['emulator', machine(), toolchainFingerprint(), digestOf(sourcesIn('driver', /\.[ch]$/)), ...flags];
+  const key = ['emulator', machine(), toolchainFingerprint(), ...contentsOf('driver', /\.[ch]$/), ...flags];
   return cachedFileSync(key, 'libcuda.so', (output) => {
     runToolSync('clang', [...flags, `--ld-path=${findTool('ld.lld')}`, ...driverSources(), '-ldl', '-o', output]);
   });

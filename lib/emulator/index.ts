@@ -1,6 +1,7 @@
 // A GPU driver that runs on the CPU, and the compiler back end that makes its images.
+import { digestOf } from '../toolchain/cache';
 import { cpuFeatures, hostTriple } from './host';
-import { digestOf, sourcesIn } from './sources';
+import { contentsOf } from './sources';
 
 export { emulatorDriverPath } from './driver';
 
@@ -8,8 +9,8 @@ let fingerprint: string | undefined;
 
 /** What an image depends on besides its source and the compiler: the emulator's version, and the CPU. */
 export function emulatorFingerprint(): string {
-  const files = (): string[] => [...sourcesIn('driver', /^abi\.h$/), ...sourcesIn('image', /(?<!\.d)\.[jt]s$/)];
-  return (fingerprint ??= digestOf(files(), [hostTriple(), ...cpuFeatures()]));
+  const files = (): Buffer[] => [...contentsOf('driver', /^abi\.h$/), ...contentsOf('image', /(?<!\.d)\.[jt]s$/)];
+  return (fingerprint ??= digestOf([...files(), hostTriple(), ...cpuFeatures()]));
 }
 
 /** What clang needs, besides the flags for an NVIDIA GPU, to make IR for `buildEmulatorImage`. */

@@ -1,5 +1,6 @@
 // AMD's code objects, which describe their kernels in a MessagePack note.
 import { messageOf, refuse } from '../core/errors';
+import { isCount } from '../core/numbers';
 import type { KernelSignature, Parameter } from '../core/signature';
 import { type Elf, SYMBOL_TYPES } from './elf';
 import { bytesType, damaged, type ImageInfo } from './info';
@@ -27,7 +28,6 @@ function decodeNote(bytes: Buffer): unknown {
 
 const isText = (value: unknown): value is string => typeof value === 'string';
 const isList = (value: unknown): value is unknown[] => Array.isArray(value);
-const isCount = (value: unknown): value is number => Number.isSafeInteger(value) && (value as number) >= 0;
 
 function entry<Value>(map: unknown, key: string, isValid: (value: unknown) => value is Value, absent?: Value): Value {
   const value = (map as Record<string, unknown> | null)?.[key] ?? absent;

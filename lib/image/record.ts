@@ -3,6 +3,7 @@
 //   // llvm-offload <version> <SHA-256> <JSON>
 import { createHash } from 'node:crypto';
 import { refuse } from '../core/errors';
+import { isCount } from '../core/numbers';
 import { isValueType, sizeOf } from '../core/parameters';
 import type { GlobalSignature, KernelSignature, Parameter } from '../core/signature';
 import { damaged } from './info';
@@ -29,7 +30,7 @@ export function writeRecord(record: ImageRecord, covered: Uint8Array): Buffer {
 }
 
 function isOptionalCount(value: unknown): boolean {
-  return value === undefined || (Number.isSafeInteger(value) && (value as number) >= 0);
+  return value === undefined || isCount(value);
 }
 
 function isNamed(value: { name: unknown; symbol: unknown } | null): boolean {

@@ -6,6 +6,7 @@ import {
   INT32_MAX,
   INT32_MIN,
   integerType,
+  mayBeInexact,
   mayBeZero,
   type NumberType,
   precisionOf,
@@ -52,7 +53,7 @@ export function floating(
 
 /** A bounded result, with the way to its exact value if a C integer can miss that. */
 export function bounded(type: NumberType, code: () => Code, exact: () => Code): NumberValue {
-  return { type, code, exact: type.negativeZero || type.overflows ? exact : undefined };
+  return { type, code, exact: mayBeInexact(type) ? exact : undefined };
 }
 
 /** Applies a C operator in one integer type. */

@@ -2,7 +2,7 @@
 import { cast, choice, type Code, type FloatType, indent, infix, prefix } from './code';
 import type { Frame } from './frame';
 import type { Node } from './syntax';
-import { isStatic, join, type NumberType, type Type } from './types';
+import { isStatic, join, mayBeInexact, type NumberType, type Type } from './types';
 import { booleanValue, floatTypeFor, integerTypeFor, not, staticValue, toFloat, toIndex, type Value } from './values';
 import { asJoinedNumber, declare, grow, read, stored, temporaryFor, write } from './variables';
 
@@ -18,7 +18,7 @@ function chooseNumber(test: Code, type: NumberType, branches: Value[]): Value {
   const inFloats = (float: FloatType): Code => choice(test, toFloat(a, float), toFloat(b, float));
   if (type.bounded) {
     const width = integerTypeFor(type);
-    const exact = type.negativeZero || type.overflows ? inFloats : undefined;
+    const exact = mayBeInexact(type) ? inFloats : undefined;
     return { type, exact, code: () => choice(test, cast(a.code(), width), cast(b.code(), width)) };
   }
   // Choosing is not arithmetic, so a branch that is not an f32 keeps its digits until it meets some.

@@ -27,6 +27,14 @@ export function isLoop(node: Node): boolean {
   return node.type === 'ForStatement' || node.type === 'WhileStatement' || node.type === 'DoWhileStatement';
 }
 
+/** The statement beneath a run of labels, and their names. */
+export function unlabelled(node: Node): { body: Node; labels: string[] } {
+  const labels: string[] = [];
+  let body = node;
+  for (; body.type === 'LabeledStatement'; body = body.body) labels.push(body.label.name);
+  return { body, labels };
+}
+
 /** The statement that a `break` or a `continue` refers to, among those around it. */
 export function targetOf<Target extends { node: Node; labels: string[] }>(
   jump: Extract<Node, { type: 'BreakStatement' | 'ContinueStatement' }>,
@@ -131,9 +139,7 @@ export function analyzeFlow(root: FunctionNode, { bindings }: Scopes): Flow {
           return meet(visit(node.consequent, tested), visit(node.alternate, tested));
         }
         case 'LabeledStatement': {
-          const labels: string[] = [];
-          let body: Node = node;
-          for (; body.type === 'LabeledStatement'; body = body.body) labels.push(body.label.name);
+          const { body, labels } = unlabelled(node);
           return breakable(body, state, labels);
         }
         case 'BreakStatement':

@@ -2,9 +2,8 @@
 import { refuse } from '../core/errors';
 import {
   alignmentOf,
-  alignUp,
-  layOut,
   type ParameterType,
+  structOf,
   type StructType,
   typeName,
   type ValueType,
@@ -52,15 +51,12 @@ export function withLengths(parameter: ParameterType, position: number): Paramet
         if (alignmentOf(type) !== alignmentOf(type.element)) throw refusal('describe a vector with array()');
         return { ...type, element: convert(type.element, inMemory) };
       case 'struct': {
-        const members = type.fields.map((field) => convert(field.type, inMemory));
-        const { offsets, end } = layOut(members);
-        const alignment = Math.max(...members.map(alignmentOf));
-        const size = alignUp(end, alignment);
-        if (inMemory && (size !== type.size || type.fields.some(({ offset }, index) => offset !== offsets[index]))) {
+        const laid = structOf(type.fields.map((field) => [field.name, convert(field.type, inMemory)]));
+        const hasMoved = type.fields.some(({ offset }, index) => offset !== laid.fields[index].offset);
+        if (inMemory && (laid.size !== type.size || hasMoved)) {
           throw refusal('its layout is not the one that struct() gives; describe it with struct()');
         }
-        const fields = type.fields.map(({ name }, index) => ({ name, type: members[index], offset: offsets[index] }));
-        return { kind: 'struct', fields, size, alignment };
+        return laid;
       }
     }
   }

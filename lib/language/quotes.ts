@@ -56,8 +56,14 @@ export function quote(source: Source, node: Node): string {
   return textOf(source, part ?? node);
 }
 
+/** Every pass of a translation asks again, and quoting walks the tree. */
+const positions = new WeakMap<Node, [file: Code, line: Code]>();
+
 /** Where a failure on the device is reported: the statement in place of a file's name, and its line in the function. */
 export function positionOf(source: Source, node: Node): [file: Code, line: Code] {
-  const line = source.text.slice(0, node.start).split('\n').length;
-  return [stringLiteral(`\`${quote(source, node)}\``), integerLiteral(line)];
+  if (!positions.has(node)) {
+    const line = source.text.slice(0, node.start).split('\n').length;
+    positions.set(node, [stringLiteral(`\`${quote(source, node)}\``), integerLiteral(line)]);
+  }
+  return positions.get(node) as [Code, Code];
 }

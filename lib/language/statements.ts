@@ -4,7 +4,7 @@ import { bind, variableNamed } from './assignments';
 import { emitIf, select } from './branches';
 import { type Code, indent, integerLiteral } from './code';
 import { condition, discard, expression } from './expressions';
-import { isLoop, targetOf } from './flow';
+import { isLoop, targetOf, unlabelled } from './flow';
 import type { Frame, JumpTarget, Variable } from './frame';
 import { resultOf } from './helpers';
 import { compare } from './operators';
@@ -160,9 +160,7 @@ function translate(frame: Frame, node: Node): void {
       );
     }
     case 'LabeledStatement': {
-      const labels: string[] = [];
-      let body: Node = node;
-      for (; body.type === 'LabeledStatement'; body = body.body) labels.push(body.label.name);
+      const { body, labels } = unlabelled(node);
       return breakable(frame, body, labels);
     }
     case 'BreakStatement':

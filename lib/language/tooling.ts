@@ -14,11 +14,11 @@ function isCounter(node: Node, declared: Set<string>): boolean {
 }
 
 /** The function in `__name(fn, "name")`, which esbuild writes under tsx and `keepNames`. */
-function namedFunction(node: Node, declared: Set<string>, functions: Set<string>): Node | undefined {
+function namedFunction(node: Node, declared: Set<string>): Node | undefined {
   if (node.type !== 'CallExpression' || node.callee.type !== 'Identifier' || declared.has(node.callee.name)) return;
   const [subject, name] = node.arguments;
   if (node.arguments.length !== 2 || stringOf(name) === undefined) return;
-  return isFunction(subject) || (subject.type === 'Identifier' && functions.has(subject.name)) ? subject : undefined;
+  return isFunction(subject) || (subject.type === 'Identifier' && declared.has(subject.name)) ? subject : undefined;
 }
 
 /** Turns `if (a === void 0) { a = 1; }`, which tsc writes for ES5, back into the parameter `a = 1`. */
@@ -47,13 +47,9 @@ function restoreDefaults({ params, body }: FunctionNode): void {
 /** Undoes what the tools did to the tree, in place. */
 export function removeTooling(root: Node): void {
   const declared = new Set<string>();
-  const functions = new Set<string>();
   const collect = (node: Node): void => {
     const id = node.type === 'VariableDeclarator' || node.type === 'FunctionDeclaration' ? node.id : null;
-    if (id?.type === 'Identifier') {
-      declared.add(id.name);
-      functions.add(id.name);
-    }
+    if (id?.type === 'Identifier') declared.add(id.name);
     childrenOf(node).forEach(collect);
   };
   collect(root);
@@ -74,7 +70,7 @@ export function removeTooling(root: Node): void {
     if (node.type === 'ExpressionStatement' && isCounter(node.expression, declared)) {
       return { type: 'EmptyStatement', start: node.start, end: node.end };
     }
-    return namedFunction(node, declared, functions) ?? node;
+    return namedFunction(node, declared) ?? node;
   };
   clean(root);
 }

@@ -97,6 +97,11 @@ export function fits(type: NumberType, min: number, max: number): boolean {
   return type.bounded && !type.overflows && type.min >= min && type.max <= max;
 }
 
+/** Whether the C integer that holds it may differ from JavaScript's value. */
+export function mayBeInexact(type: NumberType): boolean {
+  return type.negativeZero || type.overflows;
+}
+
 export function mayBeZero(type: NumberType): boolean {
   return type.min <= 0 && type.max >= 0;
 }

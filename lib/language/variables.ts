@@ -9,6 +9,7 @@ import {
   floatingType,
   isStatic,
   join,
+  mayBeInexact,
   signatureOf,
   type Type,
   UNDEFINED_AS_NUMBER,
@@ -101,7 +102,7 @@ export function valueIn(variable: Variable, place: () => Code, stable: boolean):
   if (isStatic(type)) return staticValue(type);
   const code = (): Code => implicit(place(), storageOf(variable.owner, type, variable.exact));
   if (type.kind === 'struct') return { type, stable, code: () => prefix('*', code()) };
-  if (type.kind !== 'number' || !(type.negativeZero || type.overflows)) return { type, stable, code };
+  if (type.kind !== 'number' || !mayBeInexact(type)) return { type, stable, code };
   const exact = (): Code => {
     if (type.overflows) grow(variable, floatingType(type.precision, true));
     else if (!variable.exact) variable.exact = variable.owner.translation.pass.changed = true;

@@ -1,9 +1,9 @@
 import type { Allocation } from '../c/allocations';
 import { copyNow } from '../c/copies';
 import { viewOf } from '../c/host-memory';
-import { checkSize } from '../c/numbers';
 import { LIBOFFLOAD_CODES, type Span, spanAt, type SpanCodes } from '../c/spans';
 import { refuse, show } from '../core/errors';
+import { checkSize } from '../core/numbers';
 import {
   checkScalar,
   isTypedArray,

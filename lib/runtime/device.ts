@@ -5,12 +5,12 @@ import { notA } from '../c/handles';
 import { canReach } from '../c/launch';
 import { startForObjects } from '../c/lifecycle';
 import { allocate, borrowed } from '../c/memory';
-import { isNull } from '../c/numbers';
 import { ProgramRecord } from '../c/programs';
 import { QueueRecord } from '../c/queues';
 import { Registration } from '../c/registrations';
 import { sliceSpan, spanAt } from '../c/spans';
 import { hex, refuse, show } from '../core/errors';
+import { codeForPointer, isNull } from '../core/numbers';
 import { checkOptions } from '../core/options';
 import { isTypedArray, type Scalar, scalarOf, type ScalarOf, SCALARS, type TypedArray } from '../core/scalars';
 import { type DeviceChoice, settings } from '../core/settings';
@@ -145,8 +145,7 @@ export class Device {
 
 function checkTypedArray(value: unknown, method: string): void {
   if (isTypedArray(value)) return;
-  const code = isNull(value) ? 'OL_ERRC_INVALID_NULL_POINTER' : 'OL_ERRC_INVALID_ARGUMENT';
-  throw refuse(code, `${method}() got ${show(value)}; give a typed array, such as a Float32Array`);
+  throw refuse(codeForPointer(value), `${method}() got ${show(value)}; give a typed array, such as a Float32Array`);
 }
 
 /** Refuses anything but a Device. */

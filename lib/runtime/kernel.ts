@@ -1,9 +1,9 @@
 import { invalid, notA } from '../c/handles';
 import { MOST_ARGUMENT_BYTES } from '../c/launch';
-import { checkSize } from '../c/numbers';
 import type { SymbolRecord } from '../c/programs';
 import { findDisagreement } from '../core/agreement';
 import { refuse } from '../core/errors';
+import { checkSize } from '../core/numbers';
 import { checkParameterTypes, layOut, type ParameterType } from '../core/parameters';
 import type { Device } from './device';
 import { bestGroupSize } from './launch-size';

@@ -1,8 +1,8 @@
 // From the size that a caller gives to a launch's shape. This runs for every launch, and allocates nothing.
 import { mostThreadsPerGroup, optimalGroupSize, type Shape } from '../c/launch-shape';
-import { checkSize } from '../c/numbers';
 import type { SymbolRecord } from '../c/programs';
 import { OffloadError, refuse, show } from '../core/errors';
+import { checkSize, isCount } from '../core/numbers';
 
 /** A count, or one for each of up to three axes. */
 export type Dims = number | readonly [x: number, y?: number, z?: number];
@@ -23,10 +23,6 @@ const FORMS = '{ threads, groupSize? } or { groups, groupSize }, with sharedByte
 const USUAL_GROUP_SIZE = 256;
 /** A row of a 2-D or 3-D group: one warp, so that its accesses coalesce. */
 const ROW_THREADS = 32;
-
-function isCount(value: unknown): value is number {
-  return Number.isSafeInteger(value) && (value as number) >= 0;
-}
 
 function extent(dims: unknown, axis: number, name: string): number {
   if (isCount(dims)) return axis === 0 ? dims : 1;

@@ -1,4 +1,4 @@
-import { checkSize } from '../c/numbers';
+import { checkSize } from '../core/numbers';
 import { checkOptions } from '../core/options';
 import { alignUp } from '../core/parameters';
 import { isTypedArray, type Scalar, scalarOf, type ScalarOf, type TypedArray } from '../core/scalars';

@@ -14,9 +14,9 @@ import {
 } from 'node:fs';
 import { rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { namesIn } from '../../bindings/installation';
 import { fail, messageOf } from '../core/errors';
 import { openScratch, readableRoots, SCRATCH_PREFIX } from './cache-folders';
-import { namesIn } from './tools';
 
 export type KeyParts = readonly (string | Uint8Array)[];
 

@@ -1,13 +1,13 @@
 // Finds clang and its companions, and runs them. No shell is involved.
 import { spawn, spawnSync } from 'node:child_process';
-import { accessSync, constants, readdirSync, realpathSync, statSync } from 'node:fs';
-import { basename, delimiter, dirname, join, resolve } from 'node:path';
-import { surveyInstallations } from '../../bindings/installation';
+import { accessSync, constants, realpathSync, statSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+import { listFrom, namesIn, surveyInstallations } from '../../bindings/installation';
 import { fail, messageOf, type OffloadError, refuse } from '../core/errors';
 import { settings } from '../core/settings';
 
 /** A program of clang's own installation. */
-export type ToolName = 'clang' | 'opt' | 'llc' | 'llvm-link' | 'llvm-as' | 'llvm-dis' | 'llvm-objcopy' | 'ld.lld';
+export type ToolName = 'clang' | 'opt' | 'ld.lld';
 
 export interface ToolOptions {
   readonly cwd?: string;
@@ -33,16 +33,8 @@ export function isProgram(path: string): boolean {
   }
 }
 
-export function namesIn(folder: string): string[] {
-  try {
-    return readdirSync(folder);
-  } catch {
-    return [];
-  }
-}
-
 function pathFolders(): string[] {
-  return (process.env.PATH ?? '').split(delimiter).flatMap((folder) => (folder === '' ? [] : [resolve(folder)]));
+  return listFrom('PATH').map((folder) => resolve(folder));
 }
 
 export function findOnPath(name: string): string | undefined {
@@ -71,7 +63,7 @@ function defaultClang(): string | undefined {
     if (found !== undefined) return found;
   }
   return pathFolders()
-    .flatMap((folder) => namesIn(folder).flatMap((name) => (/^clang(-\d+)?$/.test(name) ? [join(folder, name)] : [])))
+    .flatMap((folder) => namesIn(folder, /^clang(-\d+)?$/).map((name) => join(folder, name)))
     .filter(isProgram)
     .map((path) => ({ path, release: releaseOf(path) ?? 0 }))
     .sort((a, b) => b.release - a.release)[0]?.path;

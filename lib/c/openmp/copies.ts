@@ -1,7 +1,7 @@
 // OpenMP's copies and fills under their C names.
 import { types } from 'node:util';
 import { refuse, show } from '../../core/errors';
-import { checkSize, isNull, type SizeT } from '../numbers';
+import { checkSize, isNull, type SizeT } from '../../core/numbers';
 import { resolveRegistered } from '../registrations';
 import { type Memory, OPENMP_CODES, sliceSpan, type Span, spanAt } from '../spans';
 import { defer } from './deferred';

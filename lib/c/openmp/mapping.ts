@@ -1,7 +1,7 @@
 // OpenMP's questions about host memory on a device, and the associations that answer them.
 import { oncePerThread } from '../../../bindings/openmp-shared';
 import { fail, hex, refuse } from '../../core/errors';
-import { checkSize, isNull, type SizeT } from '../numbers';
+import { checkSize, isNull, type SizeT } from '../../core/numbers';
 import { type Memory, OPENMP_CODES, sliceSpan, type Span, spanAt } from '../spans';
 import { checkDeviceNumber, checkDeviceOf, openmp, routineSince22 } from './devices';
 

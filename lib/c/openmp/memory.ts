@@ -2,6 +2,7 @@
 import { isMainThread } from 'node:worker_threads';
 import { once } from '../../../bindings/native';
 import { fail, hex, refuse, show } from '../../core/errors';
+import { checkSize, isNull, type SizeT } from '../../core/numbers';
 import {
   Allocation,
   type Allocator,
@@ -11,7 +12,6 @@ import {
   reclaimMemory,
   requireAllocation,
 } from '../allocations';
-import { checkSize, isNull, type SizeT } from '../numbers';
 import { checkDeviceNumber, numberOf, openmp } from './devices';
 
 const FAMILIES = {

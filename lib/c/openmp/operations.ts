@@ -146,7 +146,8 @@ export abstract class Operation extends Pending {
   }
 
   /** Its dependences and its flag's, as an array of `kmp_depend_info`. */
-  protected records(dependences = this.dependences): BigUint64Array {
+  protected records(): BigUint64Array {
+    const { dependences } = this;
     const words = new BigUint64Array((dependences.length + 1) * DEPENDENCE_WORDS);
     words.set([this.flag.depobj, 1n, BigInt(FLAGS_OF_KIND.inout)]);
     dependences.forEach((dependence, index) => {

@@ -66,6 +66,11 @@ export interface Entry {
   readonly maxThreads: number;
 }
 
+/** The size of the block that holds a kernel's arguments. */
+export function argumentBytesOf(parameters: readonly Parameter[]): number {
+  return Math.max(0, ...parameters.map(({ offset, size }) => offset + size));
+}
+
 /** A kernel as the driver runs it. */
 export interface Kernel extends Entry {
   readonly run: string;

@@ -2,15 +2,16 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fail } from '../../core/errors';
+import { alignUp } from '../../core/parameters';
 import { findTool, runTool } from '../../toolchain/tools';
 import { nativeCpuFlag } from '../host';
-import { type Entry, GROUP, IMAGE_MAGIC, type Kernel, type Variable } from './abi';
+import { argumentBytesOf, type Entry, GROUP, IMAGE_MAGIC, type Kernel, type Variable } from './abi';
 import { localAt } from './accesses';
 import { Constants, isShared, manifestOf, sourceNameOf } from './constants';
 import { SERVICE_DECLARATIONS } from './externals';
 import { checkAccesses, markEarlyReturns } from './instrument';
 import * as ir from './ir';
-import { layoutsIn, roundUp } from './layout';
+import { layoutsIn } from './layout';
 import { type Context, lowerFunction } from './lower';
 import { placesIn } from './places';
 import { BODY_PARAMETERS, makeResumable, runFunction } from './resume';
@@ -52,7 +53,7 @@ function contextOf(module: ir.Module, declared: Variable[], check: boolean): Con
 
 function checkSize(owner: string, variables: Variable[], space: Variable['space'], limit: number): void {
   const inSpace = variables.filter((variable) => variable.space === space);
-  const bytes = inSpace.reduce((end, { size, alignment }) => roundUp(end, alignment) + size, 0);
+  const bytes = inSpace.reduce((end, { size, alignment }) => alignUp(end, alignment) + size, 0);
   if (bytes <= limit) return;
   const advice = space === 'shared' ? '; dynamic shared memory may be larger' : '';
   throw fail(
@@ -127,7 +128,7 @@ async function translate(source: string, check: boolean): Promise<string> {
   const kernels = entries.map((entry, index): Kernel => {
     const { frames, isParallel, tracksCurrent } = plans[index];
     const resumable = makeResumable(bodyOf(entry), frames, context);
-    const argumentBytes = Math.max(0, ...entry.parameters.map(({ offset, size }) => offset + size));
+    const argumentBytes = argumentBytesOf(entry.parameters);
     const options = { argumentBytes, groupBytes, isParallel, tracksCurrent, addMetadata };
     const run = runFunction(entry.body, resumable, options, context);
     module.definitions.push(run);

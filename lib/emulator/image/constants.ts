@@ -2,7 +2,7 @@
 import { demangle } from '../../image/demangle';
 import { cpuFeatures } from '../host';
 import { abiVersion } from '../sources';
-import { type Kernel, MANIFEST_SECTION, type Site, SITE_KINDS, SPACES, type Variable } from './abi';
+import { argumentBytesOf, type Kernel, MANIFEST_SECTION, type Site, SITE_KINDS, SPACES, type Variable } from './abi';
 import { symbolOf, typeOf } from './ir';
 
 /** The name in the source. */
@@ -66,7 +66,7 @@ export function manifestOf(kernels: Kernel[], variables: Variable[], checked: bo
     constants.sites(kernel.sites),
     constants.array(parameters.map(({ offset, size, isPointer }) => struct(words(offset, size, isPointer)))),
     constants.array(words(...shared)),
-    ...words(parameters.length, Math.max(0, ...parameters.map(({ offset, size }) => offset + size)), shared.length),
+    ...words(parameters.length, argumentBytesOf(parameters), shared.length),
     ...words(kernel.maxThreads, kernel.frameBytes, kernel.tracksCurrent),
   ];
   const describeVariable = (variable: Variable): string[] => [

@@ -1,5 +1,6 @@
 // Sizes and alignments of IR types. nvptx64 and the 64-bit hosts agree on them.
 import { fail } from '../../core/errors';
+import { alignUp } from '../../core/parameters';
 import { type Module, NAME, splitList } from './ir';
 
 export interface Layout {
@@ -14,10 +15,6 @@ export type LayoutOf = (type: string) => Layout;
 
 const SCALAR_BITS: Record<string, number> = { ptr: 64, half: 16, bfloat: 16, float: 32, double: 64, fp128: 128 };
 
-export function roundUp(size: number, unit: number): number {
-  return Math.ceil(size / unit) * unit;
-}
-
 function bitsOf(type: string): number | undefined {
   return /^i\d+$/.test(type) ? Number(type.slice(1)) : SCALAR_BITS[type];
 }
@@ -25,13 +22,13 @@ function bitsOf(type: string): number | undefined {
 function naturallyAligned(bits: number, greatestAlignment: number): Layout {
   const storeSize = Math.ceil(bits / 8);
   const alignment = Math.min(2 ** Math.ceil(Math.log2(storeSize)), greatestAlignment);
-  return { size: roundUp(storeSize, alignment), alignment, storeSize };
+  return { size: alignUp(storeSize, alignment), alignment, storeSize };
 }
 
 function structOf(fields: Layout[], packed: boolean): Layout {
   const alignment = packed ? 1 : Math.max(1, ...fields.map((field) => field.alignment));
-  const end = fields.reduce((offset, field) => roundUp(offset, packed ? 1 : field.alignment) + field.size, 0);
-  return { size: roundUp(end, alignment), alignment, storeSize: roundUp(end, alignment) };
+  const end = fields.reduce((offset, field) => alignUp(offset, packed ? 1 : field.alignment) + field.size, 0);
+  return { size: alignUp(end, alignment), alignment, storeSize: alignUp(end, alignment) };
 }
 
 export function layoutsIn(module: Module): LayoutOf {

@@ -24,11 +24,17 @@ const locationOf = (line: string): string | undefined => /!dbg (!\d+)/.exec(line
  */
 export function sourceTextsIn(module: Module): (line: string) => string {
   const field = fieldsIn(module);
+  const linesByFile = new Map<string | undefined, string[]>();
+  const linesOf = (file: string | undefined): string[] => {
+    if (!linesByFile.has(file)) {
+      const source = unescape(field(file, 'source')?.slice(1, -1) ?? '');
+      linesByFile.set(file, /^\s*#\s*(line\b|\d)/m.test(source) ? [] : source.split('\n'));
+    }
+    return linesByFile.get(file) as string[];
+  };
   return (line) => {
     const location = locationOf(line);
-    const source = unescape(field(field(field(location, 'scope'), 'file'), 'source')?.slice(1, -1) ?? '');
-    if (/^\s*#\s*(line\b|\d)/m.test(source)) return '';
-    const text = source.split('\n')[Number(field(location, 'line')) - 1] ?? '';
+    const text = linesOf(field(field(location, 'scope'), 'file'))[Number(field(location, 'line')) - 1] ?? '';
     return Buffer.from(text).toString('utf8', Number(field(location, 'column') ?? 1) - 1);
   };
 }

@@ -1,10 +1,11 @@
 // The first step: makes nvptx64 IR valid for the host, and gives each kernel a body that everything is inlined into.
 import { fail } from '../../core/errors';
+import { alignUp } from '../../core/parameters';
 import { hostTriple } from '../host';
 import { type Entry, MAX_GROUP_THREADS, type Parameter, type Space, type Variable } from './abi';
 import { DRIVER_FUNCTIONS, isPureMath } from './externals';
 import * as ir from './ir';
-import { type LayoutOf, layoutsIn, roundUp } from './layout';
+import { type LayoutOf, layoutsIn } from './layout';
 
 // Probes make a large frame hit the stack's guard; without tail calls, endless recursion overflows as on a GPU.
 export const FUNCTION_ATTRIBUTES =
@@ -83,7 +84,7 @@ function unpackArguments(kernel: ir.Definition, layoutOf: LayoutOf): { lines: st
     const type = isStruct ? parameter.slice(byValue, ir.scanTo(parameter, byValue, ')')) : ir.typeOf(parameter);
     const { size, alignment: natural } = layoutOf(type);
     const alignment = Math.max(natural, isStruct ? Number(/ align (\d+)/.exec(parameter)?.[1] ?? 1) : 1);
-    const offset = roundUp(next, alignment);
+    const offset = alignUp(next, alignment);
     next = offset + size;
     parameters.push({ offset, size, isPointer: !isStruct && type === 'ptr' });
     const [address, value] = [`%-address.${index}`, `%-argument.${index}`];

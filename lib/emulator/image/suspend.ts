@@ -1,9 +1,9 @@
 // The third step: cuts a kernel's body at each place where a thread may be suspended.
+import { alignUp } from '../../core/parameters';
 import { MAX_GROUP_THREADS } from './abi';
 import { accessesOf, localAt, originsIn } from './accesses';
 import { isPureMath } from './externals';
 import * as ir from './ir';
-import { roundUp } from './layout';
 import { cannotRun, type Context, siteAt, suspension } from './lower';
 
 /** Hands out the memory in which a group's threads keep their values: one column for each, indexed by thread. */
@@ -16,7 +16,7 @@ export class Frames {
 
   /** Returns the offset of a new column. The gap keeps columns out of each other's cache sets. */
   addColumn(size: number, alignment: number): number {
-    const offset = roundUp(this.end, Math.max(alignment, 64));
+    const offset = alignUp(this.end, Math.max(alignment, 64));
     this.end = offset + size * MAX_GROUP_THREADS + 64;
     return offset;
   }
@@ -127,7 +127,7 @@ function moveLocalsToFrames(body: ir.Definition, frames: Frames, context: Contex
       if (local.size === null) {
         throw cannotRun('a variable-length array in a kernel whose threads wait for others', context.placeOf(line));
       }
-      const size = roundUp(local.size, local.alignment);
+      const size = alignUp(local.size, local.alignment);
       const offset = frames.addColumn(size, local.alignment);
       return cellAddress(ir.resultOf(line) as string, context.freshName(), offset, size, '%-index');
     });

@@ -1,9 +1,13 @@
 // koffi wraps any number into any integer type without a word, so every integer is checked on its way in.
 import { types } from 'node:util';
-import { type ErrorCode, refuse, show } from '../core/errors';
+import { type ErrorCode, refuse, show } from './errors';
 
 /** A `size_t`. */
 export type SizeT = number | bigint;
+
+export function isCount(value: unknown): value is number {
+  return Number.isSafeInteger(value) && (value as number) >= 0;
+}
 
 /** A whole number from 0 to `most`, given as a number or a bigint. */
 export function checkSize(
@@ -13,13 +17,18 @@ export function checkSize(
   most = Number.MAX_SAFE_INTEGER,
 ): number {
   const size = typeof value === 'bigint' ? Number(value) : value;
-  if (typeof size === 'number' && Number.isInteger(size) && size >= 0 && size <= most) return size + 0;
+  if (isCount(size) && size <= most) return size + 0;
   throw refuse(code, `${name} is ${show(value)}; it must be a whole number from 0 to ${most}`);
 }
 
 /** Whether a pointer or a handle is `NULL`. */
 export function isNull(value: unknown): value is null | undefined {
   return value === null || value === undefined || value === 0n;
+}
+
+/** The code for a value that should have been a pointer to something, and is not. */
+export function codeForPointer(value: unknown): ErrorCode {
+  return isNull(value) ? 'OL_ERRC_INVALID_NULL_POINTER' : 'OL_ERRC_INVALID_ARGUMENT';
 }
 
 /** One of the first `count` values of a C enumeration. */

@@ -1,0 +1,21 @@
+// The start of the two empty shared objects that this package writes by hand.
+
+const MACHINES: Partial<Record<string, number>> = {
+  x64: 62,
+  arm64: 183,
+  ppc64: 21,
+  s390x: 22,
+  riscv64: 243,
+  loong64: 258,
+};
+
+export const ELF_HEADER_BYTES = 64;
+
+/** Makes zeroed bytes begin as a shared object for this machine, with no segments or sections. */
+export function writeElfHeader(bytes: Buffer): void {
+  bytes.write('\x7fELF\x02\x01\x01', 'latin1');
+  bytes.writeUInt16LE(3, 16); // a shared object
+  bytes.writeUInt16LE(MACHINES[process.arch] ?? 0, 18);
+  bytes.writeUInt32LE(1, 20);
+  bytes.writeUInt16LE(ELF_HEADER_BYTES, 52);
+}

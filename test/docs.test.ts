@@ -1,9 +1,8 @@
 // Compiles and runs the code in the manual. A block marked `ts fragment` is not a whole program, and is left out.
-import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import ts from 'typescript';
-import { ROOT, scratchFolder } from './support/child';
+import { ROOT, runNode, scratchFolder } from './support/child';
 import { typeErrors } from './support/typecheck';
 
 const read = (path) => readFileSync(join(ROOT, path), 'utf8');
@@ -31,11 +30,7 @@ it('type-checks every block and example', () => {
 it.each(blocks)('runs %s, which prints what its "// prints" comments say', (_, code) => {
   const compilerOptions = { target: ts.ScriptTarget.ES2022, module: ts.ModuleKind.ES2022 };
   writeFileSync(join(folder, 'block.mjs'), ts.transpileModule(code, { compilerOptions }).outputText);
-  const { status, stdout, stderr } = spawnSync(process.execPath, ['block.mjs'], {
-    cwd: folder,
-    encoding: 'utf8',
-    timeout: 100_000,
-  });
+  const { status, stdout, stderr } = runNode(['block.mjs'], { cwd: folder });
   expect([status, status === 0 ? '' : stderr]).toEqual([0, '']);
   expect(stdout.split('\n')).toEqual(
     expect.arrayContaining([...code.matchAll(/\/\/ prints (.*)/g)].map(([, line]) => line)),

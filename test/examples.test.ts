@@ -1,20 +1,16 @@
-import { spawn, spawnSync } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { inflateSync } from 'node:zlib';
 import { matchers } from '../lib/testing';
-import { ROOT, scratchFolder } from './support/child';
+import { ROOT, runNode, scratchFolder, succeeded } from './support/child';
 
 expect.extend(matchers);
 const folder = scratchFolder();
 const command = (name, ...args) => ['--import', 'tsx', join(ROOT, 'docs', 'examples', name), ...args];
 
-function run(args: string[]) {
-  const result = spawnSync(process.execPath, args, { cwd: ROOT, encoding: 'utf8', timeout: 100_000 });
-  if (result.status !== 0) throw new Error(`${args} ended with ${result.signal ?? result.status}\n${result.stderr}`);
-  return result;
-}
+const run = (args: string[]) => succeeded(runNode(args));
 
 it('runs the main job', () => {
   expect(run(command('main-job.mjs')).stdout).toMatch('the tile is 102800 102802 102804 103824 103826 103828');

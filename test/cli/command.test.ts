@@ -1,9 +1,8 @@
-import { spawnSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { getDevices } from '../../lib';
 import { hasGpu } from '../../lib/c/driver';
-import { evaluate, ROOT, scratchFolder } from '../support/child';
+import { evaluate, ROOT, runNode, scratchFolder } from '../support/child';
 import { itIf, RELEASE } from '../support/kernels';
 
 const folder = scratchFolder();
@@ -12,11 +11,7 @@ writeFileSync(join(folder, 'my kernel é.c'), SOURCE);
 
 function run(args: string[], env = {}) {
   const command = join(ROOT, require('../../package.json').bin['llvm-offload']);
-  const result = spawnSync(process.execPath, [command, ...args], {
-    cwd: folder,
-    encoding: 'utf8',
-    env: { ...process.env, ...env },
-  });
+  const result = runNode([command, ...args], { cwd: folder, env });
   return { ...result, json: () => JSON.parse(result.stdout) };
 }
 

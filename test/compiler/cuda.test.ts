@@ -2,7 +2,7 @@
 import { compile, compileImage, getDevice, offload } from '../../lib';
 import { readImage } from '../../lib/image';
 import { runScript } from '../support/child';
-import { rejectionOf } from '../toolchain/support';
+import { rejectionOf } from '../support/errors';
 
 const THREADS = 64;
 const sum = (from, count) => count * from + (count * (count - 1)) / 2;

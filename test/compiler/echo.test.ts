@@ -2,7 +2,8 @@ import { compile, compileImage, getDevice, offload } from '../../lib';
 import { layOut, sizeOf } from '../../lib/core/parameters';
 import { SCALARS } from '../../lib/core/scalars';
 import { readImage } from '../../lib/image';
-import { itWith, layoutsOf, ptxas } from '../image/samples';
+import { layoutsOf, ptxas } from '../image/samples';
+import { itIf } from '../support/kernels';
 import { randomKernels } from './random-signatures';
 
 /** The image as its own format describes it. */
@@ -60,12 +61,15 @@ describe.each([
     cubin: { target: 'sm_90', format: 'cubin' },
     amdgpu: { target: 'gfx90a' },
   } as const)) {
-    itWith(format !== 'cubin' || ptxas, 'ptxas', `have the layouts that a real ${format} declares`, async () => {
-      const image = await compileImage(source, { ...options, language });
-      const declared = readImage(withoutRecord(image));
-      expect(declared.format).toBe(format);
-      expect(layoutsOf(declared)).toEqual(layouts);
-      expect(layoutsOf(readImage(image))).toEqual(layouts);
-    });
+    itIf(Boolean(format !== 'cubin' || ptxas), 'it needs ptxas')(
+      `have the layouts that a real ${format} declares`,
+      async () => {
+        const image = await compileImage(source, { ...options, language });
+        const declared = readImage(withoutRecord(image));
+        expect(declared.format).toBe(format);
+        expect(layoutsOf(declared)).toEqual(layouts);
+        expect(layoutsOf(readImage(image))).toEqual(layouts);
+      },
+    );
   }
 });

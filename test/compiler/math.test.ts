@@ -4,9 +4,10 @@ import { compile, compileImage, getDevice, offload } from '../../lib';
 import { findAmdMath, findNvidiaMath } from '../../lib/compiler/vendor-files';
 import { readImage } from '../../lib/image';
 import { findTool, runTool } from '../../lib/toolchain/tools';
-import { itWith } from '../image/samples';
 import { scratchFolder } from '../support/child';
-import { rejectionOf, restoreEnvironment, writeFile, writeScript } from '../toolchain/support';
+import { rejectionOf } from '../support/errors';
+import { itIf } from '../support/kernels';
+import { restoreEnvironment, writeFile, writeScript } from '../toolchain/support';
 
 const folder = scratchFolder();
 restoreEnvironment();
@@ -87,11 +88,11 @@ describe.each(LANGUAGES)('math in $language', (options) => {
     }
   });
 
-  itWith(findNvidiaMath(), 'libdevice', 'links on NVIDIA', async () => {
+  itIf(Boolean(findNvidiaMath()), 'it needs libdevice')('links on NVIDIA', async () => {
     expect(await kernelCount(sourceOf(all), { ...options, target: 'sm_90' })).toBe(2);
   });
 
-  itWith(findAmdMath('gfx90a'), "ROCm's device libraries", 'links on AMD', async () => {
+  itIf(Boolean(findAmdMath('gfx90a')), "it needs ROCm's device libraries")('links on AMD', async () => {
     expect(await kernelCount(sourceOf(all), { ...options, target: 'gfx90a' })).toBe(2);
   });
 });

@@ -1,7 +1,7 @@
 import { compileImage } from '../../lib/compiler';
 import { typeName } from '../../lib/core/parameters';
 import { readImage } from '../../lib/image';
-import { rejectionOf } from '../toolchain/support';
+import { rejectionOf } from '../support/errors';
 
 const HEADER = '#include <gpuintrin.h>\n';
 

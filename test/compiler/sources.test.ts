@@ -4,9 +4,11 @@ import { pathToFileURL } from 'node:url';
 import { compile, compileImage, getDevice } from '../../lib';
 import { readImage } from '../../lib/image';
 import { findTool } from '../../lib/toolchain/tools';
-import { itWith, ptxas } from '../image/samples';
+import { ptxas } from '../image/samples';
 import { scratchFolder } from '../support/child';
-import { rejectionOf, restoreEnvironment, writeFile, writeScript } from '../toolchain/support';
+import { rejectionOf } from '../support/errors';
+import { itIf } from '../support/kernels';
+import { restoreEnvironment, writeFile, writeScript } from '../toolchain/support';
 
 const folder = scratchFolder();
 restoreEnvironment();
@@ -126,7 +128,7 @@ describe('for NVIDIA', () => {
   const source = kernel('int *a', '*a = 1;');
   const build = async (target, format?) => readImage(await compileImage(source, { target, format }));
 
-  itWith(ptxas, 'ptxas', 'a cubin is built where there is ptxas', async () => {
+  itIf(Boolean(ptxas), 'it needs ptxas')('a cubin is built where there is ptxas', async () => {
     expect(await build('sm_90')).toMatchObject({ format: 'cubin', target: 'sm_90' });
   });
 
@@ -153,7 +155,7 @@ describe('for NVIDIA', () => {
     expect(error.message).not.toContain('Stack dump');
   });
 
-  itWith(ptxas, 'ptxas', "ptxas's own errors are passed on", async () => {
+  itIf(Boolean(ptxas), 'it needs ptxas')("ptxas's own errors are passed on", async () => {
     const large = kernel('int *a', 'static __gpu_local volatile int tile[1 << 20]; tile[*a] = 1;');
     const error = await rejectionOf(compileImage(large, { target: 'sm_90' }));
     expect([error.code, error.message]).toEqual(['OL_ERRC_ASSEMBLE_FAILURE', expect.stringContaining('shared')]);

@@ -1,5 +1,5 @@
 import { checkImageTarget, type ImageInfo } from '../../lib/image';
-import { thrownBy } from '../toolchain/support';
+import { thrownBy } from '../support/errors';
 
 const image = (format, target): ImageInfo => ({ format, target, kernels: null, globals: null });
 

@@ -3,7 +3,8 @@ import { compileImage } from '../../lib/compiler';
 import { isValueType, sizeOf } from '../../lib/core/parameters';
 import { readImage } from '../../lib/image';
 import { scratchFolder } from '../support/child';
-import { buildSamples, fatbinOf, itWith, ptxas, SAMPLE, spirvModule } from './samples';
+import { itIf } from '../support/kernels';
+import { buildSamples, fatbinOf, ptxas, SAMPLE, spirvModule } from './samples';
 
 const folder = scratchFolder();
 let images;
@@ -66,14 +67,17 @@ function cutsOf(image) {
 }
 
 describe.each(['ptx', 'amdgpu', 'cubin', 'fatbin', 'spirv', 'our ptx', 'our amdgpu'])('%s', (name) => {
-  itWith(name !== 'cubin' || ptxas, 'ptxas', 'is read soundly or refused, however it is changed', () => {
-    const outcomes = fc.sample(mutationsOf(images[name]), { seed: 5, numRuns: 1500 }).map(accepts);
-    expect(new Set(outcomes)).toEqual(new Set([true, false]));
-  });
+  itIf(Boolean(name !== 'cubin' || ptxas), 'it needs ptxas')(
+    'is read soundly or refused, however it is changed',
+    () => {
+      const outcomes = fc.sample(mutationsOf(images[name]), { seed: 5, numRuns: 1500 }).map(accepts);
+      expect(new Set(outcomes)).toEqual(new Set([true, false]));
+    },
+  );
 });
 
 describe.each(['amdgpu', 'cubin', 'fatbin', 'our emulator'])('%s', (name) => {
-  itWith(name !== 'cubin' || ptxas, 'ptxas', 'is refused wherever it is cut', () => {
+  itIf(Boolean(name !== 'cubin' || ptxas), 'it needs ptxas')('is refused wherever it is cut', () => {
     expect(accepts(images[name])).toBe(true);
     expect(cutsOf(images[name]).filter((length) => accepts(images[name].subarray(0, length)))).toEqual([]);
   });

@@ -5,8 +5,10 @@ import { inout, input } from '../../lib/core/parameters';
 import { attachRecord, readImage } from '../../lib/image';
 import { runProgram, runTool } from '../../lib/toolchain/tools';
 import { scratchFolder } from '../support/child';
-import { thrownBy, writeFile } from '../toolchain/support';
-import { buildSamples, fatbinOf, itWith, layoutsOf, nvcc, ptxas, SAMPLE_LAYOUTS, spirvModule } from './samples';
+import { thrownBy } from '../support/errors';
+import { itIf } from '../support/kernels';
+import { writeFile } from '../toolchain/support';
+import { buildSamples, fatbinOf, layoutsOf, nvcc, ptxas, SAMPLE_LAYOUTS, spirvModule } from './samples';
 
 const folder = scratchFolder();
 let samples;
@@ -38,9 +40,11 @@ async function runNvcc(...flags) {
 describe('an image built elsewhere', () => {
   it("is read from clang's PTX", () => expectSample(samples.ptx, 'ptx', 'sm_90', undefined));
   it('is read from an AMD code object', () => expectSample(samples.amdgpu, 'amdgpu', 'gfx90a', 128));
-  itWith(ptxas, 'ptxas', 'is read from a cubin', () => expectSample(samples.cubin, 'cubin', 'sm_90', 128));
+  itIf(Boolean(ptxas), 'it needs ptxas')('is read from a cubin', () =>
+    expectSample(samples.cubin, 'cubin', 'sm_90', 128),
+  );
 
-  itWith(nvcc, 'nvcc', "is read from nvcc's PTX, cubins and fatbins", async () => {
+  itIf(Boolean(nvcc), 'it needs nvcc')("is read from nvcc's PTX, cubins and fatbins", async () => {
     expectSample(await runNvcc('-arch=sm_80', '-G', '-ptx', 'sample.cu'), 'ptx', 'sm_80', undefined);
     expectSample(await runNvcc('-arch=sm_80', '-lineinfo', '-cubin', 'sample.cu'), 'cubin', 'sm_80', 128);
     const fatbin = await runNvcc('-arch=sm_90', '-fatbin', 'sample.cu');
@@ -48,7 +52,7 @@ describe('an image built elsewhere', () => {
     expect(refusal(fatbin.subarray(0, -1))).toContain('fatbin that is truncated');
   });
 
-  itWith(ptxas, 'ptxas', 'may have more than 4 KiB of parameters', async () => {
+  itIf(Boolean(ptxas), 'it needs ptxas')('may have more than 4 KiB of parameters', async () => {
     const entry = '.entry big(.param .u8 a, .param .align 4 .b8 b[8000], .param .u64 c) .maxntid 16, 8, 1 { ret; }';
     writeFile(join(folder, 'big.ptx'), `.version 8.1\n.target sm_90\n.address_size 64\n.visible ${entry}`);
     await runProgram(ptxas, ['--gpu-name', 'sm_90', 'big.ptx', '-o', 'big.cubin'], { cwd: folder });

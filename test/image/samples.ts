@@ -8,12 +8,6 @@ import { writeFile } from '../toolchain/support';
 export const ptxas = findPtxas();
 export const nvcc = ptxas && isProgram(join(dirname(ptxas), 'nvcc')) ? join(dirname(ptxas), 'nvcc') : undefined;
 
-/** `it`, or a skipped test whose name says what it lacks. */
-export function itWith(tool, toolName, name, test) {
-  if (tool) it(name, test);
-  else it.skip(`${name} (needs ${toolName})`, test);
-}
-
 export const SAMPLE = `
   #ifndef __global__
   #define __global__ __attribute__((global))

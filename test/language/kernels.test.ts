@@ -4,6 +4,7 @@ import { settings } from '../../lib/core/settings';
 import { readImage } from '../../lib/image';
 import { trackLeaks } from '../../lib/testing';
 import { evaluate } from '../support/child';
+import { itIf } from '../support/kernels';
 import { kernelOf } from './support';
 
 const saxpy = kernel(['f32', input('f32'), inout('f32')], (thread, a, x, y) => {
@@ -111,17 +112,13 @@ describe('the classic kernels', () => {
     }
   });
 
-  const unchecked = settings.check ? it.skip : it;
-  unchecked(
-    'do f32 work with neither doubles nor fused products (skipped when checking, which uses doubles)',
-    async () => {
-      for (const each of [saxpy, product]) {
-        const ptx = Buffer.from(await each.compileImage({ target: 'sm_90', format: 'ptx' })).toString('latin1');
-        expect(ptx).toMatch(/mul\.rn\.f32/);
-        expect(ptx).not.toMatch(/\.f64|fma\./);
-      }
-    },
-  );
+  itIf(!settings.check, 'checking uses doubles')('do f32 work with neither doubles nor fused products', async () => {
+    for (const each of [saxpy, product]) {
+      const ptx = Buffer.from(await each.compileImage({ target: 'sm_90', format: 'ptx' })).toString('latin1');
+      expect(ptx).toMatch(/mul\.rn\.f32/);
+      expect(ptx).not.toMatch(/\.f64|fma\./);
+    }
+  });
 });
 
 describe('thread', () => {
@@ -218,12 +215,9 @@ describe('compile', () => {
     ['sm_90', findNvidiaMath()],
     ['gfx90a', findAmdMath('gfx90a')],
   ] as const) {
-    (library ? it : it.skip)(
-      `links Math's functions for ${target} (skipped without that GPU's math library)`,
-      async () => {
-        expect(readImage(await wave.compileImage({ target })).kernels).toHaveLength(1);
-      },
-    );
+    itIf(Boolean(library), "it needs that GPU's math library")(`links Math's functions for ${target}`, async () => {
+      expect(readImage(await wave.compileImage({ target })).kernels).toHaveLength(1);
+    });
   }
 
   it('remembers a kernel for each device, until its program is disposed', async () => {

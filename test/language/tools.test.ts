@@ -1,9 +1,8 @@
-import { spawnSync } from 'node:child_process';
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { ModuleKind, ScriptTarget, transpileModule } from 'typescript';
-import { ROOT, scratchFolder } from '../support/child';
+import { ROOT, runNode, scratchFolder, succeeded } from '../support/child';
 
 const PROGRAM = `
 import { inout, input, kernel, offload, struct } from 'llvm-offload';
@@ -72,13 +71,7 @@ beforeAll(() => {
 });
 
 function node(...args: string[]) {
-  const { status, stdout, stderr } = spawnSync(process.execPath, args, {
-    cwd: folder,
-    encoding: 'utf8',
-    timeout: 110_000,
-  });
-  if (status !== 0) throw new Error(`${args.join(' ')} ended with ${status}\n${stdout}\n${stderr}`);
-  return stdout;
+  return succeeded(runNode(args, { cwd: folder, timeout: 110_000 })).stdout;
 }
 
 function expectRight(

@@ -8,6 +8,14 @@ export function thrownBy(call: () => unknown) {
   throw new Error(`nothing was thrown by ${call}`);
 }
 
+/** What a promise rejects with. It fails the test if the promise resolves. */
+export function rejectionOf(promise) {
+  return promise.then(
+    () => Promise.reject(new Error('the promise did not reject')),
+    (error) => error,
+  );
+}
+
 /** Expects a call to be refused in TypeScript, with `OL_ERRC_` and this code, and a message that matches. */
 export function expectRefusal(call: () => unknown, code: string, message = /./) {
   const error = thrownBy(call);

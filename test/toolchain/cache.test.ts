@@ -4,7 +4,8 @@ import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { CACHE_LIMITS, cachedFileSync, digestOf } from '../../lib/toolchain/cache';
 import { ROOT, scratchFolder } from '../support/child';
-import { filesUnder, pathsUnder, restoreEnvironment, thrownBy, writeFile } from './support';
+import { thrownBy } from '../support/errors';
+import { filesUnder, pathsUnder, restoreEnvironment, writeFile } from './support';
 
 const scratch = scratchFolder();
 const limits = { ...CACHE_LIMITS };

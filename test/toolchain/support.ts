@@ -38,19 +38,3 @@ export function pathsUnder(folder) {
 export function filesUnder(folder, name) {
   return pathsUnder(folder).filter((path) => statSync(path).isFile() && path.endsWith(`/${name}`));
 }
-
-export function thrownBy(action) {
-  try {
-    action();
-  } catch (error) {
-    return error;
-  }
-  throw new Error('nothing was thrown');
-}
-
-export function rejectionOf(promise) {
-  return promise.then(
-    () => Promise.reject(new Error('the promise did not reject')),
-    (error) => error,
-  );
-}

@@ -2,7 +2,8 @@ import { realpathSync, utimesSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { findTool, runTool, runToolSync, toolchainFingerprint } from '../../lib/toolchain/tools';
 import { scratchFolder } from '../support/child';
-import { rejectionOf, restoreEnvironment, thrownBy, writeFile, writeScript } from './support';
+import { rejectionOf, thrownBy } from '../support/errors';
+import { restoreEnvironment, writeFile, writeScript } from './support';
 
 const folder = scratchFolder();
 restoreEnvironment();

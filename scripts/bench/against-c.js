@@ -19,12 +19,12 @@ async function prepare() {
   const queue = device.createQueue();
   const gate = device.allocHost('i32', 1);
   /** Runs `job` while a kernel keeps the queue from starting anything, so that only enqueueing is measured. */
-  const held = (job, on = queue) => {
+  const held = (job) => {
     gate.data[0] = 0;
-    on.launch(program.kernel('hold'), [gate], { threads: 1 });
+    queue.launch(program.kernel('hold'), [gate], { threads: 1 });
     const result = job();
     gate.data[0] = 1;
-    on.sync();
+    queue.sync();
     return result;
   };
   return { device, program, queue, held };
@@ -188,4 +188,4 @@ async function compareStartUp() {
   return [{ job: 'import to the first result, beside bare Node', unit: 'ms', targetOver: 150, ...samples }];
 }
 
-module.exports = { BATCH, compareCopies, compareLaunches, compareStartUp, prepare };
+module.exports = { compareCopies, compareLaunches, compareStartUp, prepare };

@@ -1,6 +1,7 @@
 // The emulator's speed beside PoCL's, on the same kernels, in turns. It needs the build in dist/.
 const { fork } = require('node:child_process');
 const { join } = require('node:path');
+const { interleave } = require('./measure');
 const { JOBS } = require('./pocl-jobs');
 
 const SAMPLES = 21;
@@ -32,15 +33,11 @@ async function compareWithPocl() {
     if (!hasPocl) return { skipped: 'PoCL is not installed (Debian: apt install pocl-opencl-icd ocl-icd-libopencl1)' };
     const rows = [];
     for (const [index, { job, target }] of JOBS.entries()) {
-      const row = { job, unit: 'ms', ours: [], baseline: [], target };
-      for (let i = 0; i < SAMPLES; i++) {
-        row.ours.push(await emulator.ask(index, 'sample'));
-        row.baseline.push(await pocl.ask(index, 'sample'));
-      }
+      const samples = await interleave(SAMPLES, ...[emulator, pocl].map((side) => () => side.ask(index, 'sample')));
       if ((await emulator.ask(index, 'digest')) !== (await pocl.ask(index, 'digest'))) {
         throw new Error(`${job}: the emulator and PoCL computed different results`);
       }
-      rows.push(row);
+      rows.push({ job, unit: 'ms', target, ...samples });
     }
     return rows;
   } finally {

@@ -1,9 +1,9 @@
 // Five kernels in TypeScript, each beside the same kernel written by hand in C.
 const { compile, getDevice, inout, input, kernel, output } = require('llvm-offload');
+const { interleave, timed } = require('./measure');
 
 const TARGET = 1.2;
 const SAMPLES = 31;
-const WARM_UPS = 3;
 
 const TWINS = `
 #include <gpuintrin.h>
@@ -136,8 +136,8 @@ async function compareWithC() {
   try {
     for (const { name, title, length, args, size } of jobsOn(device, owned)) {
       const sides = [
-        { kernel: await kernels[name].compile(device), args, samples: [] },
-        { kernel: twins.kernel(name), args: length === undefined ? args : [length, ...args], samples: [] },
+        { kernel: await kernels[name].compile(device), args },
+        { kernel: twins.kernel(name), args: length === undefined ? args : [length, ...args] },
       ];
       const [ours, theirs] = sides.map((side) => {
         queue.fill(args.at(-1), 0).launch(side.kernel, side.args, size).sync();
@@ -145,15 +145,8 @@ async function compareWithC() {
       });
       if (!ours.equals(theirs))
         throw new Error(`${title}: the TypeScript kernel and its C twin give different results`);
-      for (let round = -WARM_UPS; round < SAMPLES; round++) {
-        for (const side of round % 2 === 0 ? sides : sides.toReversed()) {
-          const start = performance.now();
-          queue.launch(side.kernel, side.args, size).sync();
-          if (round >= 0) side.samples.push(performance.now() - start);
-        }
-      }
-      const job = `TypeScript ${title}`;
-      rows.push({ job, unit: 'ms', ours: sides[0].samples, baseline: sides[1].samples, target: TARGET });
+      const jobs = sides.map((side) => () => timed(() => queue.launch(side.kernel, side.args, size).sync()));
+      rows.push({ job: `TypeScript ${title}`, unit: 'ms', target: TARGET, ...(await interleave(SAMPLES, ...jobs)) });
     }
   } finally {
     for (const resource of owned) resource.dispose();

@@ -46,8 +46,9 @@ export class DeviceArray<T extends Scalar = Scalar> implements Disposable {
     checkRecord(allocation, 'DeviceArray');
     const address = start ?? allocation.base;
     this.type = type;
-    this.length = length;
-    this.byteLength = length * SCALARS[type].size;
+    // `byteLengthOf` takes a bigint too.
+    this.length = Number(length);
+    this.byteLength = this.length * SCALARS[type].size;
     this.address = address;
     this.allocation = allocation;
     this.addressWords = [Number(BigInt.asIntN(32, address)), Number(BigInt.asIntN(32, address >> 32n))];

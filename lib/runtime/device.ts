@@ -71,7 +71,7 @@ export class Device {
       );
     }
     const byteLength = byteLengthOf(type, length);
-    return new DeviceArray(type, Number(length), allocate(this.record, memory, byteLength));
+    return new DeviceArray(type, length, allocate(this.record, memory, byteLength));
   }
 
   /** A new device array with a copy of these elements. */
@@ -90,7 +90,7 @@ export class Device {
   /** A new array in pinned host memory. Queued copies to and from it overlap with other work, and kernels can use it. */
   allocHost<T extends Scalar>(type: T, length: number): HostArray<T> {
     const byteLength = byteLengthOf(type, length);
-    return new DeviceArray(type, Number(length), allocate(this.record, 'host', byteLength)) as HostArray<T>;
+    return new DeviceArray(type, length, allocate(this.record, 'host', byteLength)) as HostArray<T>;
   }
 
   /** Registers a typed array with the driver until the result is disposed. Only AMD's plugin pins it. */
@@ -114,14 +114,14 @@ export class Device {
     const isInside = known !== null && address < known.base + BigInt(known.byteLength);
     if (isInside && (known.allocator !== borrowed || known.container !== null)) {
       sliceSpan(spanAt(address, 'the address'), 0, byteLength, 'the allocation at that address');
-      if (canReach(this.record, known)) return new DeviceArray(type, Number(length), known, address, known);
+      if (canReach(this.record, known)) return new DeviceArray(type, length, known, address, known);
       throw refuse(
         'OL_ERRC_INVALID_DEVICE',
         `the address belongs to ${known.location.name}, not to ${this.record.name}`,
       );
     }
     const allocation = new Allocation(address, byteLength, 'device', this.record.location, borrowed);
-    return new DeviceArray(type, Number(length), allocation);
+    return new DeviceArray(type, length, allocation);
   }
 
   /** A new queue, whose work runs in order, and beside that of other queues. */

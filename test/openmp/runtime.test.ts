@@ -43,6 +43,12 @@ describeWithLiboffload('OpenMP and liboffload', () => {
     expect(actual).toBe(expected);
   });
 
+  it('both take a length as a bigint', () => {
+    using fromOpenmp = alloc('i32', 4n as never);
+    using fromDevice = getDevice().alloc('i32', 4n as never);
+    expect([fromOpenmp.length, fromOpenmp.byteLength, fromDevice.length]).toEqual([4, 16, 4]);
+  });
+
   it.each([
     ['openmp.alloc', () => alloc('i32', 16)],
     ['device.alloc', () => getDevice().alloc('i32', 16)],

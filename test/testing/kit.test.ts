@@ -43,6 +43,11 @@ describe('comparing arrays', () => {
   });
 });
 
+it('guards an array whose length is a bigint', () => {
+  using guard = guarded(device, 'i32', 10n as never);
+  expect([guard.array.length, guard.array.byteLength]).toEqual([10, 40]);
+});
+
 it('finds writes on either side of a guarded array', () => {
   using guard = guarded(device, 'i32', 10);
   guard.array.write(new Int32Array(10));

@@ -1,10 +1,10 @@
 // One call that moves a kernel's arrays to the device, launches it, and moves the results back.
-import type { Allocation } from './c/allocations';
-import { checkStillAttached, enqueueCopy } from './c/copies';
-import { enqueueFill } from './c/fills';
-import { checkKernelOf } from './c/launch-shape';
-import type { QueueRecord } from './c/queues';
-import { type Span, spanAt } from './c/spans';
+import type { Allocation } from './memory/allocations';
+import { checkStillAttached, enqueueCopy } from './liboffload/copies';
+import { enqueueFill } from './liboffload/fills';
+import { checkKernelOf } from './liboffload/launch-shape';
+import type { QueueRecord } from './liboffload/queues';
+import { type Span, spanAt } from './memory/spans';
 import { refuse, show } from './core/errors';
 import type { ParameterType, PointerType, ValueType } from './core/parameters';
 import { planRegions, type Range, type Region, type Use } from './core/regions';

@@ -1,13 +1,9 @@
 // The twelve olGet*Info and olGet*InfoSize functions.
 import { libc } from '../../bindings/libc';
-import {
-  OL_EVENT_INFO_QUEUE,
-  OL_QUEUE_INFO_EMPTY,
-  OL_SYMBOL_INFO_KIND,
-} from '../../bindings/generated/llvm-23/constants';
+import { OL_EVENT_INFO_QUEUE, OL_QUEUE_INFO_EMPTY, OL_SYMBOL_INFO_KIND } from '../../bindings/constants';
 import { hex, refuse } from '../core/errors';
 import { checkSize, type SizeT } from '../core/numbers';
-import { findAllocation } from './allocations';
+import { findAllocation } from '../memory/allocations';
 import {
   type Answer,
   answerSize,
@@ -18,11 +14,11 @@ import {
   encodeAnswer,
   type Query,
   type Subject,
-} from './answers';
-import { type Handle, recordOf } from './handles';
-import { liboffload } from './library';
-import { isFromLiboffload } from './memory';
-import { type Memory, sliceSpan, spanAt, spanOfHost } from './spans';
+} from '../liboffload/answers';
+import { type Handle, recordOf } from '../liboffload/handles';
+import { liboffload } from '../liboffload/library';
+import { isFromLiboffload } from '../liboffload/memory';
+import { type Memory, sliceSpan, spanAt, spanOfHost } from '../memory/spans';
 
 /** A checked question. `answer` stands in where the library does not know all, or is not safe to ask. */
 interface Question {

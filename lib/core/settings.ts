@@ -24,6 +24,16 @@ export const settings = {
     if (/^\d+$/.test(value)) return Number(value);
     throw refuse('OL_ERRC_INVALID_VALUE', `LLVM_OFFLOAD_DEVICE is ${show(value)}; set it to gpu, emulator or an index`);
   },
+  /** Whose driver the emulator stands in for. */
+  get emulate(): 'nvidia' | 'amd' {
+    const value = text('LLVM_OFFLOAD_EMULATE') ?? 'nvidia';
+    if (value === 'nvidia' || value === 'amd') return value;
+    throw refuse('OL_ERRC_INVALID_VALUE', `LLVM_OFFLOAD_EMULATE is ${show(value)}; set it to nvidia or amd`);
+  },
+  /** A folder written by `llvm-offload precompile`. */
+  get images(): string | undefined {
+    return path('LLVM_OFFLOAD_IMAGES');
+  },
   /** A path, or a name to look up on PATH. */
   get clang(): string | undefined {
     return text('LLVM_OFFLOAD_CLANG');

@@ -1,9 +1,9 @@
-import { defer } from '../c/openmp/deferred';
-import type { DependOptions } from '../c/openmp/depobj';
-import { deviceOf } from '../c/openmp/devices';
-import { promised } from '../c/openmp/outcome';
-import { Fill, LinearCopy, RectangleCopy, type Transfer } from '../c/openmp/transfers';
-import { OPENMP_CODES } from '../c/spans';
+import { defer } from '../libomptarget/deferred';
+import type { DependOptions } from '../libomptarget/depobj';
+import { deviceOf } from '../libomptarget/devices';
+import { promised } from '../libomptarget/outcome';
+import { Fill, LinearCopy, RectangleCopy, type Transfer } from '../libomptarget/transfers';
+import { OPENMP_CODES } from '../memory/spans';
 import type { Rect } from '../core/rectangles';
 import { SCALARS } from '../core/scalars';
 import {

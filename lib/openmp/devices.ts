@@ -1,6 +1,6 @@
-import { checkDeviceNumber, numberOf, omp_get_default_device, openmp } from '../c/openmp/devices';
-import { allocate } from '../c/openmp/memory';
-import { OPENMP_CODES } from '../c/spans';
+import { checkDeviceNumber, numberOf, omp_get_default_device, openmp } from '../libomptarget/devices';
+import { allocate } from '../libomptarget/memory';
+import { OPENMP_CODES } from '../memory/spans';
 import { refuse, show } from '../core/errors';
 import type { Scalar } from '../core/scalars';
 import { Device } from '../runtime/device';

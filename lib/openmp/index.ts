@@ -1,6 +1,6 @@
 // llvm-offload/openmp: OpenMP's copies, depobjs and tasks, on typed arrays and device arrays.
-export { type DependKind, type DependOptions, Depobj, depobj } from '../c/openmp/depobj';
-export { task, taskwait } from '../c/openmp/tasks';
+export { type DependKind, type DependOptions, Depobj, depobj } from '../libomptarget/depobj';
+export { task, taskwait } from '../libomptarget/tasks';
 export { OffloadError } from '../core/errors';
 export type { Rect } from '../core/rectangles';
 export { DeviceArray } from '../runtime/device-array';

@@ -1,7 +1,7 @@
-import type { Allocation } from '../c/allocations';
-import { copyNow } from '../c/copies';
-import { viewOf } from '../c/host-memory';
-import { LIBOFFLOAD_CODES, type Span, spanAt, type SpanCodes } from '../c/spans';
+import type { Allocation } from '../memory/allocations';
+import { copyNow } from '../liboffload/copies';
+import { viewOf } from '../memory/host-memory';
+import { LIBOFFLOAD_CODES, type Span, spanAt, type SpanCodes } from '../memory/spans';
 import { refuse, show } from '../core/errors';
 import { checkSize } from '../core/numbers';
 import {

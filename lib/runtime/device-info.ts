@@ -1,7 +1,7 @@
-import * as ol from '../../bindings/generated/llvm-23/constants';
-import { ask, type Dimensions, queriesOf } from '../c/answers';
-import { type DeviceRecord, tryAsk } from '../c/devices';
-import { liboffload } from '../c/library';
+import * as ol from '../../bindings/constants';
+import { ask, type Dimensions, queriesOf } from '../liboffload/answers';
+import { type DeviceRecord, tryAsk } from '../liboffload/devices';
+import { liboffload } from '../liboffload/library';
 
 /**
  * The answers of `olGetDeviceInfo`, each under its query's name: `OL_DEVICE_INFO_GLOBAL_MEM_SIZE` is `globalMemSize`.

@@ -1,5 +1,5 @@
-import { elapsedMilliseconds, type EventRecord } from '../c/events';
-import { invalid, notA } from '../c/handles';
+import { elapsedMilliseconds, type EventRecord } from '../liboffload/events';
+import { invalid, notA } from '../liboffload/handles';
 import { refuse, show } from '../core/errors';
 import { checkOptions } from '../core/options';
 import { Owner } from './owner';

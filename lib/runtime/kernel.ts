@@ -1,6 +1,6 @@
-import { invalid, notA } from '../c/handles';
-import { MOST_ARGUMENT_BYTES } from '../c/launch';
-import type { SymbolRecord } from '../c/programs';
+import { invalid, notA } from '../liboffload/handles';
+import { MOST_ARGUMENT_BYTES } from '../liboffload/launch';
+import type { SymbolRecord } from '../liboffload/programs';
 import { findDisagreement } from '../core/agreement';
 import { refuse } from '../core/errors';
 import { checkSize } from '../core/numbers';

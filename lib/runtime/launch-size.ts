@@ -1,6 +1,6 @@
 // From the size that a caller gives to a launch's shape. This runs for every launch, and allocates nothing.
-import { mostThreadsPerGroup, optimalGroupSize, type Shape } from '../c/launch-shape';
-import type { SymbolRecord } from '../c/programs';
+import { mostThreadsPerGroup, optimalGroupSize, type Shape } from '../liboffload/launch-shape';
+import type { SymbolRecord } from '../liboffload/programs';
 import { OffloadError, refuse, show } from '../core/errors';
 import { checkSize, isCount } from '../core/numbers';
 

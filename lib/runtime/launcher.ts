@@ -1,11 +1,11 @@
 // Checks a kernel's arguments and stores them in its block. This runs for every launch, and allocates nothing.
-import type { Allocation } from '../c/allocations';
-import { ArgumentBlock } from '../c/argument-block';
-import { invalid } from '../c/handles';
-import { canReach, enqueueLaunch } from '../c/launch';
-import { checkKernelOf, checkShape } from '../c/launch-shape';
-import type { SymbolRecord } from '../c/programs';
-import type { QueueRecord } from '../c/queues';
+import type { Allocation } from '../memory/allocations';
+import { ArgumentBlock } from '../liboffload/argument-block';
+import { invalid } from '../liboffload/handles';
+import { canReach, enqueueLaunch } from '../liboffload/launch';
+import { checkKernelOf, checkShape } from '../liboffload/launch-shape';
+import type { SymbolRecord } from '../liboffload/programs';
+import type { QueueRecord } from '../liboffload/queues';
 import { type ErrorCode, type OffloadError, refuse, show } from '../core/errors';
 import { alignmentOf, alignUp, type ParameterType, type PointerType, sizeOf, typeName } from '../core/parameters';
 import { describeRange, storeScalar } from '../core/scalar-values';

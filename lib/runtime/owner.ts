@@ -1,4 +1,4 @@
-import type { Resource } from '../c/resource';
+import type { Resource } from '../memory/resource';
 import { checkRecord, releaseNow, releaseWhenCollected } from './ownership';
 
 /** Something that owns a native resource, until it is disposed or collected. */

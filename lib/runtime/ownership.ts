@@ -1,4 +1,4 @@
-import { Resource } from '../c/resource';
+import { Resource } from '../memory/resource';
 import { refuse } from '../core/errors';
 
 /** Called with each resource that is about to be released because its owner was dropped. */

@@ -1,6 +1,6 @@
-import type { Allocation } from '../c/allocations';
-import { invalid } from '../c/handles';
-import type { ProgramRecord } from '../c/programs';
+import type { Allocation } from '../memory/allocations';
+import { invalid } from '../liboffload/handles';
+import type { ProgramRecord } from '../liboffload/programs';
 import { refuse } from '../core/errors';
 import { type ParameterType, typeName, type ValueType } from '../core/parameters';
 import { checkScalar, sameElements, type Scalar, SCALARS } from '../core/scalars';

@@ -1,10 +1,10 @@
-import { enqueueCopy } from '../c/copies';
-import { checkCallback } from '../c/devices';
-import { EventRecord } from '../c/events';
-import { enqueueFill } from '../c/fills';
-import { invalid } from '../c/handles';
-import { enqueueCall, type QueueRecord } from '../c/queues';
-import { LIBOFFLOAD_CODES } from '../c/spans';
+import { enqueueCopy } from '../liboffload/copies';
+import { checkCallback } from '../liboffload/devices';
+import { EventRecord } from '../liboffload/events';
+import { enqueueFill } from '../liboffload/fills';
+import { invalid } from '../liboffload/handles';
+import { enqueueCall, type QueueRecord } from '../liboffload/queues';
+import { LIBOFFLOAD_CODES } from '../memory/spans';
 import { refuse, show } from '../core/errors';
 import { checkOptions } from '../core/options';
 import type { ParameterType } from '../core/parameters';

@@ -1,4 +1,4 @@
-import type { Registration } from '../c/registrations';
+import type { Registration } from '../liboffload/registrations';
 import { Owner } from './owner';
 
 /** A typed array's registration with a device. */

@@ -1,7 +1,7 @@
 // The queues and the device memory that offload() borrows for the length of a call.
-import { type Allocation, onMemoryPressure } from '../c/allocations';
-import { allocate } from '../c/memory';
-import { QueueRecord } from '../c/queues';
+import { type Allocation, onMemoryPressure } from '../memory/allocations';
+import { allocate } from '../liboffload/memory';
+import { QueueRecord } from '../liboffload/queues';
 import { settings } from '../core/settings';
 import type { Device } from './device';
 

@@ -1,10 +1,10 @@
-import { Allocation, liveAllocations } from '../c/allocations';
-import { EventRecord } from '../c/events';
-import { liveRecords } from '../c/handles';
-import { ProgramRecord } from '../c/programs';
-import { QueueRecord } from '../c/queues';
-import { liveRegistrations } from '../c/registrations';
-import type { Resource } from '../c/resource';
+import { Allocation, liveAllocations } from '../memory/allocations';
+import { EventRecord } from '../liboffload/events';
+import { liveRecords } from '../liboffload/handles';
+import { ProgramRecord } from '../liboffload/programs';
+import { QueueRecord } from '../liboffload/queues';
+import { liveRegistrations } from '../liboffload/registrations';
+import type { Resource } from '../memory/resource';
 import { collectionListeners } from '../runtime/ownership';
 import { runnerGlobal } from './runner';
 

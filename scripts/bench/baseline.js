@@ -5,7 +5,7 @@ const { join } = require('node:path');
 const openmp = require('llvm-offload/openmp');
 const { openLibrary } = require('../../dist/bindings/native');
 const { installationFor } = require('../../dist/bindings/runtimes');
-const { hostDevice } = require('../../dist/lib/c/devices');
+const { hostDevice } = require('../../dist/lib/liboffload/devices');
 const { runToolSync } = require('../../dist/lib/toolchain/tools');
 
 /** The C jobs, working on this queue and its device. */

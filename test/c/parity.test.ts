@@ -2,7 +2,7 @@
 import { loadLiboffload, readError } from '../../bindings/liboffload';
 import { compileImage, getDevice } from '../../lib';
 import * as c from '../../lib/c';
-import { hostDevice } from '../../lib/c/devices';
+import { hostDevice } from '../../lib/liboffload/devices';
 import { ERROR_NAMES } from '../../lib/core/errors';
 import { thrownBy } from '../support/errors';
 import { otherDevice, RELEASE, SOURCE } from '../support/kernels';

@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { Device, DeviceArray, Event, Kernel, Program, Queue } from '../../lib';
-import { QueueRecord } from '../../lib/c/queues';
+import { QueueRecord } from '../../lib/liboffload/queues';
 import { describeEachDevice, failOnLeaks } from '../../lib/testing';
 import { runScript } from '../support/child';
 import { expectRefusal } from '../support/errors';

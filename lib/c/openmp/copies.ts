@@ -2,13 +2,13 @@
 import { types } from 'node:util';
 import { refuse, show } from '../../core/errors';
 import { checkSize, isNull, type SizeT } from '../../core/numbers';
-import { resolveRegistered } from '../registrations';
-import { type Memory, OPENMP_CODES, sliceSpan, type Span, spanAt } from '../spans';
-import { defer } from './deferred';
-import { checkDepobjs, type DependList, type Depobj, NO_DEPENDENCES } from './depobj';
-import { checkDeviceNumber, checkDeviceOf, openmp } from './devices';
-import { REPORTED_BY_TASKWAIT } from './outcome';
-import { Fill, LinearCopy, RectangleCopy, type Transfer } from './transfers';
+import { resolveRegistered } from '../../liboffload/registrations';
+import { type Memory, OPENMP_CODES, sliceSpan, type Span, spanAt } from '../../memory/spans';
+import { defer } from '../../libomptarget/deferred';
+import { checkDepobjs, type DependList, type Depobj, NO_DEPENDENCES } from '../../libomptarget/depobj';
+import { checkDeviceNumber, checkDeviceOf, openmp } from '../../libomptarget/devices';
+import { REPORTED_BY_TASKWAIT } from '../../libomptarget/outcome';
+import { Fill, LinearCopy, RectangleCopy, type Transfer } from '../../libomptarget/transfers';
 
 /** A `const size_t *`. Its first `numDims` items count. */
 export type SizeList = ArrayLike<SizeT> | null;

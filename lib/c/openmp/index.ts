@@ -9,7 +9,7 @@ export {
   omp_target_memset_async,
   type SizeList,
 } from './copies';
-export { type DependKind, type DependOptions, Depobj, depobj } from './depobj';
+export { type DependKind, type DependOptions, Depobj, depobj } from '../../libomptarget/depobj';
 export {
   omp_get_default_device,
   omp_get_device_from_uid,
@@ -21,7 +21,7 @@ export {
   omp_invalid_device,
   omp_is_initial_device,
   omp_set_default_device,
-} from './devices';
+} from '../../libomptarget/devices';
 export {
   omp_get_mapped_ptr,
   omp_target_associate_ptr,
@@ -38,5 +38,5 @@ export {
   llvm_omp_target_free_shared,
   omp_target_alloc,
   omp_target_free,
-} from './memory';
-export { task, taskwait } from './tasks';
+} from '../../libomptarget/memory';
+export { task, taskwait } from '../../libomptarget/tasks';

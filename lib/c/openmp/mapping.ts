@@ -2,8 +2,8 @@
 import { oncePerThread } from '../../../bindings/openmp-shared';
 import { fail, hex, refuse } from '../../core/errors';
 import { checkSize, isNull, type SizeT } from '../../core/numbers';
-import { type Memory, OPENMP_CODES, sliceSpan, type Span, spanAt } from '../spans';
-import { checkDeviceNumber, checkDeviceOf, openmp, routineSince22 } from './devices';
+import { type Memory, OPENMP_CODES, sliceSpan, type Span, spanAt } from '../../memory/spans';
+import { checkDeviceNumber, checkDeviceOf, openmp, routineSince22 } from '../../libomptarget/devices';
 
 interface Association {
   readonly device: number;

@@ -1,0 +1,180 @@
+// Programs, and the kernels and global variables in them.
+import * as ol from '../../bindings/constants';
+import { libc } from '../../bindings/libc';
+import { fail, OffloadError, refuse, show } from '../core/errors';
+import { checkEnumerator, checkSize, codeForPointer, type SizeT } from '../core/numbers';
+import type { GlobalSignature, KernelSignature } from '../core/signature';
+import { emulatorFingerprint } from '../emulator';
+import { checkImageTarget, type ImageInfo, readImage } from '../image';
+import { Allocation } from '../memory/allocations';
+import { ask } from './answers';
+import type { ArgumentBlock } from './argument-block';
+import { type DeviceRecord, targetOf } from './devices';
+import { addHandle, type Handle, recordOf, removeHandle } from './handles';
+import { callForWord, call } from './library';
+import { borrowed } from './memory';
+import { releaseIntoQuarantine } from '../memory/quarantine';
+import { Resource } from '../memory/resource';
+import { type Memory, sliceSpan, spanOfHost } from '../memory/spans';
+
+export interface SymbolRecord {
+  readonly kind: 'symbol';
+  readonly handle: bigint;
+  readonly program: ProgramRecord;
+  readonly name: string;
+  readonly isKernel: boolean;
+  /** Null for a variable, and for a kernel of an image that cannot be read. */
+  readonly signature: KernelSignature | null;
+  /** A variable's declaration, where the image tells it, and its memory. */
+  readonly declaration: GlobalSignature | null;
+  readonly allocation: Allocation | null;
+  /** What `olLaunchKernel` packs its arguments in. */
+  block?: ArgumentBlock;
+}
+
+/** A private copy with a NUL after it, since the driver is not told the size and reads PTX up to one. */
+function copyImage(pointer: unknown, byteLength: number, name: string): Uint8Array {
+  const { address } = sliceSpan(spanOfHost(pointer, name), 0, byteLength, name);
+  const image = new Uint8Array(byteLength + 1);
+  libc().memmove(image, address, byteLength);
+  return image;
+}
+
+/** What the image is, or `OL_ERRC_INVALID_BINARY` if the device cannot run it. The library itself does not look. */
+function inspectImage(device: DeviceRecord, image: Uint8Array): ImageInfo {
+  const info = readImage(image.subarray(0, -1), targetOf(device));
+  checkImageTarget(info, targetOf(device), device.emulated ? emulatorFingerprint() : undefined);
+  return info;
+}
+
+export class ProgramRecord extends Resource {
+  readonly kind = 'program';
+  readonly handle: bigint;
+  readonly info: ImageInfo;
+  private readonly symbols = new Map<string, SymbolRecord>();
+
+  constructor(
+    readonly device: DeviceRecord,
+    pointer: unknown,
+    byteLength: number,
+    name: string,
+  ) {
+    super();
+    const image = copyImage(pointer, byteLength, name);
+    if (device.isHost) throw refuse('OL_ERRC_UNSUPPORTED', `${device.name} cannot run kernels, so it takes no program`);
+    this.info = inspectImage(device, image);
+    try {
+      const size = this.info.format === 'ptx' ? image.length : byteLength;
+      this.handle = callForWord('olCreateProgram', device.handle, image, size);
+    } catch (error) {
+      if (!(error instanceof OffloadError) || error.code !== 'OL_ERRC_UNKNOWN') throw error;
+      throw fail('OL_ERRC_INVALID_BINARY', `${device.name} did not take the image: ${error.message}`);
+    }
+    addHandle(this);
+  }
+
+  /** A kernel or a variable, by its name in the source or in the image. */
+  symbol(name: unknown, isKernel: boolean): SymbolRecord {
+    if (typeof name !== 'string' || name.includes('\0')) {
+      throw refuse(codeForPointer(name), `the name is ${show(name)}; give a string without NUL`);
+    }
+    const { kernels, globals } = this.info;
+    const [signature, declaration] = [findNamed(kernels, name), findNamed(globals, name)];
+    const found = isKernel ? signature : declaration;
+    if (found === null && (isKernel ? kernels : globals) !== null) {
+      throw this.missing(name, isKernel, (isKernel ? declaration : signature) !== null);
+    }
+    const symbolName = found?.symbol ?? name;
+    const key = `${isKernel} ${symbolName}`;
+    let record = this.symbols.get(key);
+    if (record === undefined) {
+      const kind = isKernel ? ol.OL_SYMBOL_KIND_KERNEL : ol.OL_SYMBOL_KIND_GLOBAL_VARIABLE;
+      const handle = callForWord('olGetSymbol', this.handle, symbolName, kind);
+      const parts = isKernel
+        ? { signature, declaration: null, allocation: null }
+        : { signature: null, declaration, allocation: this.memoryOf(handle, declaration) };
+      record = { kind: 'symbol', handle, program: this, name: found?.name ?? name, isKernel, ...parts };
+      this.symbols.set(key, record);
+      addHandle(record);
+    }
+    return record;
+  }
+
+  protected forget(): void {
+    removeHandle(this);
+    for (const symbol of this.symbols.values()) {
+      removeHandle(symbol);
+      symbol.allocation?.release();
+    }
+  }
+
+  protected destroy(): void {
+    call('olDestroyProgram', this.handle);
+  }
+
+  private memoryOf(handle: bigint, declaration: GlobalSignature | null): Allocation {
+    const address = ask('Symbol', handle, ol.OL_SYMBOL_INFO_GLOBAL_VARIABLE_ADDRESS);
+    const byteLength = ask('Symbol', handle, ol.OL_SYMBOL_INFO_GLOBAL_VARIABLE_SIZE);
+    const allocation = new Allocation(address, byteLength, 'device', this.device.location, borrowed);
+    allocation.readOnly = declaration?.readOnly === true;
+    allocation.container = this;
+    if (byteLength > 0) this.hold();
+    return allocation;
+  }
+
+  private missing(name: string, isKernel: boolean, isOtherKind: boolean): OffloadError {
+    const [wanted, other] = isKernel ? ['kernel', 'global variable'] : ['global variable', 'kernel'];
+    if (isOtherKind) return refuse('OL_ERRC_NOT_FOUND', `${name} is a ${other}, and no ${wanted}`);
+    const names = (isKernel ? this.info.kernels : this.info.globals)?.map((each) => each.name) ?? [];
+    const has = names.length === 0 ? 'none at all' : names.join(', ');
+    return refuse('OL_ERRC_NOT_FOUND', `the program has no ${wanted} ${show(name)}; it has ${has}`);
+  }
+}
+
+/** By its symbol, by its whole name however spaced, or without namespace and arguments where only one fits. */
+function findNamed<Item extends { name: string; symbol: string }>(
+  items: readonly Item[] | null,
+  name: string,
+): Item | null {
+  const squeeze = (text: string): string => text.replace(/\s+/g, '');
+  const wanted = squeeze(name);
+  const exact = items?.find((item) => item.symbol === name) ?? items?.find((item) => squeeze(item.name) === wanted);
+  if (exact !== undefined) return exact;
+  const fits = (whole: string): boolean =>
+    [whole, whole.replace(/[<(].*/, '')].some((form) => form === wanted || form.endsWith(`::${wanted}`));
+  const candidates = items?.filter((item) => fits(squeeze(item.name))) ?? [];
+  return candidates.length === 1 ? candidates[0] : null;
+}
+
+/** Loads the first `ProgDataSize` bytes of an image onto a device. */
+export function olCreateProgram(Device: Handle, ProgData: Memory | null, ProgDataSize: SizeT): bigint {
+  const device = recordOf('device', Device, 'Device');
+  return new ProgramRecord(device, ProgData, checkSize(ProgDataSize, 'ProgDataSize'), 'ProgData').handle;
+}
+
+/** Whether a device can run an image. */
+export function olIsValidBinary(Device: Handle, ProgData: Memory | null, ProgDataSize: SizeT): boolean {
+  const device = recordOf('device', Device, 'Device');
+  const image = copyImage(ProgData, checkSize(ProgDataSize, 'ProgDataSize'), 'ProgData');
+  if (device.isHost) return false;
+  try {
+    // The library judges ELF files only, and says no to PTX and fatbins that it would load.
+    if (['ptx', 'fatbin'].includes(inspectImage(device, image).format)) return true;
+  } catch (error) {
+    if (error instanceof OffloadError && error.code === 'OL_ERRC_INVALID_BINARY') return false;
+    throw error;
+  }
+  return callForWord('olIsValidBinary', device.handle, image, image.length - 1) !== 0n;
+}
+
+/** Destroys a program and its symbols, once the queued work that uses them is over. */
+export function olDestroyProgram(Program: Handle): void {
+  releaseIntoQuarantine(recordOf('program', Program, 'Program'));
+}
+
+/** The handle of a program's kernel or global variable. */
+export function olGetSymbol(Program: Handle, Name: string | null, Kind: number): bigint {
+  const program = recordOf('program', Program, 'Program');
+  const kind = checkEnumerator(Kind, 'Kind', 'ol_symbol_kind_t', ol.OL_SYMBOL_KIND_LAST);
+  return program.symbol(Name, kind === ol.OL_SYMBOL_KIND_KERNEL).handle;
+}

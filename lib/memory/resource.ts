@@ -1,0 +1,104 @@
+import type { Timeline } from '../schedule/timeline';
+
+/** Released, but waiting for work that still uses it. */
+const lingering = new Set<Resource>();
+
+/**
+ * Something native that queued work may use. Releasing it ends its use by callers at once,
+ * and destroys it when the last of that work is over.
+ */
+export abstract class Resource {
+  released = false;
+  /** The package's own, such as scratch memory, which is no leak of the user's. */
+  internal = false;
+  private holds = 0;
+  // Nearly everything is used by one queue at a time, and a launch must not allocate, so the latest use has fields.
+  private latestTimeline: Timeline | null = null;
+  private latestPosition = 0;
+  private otherUses: Map<Timeline, number> | null = null;
+
+  /** Makes it unreachable for callers. */
+  protected abstract forget(): void;
+  /** Frees the native thing. */
+  protected abstract destroy(): void;
+
+  get isHeld(): boolean {
+    return this.holds > 0;
+  }
+
+  /** Notes that the operation at `position` of a queue uses it. */
+  use(timeline: Timeline, position: number): void {
+    if (this.latestTimeline !== timeline) this.changeTimeline(timeline);
+    this.latestPosition = position;
+  }
+
+  /** Keeps it from being destroyed until the matching `unhold`, for work that is on no queue. */
+  hold(): void {
+    this.holds++;
+  }
+
+  unhold(): void {
+    if (--this.holds > 0 || !this.released) return;
+    lingering.delete(this);
+    try {
+      this.destroy();
+    } catch {
+      // Only a lost device refuses to free, and the waits on it have said so. Nobody is here to tell.
+    }
+  }
+
+  release(): void {
+    if (this.released) return;
+    this.released = true;
+    this.hold();
+    this.forget();
+    for (const [timeline, position] of this.uses()) {
+      if (timeline.hasReached(position)) continue;
+      this.hold();
+      timeline.whenReached(position, () => this.unhold());
+    }
+    if (this.holds > 1) lingering.add(this);
+    this.unhold();
+  }
+
+  /** Blocks until the queues' work on it is over, and throws that work's failure. */
+  finishUses(): void {
+    if (this.latestTimeline === null) return;
+    const uses = this.uses();
+    for (const [timeline, position] of uses) timeline.checkCanBlock(position);
+    for (const [timeline, position] of uses) timeline.syncForCopy(position);
+    this.latestTimeline = this.otherUses = null;
+  }
+
+  /** Blocks until the queues' work on it is over, unless a host function stands in the way. */
+  awaitUses(): void {
+    for (const [timeline, position] of this.uses()) if (timeline.canBlock(position)) timeline.block(position);
+  }
+
+  private uses(): [Timeline, number][] {
+    return this.latestTimeline === null ? [] : [[this.latestTimeline, this.latestPosition], ...(this.otherUses ?? [])];
+  }
+
+  private changeTimeline(timeline: Timeline): void {
+    const previous = this.latestTimeline;
+    this.latestTimeline = timeline;
+    if (previous === null) return;
+    const others = (this.otherUses ??= new Map<Timeline, number>());
+    others.set(previous, this.latestPosition).delete(timeline);
+    // Dropping finished uses only at powers of two keeps the cost constant when many queues share one array.
+    if (others.size < 8 || (others.size & (others.size - 1)) !== 0) return;
+    for (const [other, position] of others) if (other.isSettled(position)) others.delete(other);
+  }
+}
+
+export function lingeringResources(): ReadonlySet<Resource> {
+  return lingering;
+}
+
+/** Blocks until the oldest `count` released resources are destroyed, where only queued work holds them. */
+export function finishReleases(count = Infinity): void {
+  for (const resource of lingering) {
+    if (count-- <= 0) return;
+    resource.awaitUses();
+  }
+}

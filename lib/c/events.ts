@@ -1,0 +1,40 @@
+// liboffload's functions for events, under their C names.
+import { OL_EVENT_FLAGS_LAST, OL_EVENT_FLAGS_NONE } from '../../bindings/constants';
+import { checkEnumerator, checkList, checkSize, type SizeT } from '../core/numbers';
+import { elapsedMilliseconds, EventRecord } from '../liboffload/events';
+import { type Handle, recordOf } from '../liboffload/handles';
+import { requireRelease23 } from '../liboffload/library';
+import { releaseIntoQuarantine } from '../memory/quarantine';
+
+/** An event that completes with the work enqueued so far. Profiling needs LLVM 23. */
+export function olCreateEvent(Queue: Handle, Flags: number = OL_EVENT_FLAGS_NONE): bigint {
+  const queue = recordOf('queue', Queue, 'Queue');
+  const timed = checkEnumerator(Flags, 'Flags', 'ol_event_flags_t', OL_EVENT_FLAGS_LAST) !== OL_EVENT_FLAGS_NONE;
+  if (timed) requireRelease23('OL_EVENT_FLAGS_ENABLE_PROFILING');
+  return new EventRecord(queue, timed).handle;
+}
+
+/** Destroys an event. Queues that wait for it still do. */
+export function olDestroyEvent(Event: Handle): void {
+  releaseIntoQuarantine(recordOf('event', Event, 'Event'));
+}
+
+/** Blocks until an event is complete. It throws at once if a host function stands before it. */
+export function olSyncEvent(Event: Handle): void {
+  const { queue, position } = recordOf('event', Event, 'Event');
+  queue.timeline.sync(position);
+}
+
+/** Makes a queue's later work wait for the first `NumEvents` events of the list. */
+export function olWaitEvents(Queue: Handle, Events: ArrayLike<Handle> | null, NumEvents?: SizeT): void {
+  const queue = recordOf('queue', Queue, 'Queue');
+  const count = NumEvents === undefined ? undefined : checkSize(NumEvents, 'NumEvents');
+  const events = checkList(Events, 'Events', count).map((event, index) => recordOf('event', event, `Events[${index}]`));
+  for (const event of events) event.holdBack(queue);
+}
+
+/** The milliseconds between two complete events that were made with profiling. Needs LLVM 23. */
+export function olGetEventElapsedTime(StartEvent: Handle, EndEvent: Handle): number {
+  requireRelease23('olGetEventElapsedTime');
+  return elapsedMilliseconds(recordOf('event', StartEvent, 'StartEvent'), recordOf('event', EndEvent, 'EndEvent'));
+}

@@ -1,6 +1,9 @@
 // llvm-offload: devices, typed memory, queues and kernels, through LLVM's liboffload.
 export { compile, compileImage, type CompileImageOptions, type CompileOptions } from './compiler';
+export type { ElementType } from './core/elements';
 export { type ErrorCode, OffloadError } from './core/errors';
+export type { Half } from './core/halves';
+export { pack, type Packable, unpack, type Unpacked } from './core/packing';
 export {
   array,
   type ArrayType,
@@ -20,17 +23,7 @@ export {
 export type { Rect } from './core/rectangles';
 export type { Scalar, ScalarValue, TypedArray, TypedArrays } from './core/scalars';
 export type { DeviceChoice } from './core/settings';
-export {
-  type AtomicUpdate,
-  type Coordinates,
-  kernel,
-  type KernelArray,
-  type KernelFunction,
-  type KernelValue,
-  type ReadonlyKernelArray,
-  type Thread,
-  type TypeScriptKernel,
-} from './language';
+export * from './language';
 export { type Compilable, offload, type OffloadOptions } from './offload';
 export type { Argument, Arguments } from './runtime/argument-types';
 export { Device, getDevice, getDevices } from './runtime/device';

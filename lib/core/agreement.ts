@@ -1,4 +1,5 @@
 // Whether the parameter types that a caller declares can describe those that an image has.
+import { isHalf } from './halves';
 import {
   type ParameterType,
   type PointerType,
@@ -11,12 +12,19 @@ import {
 import { sameElements } from './scalars';
 import type { Parameter } from './signature';
 
+/** True if `actual` says nothing against `declared`. Halves were once opaque, so lists give other types for them. */
+function isOpenTo(declared: ParameterType, actual: ValueType): boolean {
+  if (isHalf(actual)) return !isHalf(declared) || declared === actual;
+  return typeof actual !== 'string' && actual.kind === 'opaque';
+}
+
 function pointersAgree(declared: PointerType, actual: PointerType): boolean {
   if (actual.direction === 'input' && declared.direction !== 'input') return false;
   const [element, actualElement] = [declared.element, actual.element];
+  if (isOpenTo(element, actualElement)) return true;
   if (typeof actualElement === 'string') return typeof element === 'string' && sameElements(element, actualElement);
   // A pointer to a struct, a vector or void takes any array, so it may be declared with the scalars that it will get.
-  return typeof element === 'string' || actualElement.kind === 'opaque' || agrees(element, actualElement);
+  return typeof element === 'string' || agrees(element, actualElement);
 }
 
 function structsAgree({ fields }: StructType, actual: StructType): boolean {
@@ -34,7 +42,7 @@ function structsAgree({ fields }: StructType, actual: StructType): boolean {
 
 function agrees(declared: ParameterType, actual: ValueType): boolean {
   if (sizeOf(declared) !== sizeOf(actual)) return false;
-  if (typeof actual !== 'string' && actual.kind === 'opaque') return true;
+  if (isOpenTo(declared, actual)) return true;
   if (typeof declared === 'string') return declared === actual;
   if (declared.kind === 'opaque') return true;
   if (declared.kind === 'local') {

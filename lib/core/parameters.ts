@@ -43,7 +43,7 @@ export interface ArrayType<Element extends ValueType = ValueType> {
   readonly alignment?: number;
 }
 
-/** Bytes whose meaning is not known: a union, a half, `void` (size 1), a parameter of an image built elsewhere. */
+/** Bytes whose meaning is not known: a union, `void` (size 1), a parameter of an image built elsewhere. */
 export interface OpaqueType {
   readonly kind: 'opaque';
   /** As the source or the image spells it. */
@@ -66,10 +66,12 @@ export type ValueType = Scalar | PointerType | StructType | ArrayType | OpaqueTy
 /** The type of one kernel parameter. */
 export type ParameterType = ValueType | LocalType;
 
+/** The first multiple of `alignment` from `offset` on. */
 export function alignUp(offset: number, alignment: number): number {
   return Math.ceil(offset / alignment) * alignment;
 }
 
+/** C's `alignof`. */
 export function alignmentOf(type: ParameterType): number {
   if (typeof type === 'string') return SCALARS[type].size;
   if (type.kind === 'pointer') return 8;
@@ -77,6 +79,7 @@ export function alignmentOf(type: ParameterType): number {
   return type.kind === 'array' ? (type.alignment ?? alignmentOf(type.element)) : type.alignment;
 }
 
+/** C's `sizeof`. */
 export function sizeOf(type: ParameterType): number {
   if (typeof type === 'string') return SCALARS[type].size;
   if (type.kind === 'pointer' || type.kind === 'local') return alignmentOf(type) * (type.counted ? 2 : 1);
@@ -111,40 +114,91 @@ export function typeName(type: ParameterType): string {
   }
 }
 
-/** Whether untrusted data is a whole, consistent type: nothing in it lies outside its size. */
-export function isValueType(value: unknown, depth = 0): value is ValueType {
-  if (typeof value !== 'object' || value === null || depth > 64) return isScalar(value);
-  const type = value as Exclude<ValueType, Scalar>;
+/** The limits of a type, and of a kernel's parameter list. */
+export const TYPE_LIMITS = {
+  /** How deep structs, arrays and pointers may nest. */
+  depth: 64,
+  /** The fields of one type, counting those of a nested struct again wherever it is used. */
+  fields: 65_536,
+  /** The bytes of a kernel's arguments together. No NVIDIA GPU takes more. */
+  argumentBytes: 32_764,
+  /** The parameters of one kernel. */
+  parameters: 8191,
+} as const;
+
+/** Walks untrusted data as a type. It stops at the limits, so a struct that doubles at each level costs little. */
+function examine(root: unknown): 'valid' | 'invalid' | 'too deep' | 'too many fields' {
   const isAlignment = (alignment: unknown): boolean => isCount(alignment) && alignment > 0;
-  switch (type.kind) {
-    case 'pointer':
-      return ['input', 'output', 'inout'].includes(type.direction) && isValueType(type.element, depth + 1);
-    case 'array':
-      return isCount(type.length) && isAlignment(type.alignment ?? 1) && isValueType(type.element, depth + 1);
-    case 'opaque':
-      return typeof type.name === 'string' && isCount(type.size) && isAlignment(type.alignment);
-    case 'struct': {
-      const fits = (field: Field | null): boolean =>
-        typeof field?.name === 'string' &&
-        isCount(field.offset) &&
-        isValueType(field.type, depth + 1) &&
-        field.offset + sizeOf(field.type) <= type.size;
-      return isCount(type.size) && isAlignment(type.alignment) && Array.isArray(type.fields) && type.fields.every(fits);
+  let [fields, deepest] = [0, 0];
+  const isValid = (value: unknown, depth: number): boolean => {
+    if (typeof value !== 'object' || value === null) return isScalar(value);
+    deepest = Math.max(deepest, depth);
+    if (depth > TYPE_LIMITS.depth) return false;
+    const type = value as Exclude<ValueType, Scalar>;
+    switch (type.kind) {
+      case 'pointer':
+        return ['input', 'output', 'inout'].includes(type.direction) && isValid(type.element, depth + 1);
+      case 'array':
+        return isCount(type.length) && isAlignment(type.alignment ?? 1) && isValid(type.element, depth + 1);
+      case 'opaque':
+        return typeof type.name === 'string' && isCount(type.size) && isAlignment(type.alignment);
+      case 'struct': {
+        const fits = (field: Field | null): boolean =>
+          ++fields <= TYPE_LIMITS.fields &&
+          typeof field?.name === 'string' &&
+          isCount(field.offset) &&
+          isValid(field.type, depth + 1) &&
+          field.offset + sizeOf(field.type) <= type.size;
+        return (
+          isCount(type.size) && isAlignment(type.alignment) && Array.isArray(type.fields) && type.fields.every(fits)
+        );
+      }
+      default:
+        return false;
     }
-    default:
-      return false;
+  };
+  if (isValid(root, 0)) return 'valid';
+  return deepest > TYPE_LIMITS.depth ? 'too deep' : fields > TYPE_LIMITS.fields ? 'too many fields' : 'invalid';
+}
+
+/** True if untrusted data is a whole, consistent type within the limits: nothing in it lies outside its size. */
+export function isValueType(value: unknown): value is ValueType {
+  return examine(value) === 'valid';
+}
+
+/** Refuses anything but a type within the limits. `what` names it in the message. */
+export function checkValueType(type: unknown, what: string): void {
+  switch (examine(type)) {
+    case 'too deep':
+      throw refuse('OL_ERRC_INVALID_SIZE', `${what} is nested deeper than the limit of ${TYPE_LIMITS.depth} levels`);
+    case 'too many fields':
+      throw refuse(
+        'OL_ERRC_INVALID_SIZE',
+        `${what} has more than the limit of ${TYPE_LIMITS.fields} fields, counting those of the structs inside it`,
+      );
+    case 'invalid':
+      throw refuse(
+        'OL_ERRC_INVALID_ARGUMENT',
+        `${what} is ${show(type)}, which is not a type; use a scalar such as 'f32', or input(), output(), inout(), struct() or array()`,
+      );
   }
 }
 
-function checkValueType(type: unknown, what: string): void {
-  if (isValueType(type)) return;
+/** Refuses a parameter list that no GPU would take. `what` names the kernel or the list in the message. */
+export function checkParameterLimits(types: readonly ParameterType[], what: string): void {
+  const { parameters, argumentBytes } = TYPE_LIMITS;
+  if (types.length > parameters) {
+    throw refuse('OL_ERRC_INVALID_SIZE', `${what} has ${types.length} parameters, and the limit is ${parameters}`);
+  }
+  const { end } = layOut(types);
+  if (end <= argumentBytes) return;
   throw refuse(
-    'OL_ERRC_INVALID_ARGUMENT',
-    `${what} is ${show(type)}, which is not a type; use a scalar such as 'f32', or input(), output(), inout(), struct() or array()`,
+    'OL_ERRC_INVALID_SIZE',
+    `${what} takes ${end} bytes of arguments, and the limit is ${argumentBytes}; pass large data by pointer`,
   );
 }
 
-/** Refuses anything but a list of parameter types. */
+/** Refuses anything but a list of parameter types within the limits. */
 export function checkParameterTypes(params: unknown): asserts params is readonly ParameterType[] {
   if (!Array.isArray(params)) {
     throw refuse('OL_ERRC_INVALID_ARGUMENT', `params is ${show(params)}; give a list such as ['u32', input('f32')]`);
@@ -153,6 +207,7 @@ export function checkParameterTypes(params: unknown): asserts params is readonly
     if (type?.kind === 'local') checkScalar(type.element);
     else checkValueType(type, `params[${index}]`);
   }
+  checkParameterLimits(params as ParameterType[], 'params');
 }
 
 function pointer<Element extends ValueType, Way extends Direction>(
@@ -200,14 +255,16 @@ export function struct<const Fields extends Record<string, ValueType>>(fields: F
     throw refuse('OL_ERRC_INVALID_ARGUMENT', `struct() got ${show(fields)}; give its fields, such as { x: 'f32' }`);
   }
   for (const [name, type] of entries) checkValueType(type, `the field ${name}`);
-  return Object.freeze(structOf(entries)) as StructType<Fields>;
+  const type = structOf(entries);
+  checkValueType(type, 'the struct');
+  return Object.freeze(type) as StructType<Fields>;
 }
 
 /** Lays out fields that have been checked. */
 export function structOf(entries: readonly (readonly [name: string, type: ValueType])[]): StructType {
   const members = entries.map(([, type]) => type);
   const { offsets, end } = layOut(members);
-  const alignment = Math.max(...members.map(alignmentOf));
+  const alignment = members.reduce((most, type) => Math.max(most, alignmentOf(type)), 1);
   return {
     kind: 'struct',
     fields: entries.map(([name, type], index) => ({ name, type, offset: offsets[index] })),

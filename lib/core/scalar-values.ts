@@ -1,4 +1,5 @@
 // JavaScript values as C scalars. Nothing wraps, truncates or overflows: what does not fit is refused.
+import { halfBits, halfValue } from './halves';
 import { type Scalar, SCALARS } from './scalars';
 
 const WORD = 2 ** 32;
@@ -31,6 +32,12 @@ export function storeScalar(view: DataView, offset: number, type: Scalar, value:
     case 'f64':
       view.setFloat64(offset, value, true);
       return true;
+    case 'f16':
+    case 'bf16': {
+      const bits = halfBits(type, value);
+      view.setUint16(offset, bits, true);
+      return Number.isFinite(halfValue(type, bits)) || !Number.isFinite(value);
+    }
     case 'i32':
       view.setInt32(offset, value, true);
       return (value | 0) === value;
@@ -52,11 +59,32 @@ export function storeScalar(view: DataView, offset: number, type: Scalar, value:
   }
 }
 
+const GETTERS = {
+  i8: 'getInt8',
+  u8: 'getUint8',
+  i16: 'getInt16',
+  u16: 'getUint16',
+  i32: 'getInt32',
+  u32: 'getUint32',
+  i64: 'getBigInt64',
+  u64: 'getBigUint64',
+  f32: 'getFloat32',
+  f64: 'getFloat64',
+} as const;
+
+/** Reads a scalar. A 64-bit integer gives a bigint. */
+export function loadScalar(view: DataView, offset: number, type: Scalar): number | bigint | boolean {
+  if (type === 'bool') return view.getUint8(offset) !== 0;
+  if (type === 'f16' || type === 'bf16') return halfValue(type, view.getUint16(offset, true));
+  return view[GETTERS[type]](offset, true);
+}
+
 /** The values of a type, for a message. */
 export function describeRange(type: Scalar): string {
   if (type === 'bool') return 'true or false';
   if (type === 'f64') return 'a number';
-  if (type === 'f32') return 'a number within ±3.4e38';
+  if (type === 'f16') return 'a number within ±65504';
+  if (type === 'f32' || type === 'bf16') return 'a number within ±3.4e38';
   const bits = BigInt(8 * SCALARS[type].size);
   const [least, end] = type.startsWith('i') ? [-(2n ** (bits - 1n)), 2n ** (bits - 1n)] : [0n, 2n ** bits];
   return `${bits === 64n ? 'a bigint or a safe integer' : 'a whole number'} from ${least} to ${end - 1n}`;

@@ -22,6 +22,8 @@ export const C_SCALARS: Record<Scalar, string> = {
   u32: 'uint32_t',
   i64: 'int64_t',
   u64: 'uint64_t',
+  f16: '_Float16',
+  bf16: '__bf16',
   f32: 'float',
   f64: 'double',
 };

@@ -25,7 +25,7 @@ const counterReader = once(() => {
 
 /** What the emulator has been asked to do so far. */
 export function emulatorCounters(): EmulatorCounters {
-  const values = new Float64Array(8);
+  const values = new Float64Array(9);
   counterReader()(values);
   const [bytesToDevice, bytesToHost, bytesBetweenDevices, copyCalls] = values;
   const [launches, allocationCalls, liveAllocations, liveBytes] = values.subarray(4);

@@ -49,8 +49,8 @@ static CUresult copy(uintptr_t destination, uintptr_t source, size_t size, CUstr
   if (size == 0)
     return CUDA_SUCCESS;
   bool pageable = false;
-  TRY(check_side(destination, size, direction == BYTES_TO_HOST, &pageable));
-  TRY(check_side(source, size, direction == BYTES_TO_DEVICE, &pageable));
+  TRY(check_side(destination, size, direction == BYTES_TO_HOST || direction == BYTES_WITHIN_HOST, &pageable));
+  TRY(check_side(source, size, direction == BYTES_TO_DEVICE || direction == BYTES_WITHIN_HOST, &pageable));
   count(COPY_CALLS, 1);
   count(direction, size);
   Copy model = {{.run = run_copy}, (char *)destination, (const char *)source, size}, *queued;
@@ -95,6 +95,18 @@ EXPORT CUresult cuMemcpyDtoDAsync(CUdeviceptr destination, CUdeviceptr source, s
   return copy(destination, source, size, stream, BYTES_BETWEEN_DEVICES);
 }
 ALSO_AS_V2(cuMemcpyDtoDAsync);
+
+static bool is_on_device(uintptr_t address) {
+  const Allocation *allocation = allocation_near(address);
+  return allocation && allocation->kind != MEMORY_PINNED;
+}
+
+// The addresses tell the direction.
+EXPORT CUresult cuMemcpyAsync(CUdeviceptr destination, CUdeviceptr source, size_t size, CUstream stream) {
+  Counter from_device = is_on_device(destination) ? BYTES_BETWEEN_DEVICES : BYTES_TO_HOST;
+  Counter from_host = is_on_device(destination) ? BYTES_TO_DEVICE : BYTES_WITHIN_HOST;
+  return copy(destination, source, size, stream, is_on_device(source) ? from_device : from_host);
+}
 
 EXPORT CUresult cuMemcpyPeerAsync(CUdeviceptr destination, CUcontext destination_context, CUdeviceptr source,
                                   CUcontext source_context, size_t size, CUstream stream) {

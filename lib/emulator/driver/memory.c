@@ -3,6 +3,7 @@
 #include "devices.h"
 #include "errors.h"
 #include "streams.h"
+#include <string.h>
 
 // The last entry is pinned memory's.
 static atomic_size_t used_bytes[DEVICE_COUNT + 1];
@@ -144,6 +145,23 @@ EXPORT CUresult cuPointerGetAttribute(void *value, int attribute, CUdeviceptr ad
   default:
     return failure(CUDA_ERROR_INVALID_VALUE, "the emulator has no pointer attribute %d", attribute);
   }
+}
+
+// Unlike the single query, this one answers for memory that the driver does not know: with zeros.
+EXPORT CUresult cuPointerGetAttributes(unsigned count, int *attributes, void **values, CUdeviceptr address) {
+  Allocation *allocation;
+  TRY(check_started());
+  REQUIRE(count == 0 || (attributes && values));
+  bool known = find_range(address, 1, &allocation) == CUDA_SUCCESS;
+  for (unsigned i = 0; i < count; i++) {
+    bool is_word = attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE || attributes[i] == CU_POINTER_ATTRIBUTE_IS_MANAGED ||
+                   attributes[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
+    if (known)
+      TRY(cuPointerGetAttribute(values[i], attributes[i], address));
+    else
+      memset(values[i], 0, is_word ? sizeof(int) : sizeof(size_t));
+  }
+  return CUDA_SUCCESS;
 }
 
 // Managed memory has one home here, so a valid prefetch has nothing to move.

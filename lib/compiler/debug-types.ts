@@ -1,7 +1,7 @@
 // Turns the types of clang's debug information into ours. Sizes and offsets are clang's, never worked out again.
 import { alignmentOf, type Field, type OpaqueType, sizeOf, type ValueType } from '../core/parameters';
 import { isScalar } from '../core/scalars';
-import { type DebugNode, type IrModule, unquote } from './ir';
+import { type DebugInfo, type DebugNode, unquote } from '../ir';
 
 const TRANSPARENT_TAGS = /^DW_TAG_(typedef|(const|volatile|restrict|atomic)_type|template_alias)$/;
 const POINTER_TAGS = /^DW_TAG_(pointer|reference|rvalue_reference)_type$/;
@@ -35,20 +35,18 @@ function opaque(name: string, size: number, alignment: number): OpaqueType {
 }
 
 /** Looks through typedefs and qualifiers. */
-function resolve(module: IrModule, start: DebugNode | undefined): Resolved {
+function resolve(debug: DebugInfo, start: DebugNode | undefined): Resolved {
   let [node, isConst, name] = [start, false, ''];
-  for (; node && TRANSPARENT_TAGS.test(node.fields.tag ?? ''); node = module.node(node.fields.baseType)) {
+  for (; node && TRANSPARENT_TAGS.test(node.fields.tag ?? ''); node = debug.node(node.fields.baseType)) {
     isConst ||= node.fields.tag === 'DW_TAG_const_type';
     name = unquote(node.fields.name) || name;
   }
   return { node, isConst, name: unquote(node?.fields.name) || name };
 }
 
-export function isConstType(module: IrModule, type: DebugNode | undefined): boolean {
-  const { node, isConst } = resolve(module, type);
-  return (
-    isConst || (node?.fields.tag === 'DW_TAG_array_type' && isConstType(module, module.node(node.fields.baseType)))
-  );
+export function isConstType(debug: DebugInfo, type: DebugNode | undefined): boolean {
+  const { node, isConst } = resolve(debug, type);
+  return isConst || (node?.fields.tag === 'DW_TAG_array_type' && isConstType(debug, debug.node(node.fields.baseType)));
 }
 
 function basicType({ fields }: DebugNode, name: string): ValueType {
@@ -61,24 +59,24 @@ function basicType({ fields }: DebugNode, name: string): ValueType {
   return opaque(name, size || 8, Math.min(size || 8, 16));
 }
 
-function pointerType(module: IrModule, { fields }: DebugNode, depth: number): ValueType {
+function pointerType(debug: DebugInfo, { fields }: DebugNode, depth: number): ValueType {
   const size = bytesOf(fields.size) || 8;
-  const pointee = module.node(fields.baseType);
-  if (resolve(module, pointee).node?.kind === 'DISubroutineType') return opaque('function pointer', size, size);
+  const pointee = debug.node(fields.baseType);
+  if (resolve(debug, pointee).node?.kind === 'DISubroutineType') return opaque('function pointer', size, size);
   if (size !== 8) return opaque('pointer to shared or private memory', size, size);
-  const element = typeOf(module, pointee, depth + 1);
+  const element = typeOf(debug, pointee, depth + 1);
   return {
     kind: 'pointer',
-    direction: isConstType(module, pointee) ? 'input' : 'inout',
+    direction: isConstType(debug, pointee) ? 'input' : 'inout',
     // An array may be any number of bytes of a type whose size is not known.
-    element: sizeOf(element) > 0 ? element : opaque(resolve(module, pointee).name || 'array', 1, 1),
+    element: sizeOf(element) > 0 ? element : opaque(resolve(debug, pointee).name || 'array', 1, 1),
   };
 }
 
-function arrayType(module: IrModule, { fields }: DebugNode, depth: number): ValueType {
-  const element = typeOf(module, module.node(fields.baseType), depth);
+function arrayType(debug: DebugInfo, { fields }: DebugNode, depth: number): ValueType {
+  const element = typeOf(debug, debug.node(fields.baseType), depth);
   // A flexible array has -1, and one of variable length has no number.
-  const lengths = module.tuple(fields.elements).map((range) => Math.max(0, Number(range?.fields.count) || 0));
+  const lengths = debug.tuple(fields.elements).map((range) => Math.max(0, Number(range?.fields.count) || 0));
   if (!fields.flags?.includes('DIFlagVector')) {
     return lengths.reduceRight<ValueType>((inner, length) => ({ kind: 'array', element: inner, length }), element);
   }
@@ -95,12 +93,12 @@ function recordAlignment(members: readonly Field[], explicit: readonly number[],
   return Math.max(alignment, ...explicit);
 }
 
-function recordType(module: IrModule, { fields }: DebugNode, name: string, depth: number): ValueType {
+function recordType(debug: DebugInfo, { fields }: DebugNode, name: string, depth: number): ValueType {
   const size = bytesOf(fields.size);
   const isUnion = fields.tag === 'DW_TAG_union_type';
   const spelling = `${isUnion ? 'union' : 'struct'} ${name}`.trim();
   if (depth >= POINTER_DEPTH || fields.flags?.includes('DIFlagFwdDecl')) return opaque(spelling, size, 1);
-  const nodes = module
+  const nodes = debug
     .tuple(fields.elements)
     .filter((node) => node !== undefined)
     .filter((node) => /^DW_TAG_(member|inheritance)$/.test(node.fields.tag ?? ''))
@@ -108,7 +106,7 @@ function recordType(module: IrModule, { fields }: DebugNode, name: string, depth
   const isBitField = (node: DebugNode): boolean => node.fields.flags?.includes('DIFlagBitField') ?? false;
   const members = nodes.map((node) => ({
     name: unquote(node.fields.name),
-    type: typeOf(module, module.node(node.fields.baseType), depth),
+    type: typeOf(debug, debug.node(node.fields.baseType), depth),
     offset: isBitField(node) ? 0 : bytesOf(node.fields.offset),
   }));
   const explicit = [fields, ...nodes.map((node) => node.fields)].map(({ align }) => bytesOf(align));
@@ -133,14 +131,14 @@ function recordType(module: IrModule, { fields }: DebugNode, name: string, depth
 }
 
 /** `depth` is the number of pointers that lead to the type. */
-export function typeOf(module: IrModule, type: DebugNode | undefined, depth = 0): ValueType {
-  const { node, name } = resolve(module, type);
+export function typeOf(debug: DebugInfo, type: DebugNode | undefined, depth = 0): ValueType {
+  const { node, name } = resolve(debug, type);
   if (node === undefined) return opaque('void', 1, 1);
   const { tag = '', baseType, size } = node.fields;
   if (node.kind === 'DIBasicType') return basicType(node, name);
-  if (POINTER_TAGS.test(tag)) return pointerType(module, node, depth);
-  if (tag === 'DW_TAG_array_type') return arrayType(module, node, depth);
-  if (tag === 'DW_TAG_enumeration_type' && baseType) return typeOf(module, module.node(baseType), depth);
-  if (/^DW_TAG_(structure|class|union)_type$/.test(tag)) return recordType(module, node, name, depth);
+  if (POINTER_TAGS.test(tag)) return pointerType(debug, node, depth);
+  if (tag === 'DW_TAG_array_type') return arrayType(debug, node, depth);
+  if (tag === 'DW_TAG_enumeration_type' && baseType) return typeOf(debug, debug.node(baseType), depth);
+  if (/^DW_TAG_(structure|class|union)_type$/.test(tag)) return recordType(debug, node, name, depth);
   return opaque(name || 'pointer to a member', bytesOf(size), Math.min(bytesOf(size) || 1, 8));
 }

@@ -1,6 +1,5 @@
 // Which memory an instruction touches, and through which pointer.
-import * as ir from './ir';
-import type { LayoutOf } from './layout';
+import * as ir from '../../ir';
 
 export interface Access {
   readonly kind: 'read' | 'write' | 'atomic' | 'atomic.read';
@@ -13,7 +12,7 @@ export interface Access {
 
 const ORDERINGS = /( syncscope\("\w+"\))?( (unordered|monotonic|acquire|release|acq_rel|seq_cst))+$/;
 
-export function accessesOf(line: string, layoutOf: LayoutOf): Access[] {
+export function accessesOf(line: string, layoutOf: ir.LayoutOf): Access[] {
   const operation = ir.operationOf(line);
   const match = /^(load|store|cmpxchg|atomicrmw)((?: atomic| weak| volatile)*) (.*)$/.exec(operation);
   if (!match) {
@@ -50,7 +49,7 @@ export interface LocalVariable {
 }
 
 /** What the line allocates on the stack, if anything. */
-export function localAt(line: string, layoutOf: LayoutOf): LocalVariable | null {
+export function localAt(line: string, layoutOf: ir.LayoutOf): LocalVariable | null {
   const operation = ir.operationOf(line);
   if (!operation.startsWith('alloca ')) return null;
   const [type, length = ''] = ir.splitList(operation.slice('alloca '.length));
@@ -65,7 +64,7 @@ export interface Origin {
   readonly local: LocalVariable | null;
 }
 
-export function originsIn(definition: ir.Definition, layoutOf: LayoutOf): (pointer: string) => Origin {
+export function originsIn(definition: ir.Definition, layoutOf: ir.LayoutOf): (pointer: string) => Origin {
   const lines = new Map(ir.linesOf(definition).map((line) => [ir.resultOf(line), line]));
   return function originOf(pointer: string): Origin {
     const line = lines.get(pointer) ?? pointer;

@@ -3,6 +3,7 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fail } from '../../core/errors';
 import { alignUp } from '../../core/parameters';
+import * as ir from '../../ir';
 import { findTool, runTool } from '../../toolchain/tools';
 import { nativeCpuFlag } from '../host';
 import { argumentBytesOf, type Entry, GROUP, IMAGE_MAGIC, type Kernel, type Variable } from './abi';
@@ -10,8 +11,6 @@ import { localAt } from './accesses';
 import { Constants, isShared, manifestOf, sourceNameOf } from './constants';
 import { SERVICE_DECLARATIONS } from './externals';
 import { checkAccesses, markEarlyReturns } from './instrument';
-import * as ir from './ir';
-import { layoutsIn } from './layout';
 import { type Context, lowerFunction } from './lower';
 import { placesIn } from './places';
 import { BODY_PARAMETERS, makeResumable, runFunction } from './resume';
@@ -45,7 +44,7 @@ function contextOf(module: ir.Module, declared: Variable[], check: boolean): Con
     undefinedNames,
     constants: new Constants(),
     suspensions: [],
-    layoutOf: layoutsIn(module),
+    layoutOf: ir.layoutsIn(module),
     placeOf: placesIn(module),
     freshName: () => `%-v${count++}`,
   };

@@ -1,9 +1,9 @@
 // The constants that we add to an image: strings, sites, and the manifest that the driver reads.
 import { demangle } from '../../image/demangle';
+import { symbolOf, typeOf } from '../../ir';
 import { cpuFeatures } from '../host';
 import { abiVersion } from '../sources';
 import { argumentBytesOf, type Kernel, MANIFEST_SECTION, type Site, SITE_KINDS, SPACES, type Variable } from './abi';
-import { symbolOf, typeOf } from './ir';
 
 /** The name in the source. */
 export function sourceNameOf(name: string): string {

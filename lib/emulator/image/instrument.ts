@@ -1,6 +1,6 @@
 // What LLVM_OFFLOAD_CHECK adds to an image. The checks themselves are the driver's.
+import * as ir from '../../ir';
 import { accessesOf, originsIn } from './accesses';
-import * as ir from './ir';
 import type { Context } from './lower';
 import { sourceTextsIn } from './places';
 

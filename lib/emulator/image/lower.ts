@@ -1,11 +1,10 @@
 // The second step, after inlining: replaces what is particular to a GPU in one function, or refuses it by name.
 import { fail, type OffloadError } from '../../core/errors';
+import * as ir from '../../ir';
 import { GROUP, type Site, type SiteKind, type Variable } from './abi';
 import { type Constants, isShared, sourceNameOf } from './constants';
 import { isInCLibrary } from './externals';
 import { type Emitter, lowerIntrinsic } from './intrinsics';
-import * as ir from './ir';
-import type { LayoutOf } from './layout';
 import type { PlaceOf } from './places';
 
 /** What the steps for one image share. */
@@ -17,7 +16,7 @@ export interface Context {
   readonly constants: Constants;
   /** The sites that calls of `@emulator.suspend` name by index. */
   readonly suspensions: Site[];
-  readonly layoutOf: LayoutOf;
+  readonly layoutOf: ir.LayoutOf;
   readonly placeOf: PlaceOf;
   freshName(): string;
 }
@@ -65,10 +64,10 @@ function lowerLine(line: string, definition: ir.Definition, isKernel: boolean, c
       if (isKernel) lines.push(suspension(context, kind, place));
     },
   };
-  const assembly = /^[^"@]*call [^"@]*\basm (?:\w+ )*"([^"]*)", "([^"]*)"/.exec(ir.operationOf(line));
+  const assembly = /^[^"@]*call [^"@]*\basm (?:\w+ )*("[^"]*"), "([^"]*)"/.exec(ir.operationOf(line));
   const call = ir.parseCall(line);
   if (assembly) {
-    const [text, hasOperands] = [ir.unescape(assembly[1]).trim(), /(^|,)[^~]/.test(assembly[2])];
+    const [text, hasOperands] = [ir.unquote(assembly[1]).trim(), /(^|,)[^~]/.test(assembly[2])];
     // gpuintrin.h has the first; the second only restrains the optimiser.
     if (/^nanosleep\.u32 \S+;$/.test(text)) emit.suspend('yield');
     else if (text === '' && !hasOperands) emit.effect('fence syncscope("singlethread") seq_cst');

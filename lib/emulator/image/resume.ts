@@ -1,8 +1,8 @@
 // The last step: makes a kernel's body a function that runs one thread from one site to the next, and puts a loop over
 // threads around it for each site. LLVM then inlines each stretch into its loop, and vectorises it across threads.
+import * as ir from '../../ir';
 import { type Site, STATE_END, STATE_MIXED, THREADS } from './abi';
 import { findDivergence, graphOf, type Node, whereLive } from './flow';
-import * as ir from './ir';
 import { type Context, siteAt } from './lower';
 import { FUNCTION_ATTRIBUTES } from './retarget';
 import { cellAddress, type Frames } from './suspend';

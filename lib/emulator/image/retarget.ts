@@ -1,11 +1,10 @@
 // The first step: makes nvptx64 IR valid for the host, and gives each kernel a body that everything is inlined into.
 import { fail } from '../../core/errors';
 import { alignUp } from '../../core/parameters';
+import * as ir from '../../ir';
 import { hostTriple } from '../host';
 import { type Entry, MAX_GROUP_THREADS, type Parameter, type Space, type Variable } from './abi';
 import { DRIVER_FUNCTIONS, isPureMath } from './externals';
-import * as ir from './ir';
-import { type LayoutOf, layoutsIn } from './layout';
 
 // Probes make a large frame hit the stack's guard; without tail calls, endless recursion overflows as on a GPU.
 export const FUNCTION_ATTRIBUTES =
@@ -14,13 +13,12 @@ export const FUNCTION_ATTRIBUTES =
 const DROPPED = /^(target |source_filename|attributes #|\$|!nvvm|@llvm\.(compiler\.)?used |module asm)/;
 const LINKAGE =
   /^define ((private|internal|available_externally|linkonce\w*|weak\w*|dso_local|hidden|protected|ptx_\w+) )*/;
-const VARIABLE = new RegExp(`^(@${ir.NAME}) = ((?:[\\w()]+ )*?)(global|constant) (.*)$`);
 const SPACE_NUMBERS: Record<string, Space> = { 3: 'shared', 4: 'constant' };
 
-function rename(name: string, defined: Set<string>): string | undefined {
+function rename(name: string): string | undefined {
   if (name.startsWith('@llvm.nvvm.')) return `@${name.slice('@llvm.'.length)}`;
   if (name === '@__nvvm_reflect') return '@nvvm.reflect.call';
-  return DRIVER_FUNCTIONS.has(name) && !defined.has(name) ? `@emulator.${name.slice(1)}` : undefined;
+  return DRIVER_FUNCTIONS.has(name) ? `@emulator.${name.slice(1)}` : undefined;
 }
 
 /** The host has one address space and one scope for atomics. */
@@ -38,16 +36,16 @@ function declarationOf(line: string): string {
   return isPureMath(name) ? `${bare} nounwind willreturn memory(none)` : bare;
 }
 
-function readVariable(line: string, layoutOf: LayoutOf): { line: string; variable?: Variable } {
-  const match = VARIABLE.exec(line);
-  if (!match) return { line: flatten(line) };
-  const [, name, words, mutability] = match;
+function readVariable(line: string, layoutOf: ir.LayoutOf): { line: string; variable?: Variable } {
+  const global = ir.parseVariable(line);
+  if (!global) return { line: flatten(line) };
+  const { name, traits, mutability, isFixed } = global;
   if (name.startsWith('@llvm.global_')) {
     throw fail('OL_ERRC_COMPILE_FAILURE', 'the emulator cannot run constructors or destructors of global variables');
   }
-  const type = ir.typeOf(flatten(match[4]));
-  const isDeclared = /\bextern(al|_weak)\b/.test(words);
-  const space = SPACE_NUMBERS[/addrspace\((\d+)\)/.exec(words)?.[1] ?? ''] ?? 'global';
+  const type = ir.typeOf(flatten(global.rest));
+  const isDeclared = /\bextern(al|_weak)\b/.test(traits);
+  const space = SPACE_NUMBERS[/addrspace\((\d+)\)/.exec(traits)?.[1] ?? ''] ?? 'global';
   const { size, alignment: natural } = layoutOf(type);
   const alignment = Number(/, align (\d+)[^"]*$/.exec(line)?.[1] ?? natural);
   if (space === 'shared') {
@@ -56,29 +54,16 @@ function readVariable(line: string, layoutOf: LayoutOf): { line: string; variabl
   }
   if (isDeclared) return { line: flatten(line) };
   // The host may look up whatever can change, so that must survive even if no kernel uses it.
-  const isFixed = mutability === 'constant' && !words.includes('externally_initialized');
-  const kept = isFixed ? words : words.replace(/\b(private|internal|linkonce\w*|(local_)?unnamed_addr) /g, '');
-  const rest = match[4].replace(new RegExp(`, comdat(\\(\\$${ir.NAME}\\))?(?=(, [^"]*)?$)`), '');
+  const kept = isFixed ? traits : traits.replace(/\b(private|internal|linkonce\w*|(local_)?unnamed_addr) /g, '');
+  const rest = global.rest.replace(new RegExp(`, comdat(\\(\\$${ir.NAME}\\))?(?=(, [^"]*)?$)`), '');
   return { line: flatten(`${name} = ${kept}${mutability} ${rest}`), variable: { name, space, size, alignment } };
 }
 
-function parameterListOf({ head, name }: ir.Definition): { start: number; end: number } {
-  const start = head.indexOf(`${name}(`) + name.length + 1;
-  return { start, end: ir.scanTo(head, start, ')') };
-}
-
-function maxThreadsOf(head: string, attributeGroups: string[]): number {
-  const group = attributeGroups.find((line) => line.startsWith(`attributes ${/ (#\d+)/.exec(head)?.[1]} `));
-  const bounds = /"nvvm\.(?:max|req)ntid"="([\d,]+)"/.exec(group ?? '')?.[1].split(',');
-  return Math.min(bounds?.reduce((product, each) => product * Number(each), 1) ?? Infinity, MAX_GROUP_THREADS);
-}
-
-function unpackArguments(kernel: ir.Definition, layoutOf: LayoutOf): { lines: string[]; parameters: Parameter[] } {
-  const { start, end } = parameterListOf(kernel);
+function unpackArguments(kernel: ir.Definition, layoutOf: ir.LayoutOf): { lines: string[]; parameters: Parameter[] } {
   const lines: string[] = [];
   const parameters: Parameter[] = [];
   let next = 0;
-  const operands = ir.splitList(kernel.head.slice(start, end)).map((parameter, index) => {
+  const operands = ir.parametersOf(kernel).map((parameter, index) => {
     const byValue = parameter.indexOf(' byval(') + ' byval('.length;
     const isStruct = parameter.includes(' byval(');
     const type = isStruct ? parameter.slice(byValue, ir.scanTo(parameter, byValue, ')')) : ir.typeOf(parameter);
@@ -103,15 +88,17 @@ function unpackArguments(kernel: ir.Definition, layoutOf: LayoutOf): { lines: st
 
 /** Rewrites the module in place. */
 export function retarget(module: ir.Module): { entries: Entry[]; variables: Variable[] } {
-  const defined = new Set(module.definitions.map(({ name }) => name));
-  const renamed = (line: string): string => ir.replaceNames(line, (name) => rename(name, defined));
-  const attributeGroups = module.lines.filter((line) => line.startsWith('attributes #'));
-  const layoutOf = layoutsIn({ lines: module.lines.filter((line) => line[0] === '%').map(flatten), definitions: [] });
+  ir.renameDeclarations(module, rename);
+  const launchBounds = new Map(module.definitions.filter(ir.isKernel).map((k) => [k, ir.launchBoundOf(module, k)]));
+  const layoutOf = ir.layoutsIn({
+    lines: module.lines.filter((line) => line[0] === '%').map(flatten),
+    definitions: [],
+  });
   const variables: Variable[] = [];
   const retargetLine = (line: string): string => {
     if (line[0] === '!') return line;
-    if (line.startsWith('declare ')) return declarationOf(flatten(renamed(line)));
-    const read = readVariable(renamed(line), layoutOf);
+    if (line.startsWith('declare ')) return declarationOf(flatten(line));
+    const read = readVariable(line, layoutOf);
     if (read.variable) variables.push(read.variable);
     return read.line;
   };
@@ -124,15 +111,17 @@ export function retarget(module: ir.Module): { entries: Entry[]; variables: Vari
   for (const definition of [...module.definitions]) {
     const original = definition.head;
     definition.head = flatten(original).replace(LINKAGE, 'define internal ');
-    const signature = definition.head.slice(0, parameterListOf(definition).end + 1);
+    const start = definition.head.slice(0, definition.head.indexOf(`${definition.name}(`));
+    const signature = `${start}${definition.name}(${ir.parametersOf(definition).join(', ')})`;
     definition.head = `${signature} alwaysinline ${FUNCTION_ATTRIBUTES}${/ !dbg !\d+/.exec(original)?.[0] ?? ''}`;
-    for (const block of definition.blocks) block.lines = block.lines.map((line) => flatten(renamed(line)));
-    if (!LINKAGE.exec(original)?.[0].includes('ptx_kernel')) continue;
+    for (const block of definition.blocks) block.lines = block.lines.map(flatten);
+    if (!launchBounds.has(definition)) continue;
     const body = `@emulator.body.${entries.length}`;
     const { lines, parameters } = unpackArguments(definition, layoutOf);
     const head = `define void ${body}(ptr %-arguments) ${FUNCTION_ATTRIBUTES}`;
     module.definitions.push({ name: body, head, blocks: [{ label: '%-unpack', lines }] });
-    entries.push({ name: definition.name, body, parameters, maxThreads: maxThreadsOf(original, attributeGroups) });
+    const maxThreads = Math.min(launchBounds.get(definition) ?? Infinity, MAX_GROUP_THREADS);
+    entries.push({ name: definition.name, body, parameters, maxThreads });
   }
   return { entries, variables };
 }

@@ -1,9 +1,9 @@
 // The third step: cuts a kernel's body at each place where a thread may be suspended.
 import { alignUp } from '../../core/parameters';
+import * as ir from '../../ir';
 import { MAX_GROUP_THREADS } from './abi';
 import { accessesOf, localAt, originsIn } from './accesses';
 import { isPureMath } from './externals';
-import * as ir from './ir';
 import { cannotRun, type Context, siteAt, suspension } from './lower';
 
 /** Hands out the memory in which a group's threads keep their values: one column for each, indexed by thread. */

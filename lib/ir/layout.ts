@@ -1,8 +1,10 @@
 // Sizes and alignments of IR types. nvptx64 and the 64-bit hosts agree on them.
-import { fail } from '../../core/errors';
-import { alignUp } from '../../core/parameters';
-import { type Module, NAME, splitList } from './ir';
+import { fail } from '../core/errors';
+import { alignUp } from '../core/parameters';
+import type { Module } from './module';
+import { NAME, splitList } from './syntax';
 
+/** How a type lies in memory, in bytes. */
 export interface Layout {
   /** With the padding that an array's element has. */
   readonly size: number;
@@ -11,6 +13,7 @@ export interface Layout {
   readonly storeSize: number;
 }
 
+/** Gives the layout of a type, as the IR prints it. */
 export type LayoutOf = (type: string) => Layout;
 
 const SCALAR_BITS: Record<string, number> = { ptr: 64, half: 16, bfloat: 16, float: 32, double: 64, fp128: 128 };
@@ -31,10 +34,13 @@ function structOf(fields: Layout[], packed: boolean): Layout {
   return { size: alignUp(end, alignment), alignment, storeSize: alignUp(end, alignment) };
 }
 
+/** The layouts of the types of a module that has one address space. Each type is worked out once. */
 export function layoutsIn(module: Module): LayoutOf {
   const pattern = new RegExp(`^(%${NAME}) = type (.*)$`);
   const named = new Map(module.lines.map((line) => pattern.exec(line)).map((match) => [match?.[1], match?.[2]]));
-  return function layoutOf(type: string): Layout {
+  const known = new Map<string, Layout>();
+  const layoutOf = (type: string): Layout => known.get(type) ?? (known.set(type, measure(type)).get(type) as Layout);
+  const measure = (type: string): Layout => {
     const bits = bitsOf(type);
     if (bits !== undefined) return naturallyAligned(bits, 16);
     const definition = named.get(type);
@@ -47,4 +53,5 @@ export function layoutsIn(module: Module): LayoutOf {
     const { size, alignment } = layoutOf(sequence[3]);
     return { size: size * Number(sequence[2]), alignment, storeSize: size * Number(sequence[2]) };
   };
+  return layoutOf;
 }

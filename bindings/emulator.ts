@@ -1,6 +1,27 @@
-// What the emulator's driver offers besides the CUDA driver API.
+// What the emulator's drivers offer besides their vendor's API.
 import { refuse } from '../lib/core/errors';
-import { loadedLibrary, once } from './native';
+import { loadedLibrary, type NativeLibrary, once } from './native';
+
+/** A vendor whose driver the emulator can stand in for. */
+export type EmulatedVendor = 'nvidia' | 'amd';
+
+/** The name by which LLVM's plugin opens each vendor's driver. */
+export const DRIVER_NAMES = { nvidia: 'libcuda.so', amd: 'libhsa-runtime64.so' } as const;
+
+/** The function that reads the counters. Only the emulator has it. */
+const COUNTER_READER = 'llvmOffloadEmulator';
+
+/** Whose driver the emulator is in this process, or null if the process has not loaded it. */
+export function emulatedVendor(): EmulatedVendor | null {
+  const isEmulated = (vendor: EmulatedVendor): unknown => loadedLibrary(DRIVER_NAMES[vendor])?.symbol(COUNTER_READER);
+  return (['nvidia', 'amd'] as const).find(isEmulated) ?? null;
+}
+
+const driver = once(() => {
+  const vendor = emulatedVendor();
+  if (vendor !== null) return loadedLibrary(DRIVER_NAMES[vendor]) as NativeLibrary;
+  throw refuse('OL_ERRC_UNSUPPORTED', 'only the emulator has counters, and this process has not loaded it');
+});
 
 /** Totals for the whole process, kept by the driver, below liboffload's own pool of small blocks. */
 export interface EmulatorCounters {
@@ -15,28 +36,52 @@ export interface EmulatorCounters {
   liveBytes: number;
 }
 
-const counterReader = once(() => {
-  const driver = loadedLibrary('libcuda.so');
-  if (!driver?.symbol('llvmOffloadEmulator')) {
-    throw refuse('OL_ERRC_UNSUPPORTED', 'only the emulator has counters, and this process has not loaded it');
-  }
-  return driver.bind<(values: Float64Array) => void>('void llvmOffloadEmulator(double *)');
-});
+/** Counts of what is costly or scarce in a real driver. The package's own tests watch them. */
+export interface DriverCosts {
+  /** Calls that made their thread wait for the device: a copy of pageable memory, a signal's wait, a full ring. */
+  blockingCalls: number;
+  /** Functions that the driver was asked to run on the host in a stream's order. */
+  hostFunctions: number;
+  /** AMD only. */
+  liveSignals: number;
+  /** AMD only: the blocks of memory that hold launches' arguments. */
+  liveArgumentBlocks: number;
+}
+
+/** In the order of `Counter` in the driver's devices.h. */
+// prettier-ignore
+const COUNTERS = [
+  'bytesToDevice', 'bytesToHost', 'bytesBetweenDevices', 'copyCalls',
+  'launches', 'allocationCalls', 'liveAllocations', 'liveBytes',
+] as const;
+const COSTS = ['blockingCalls', 'hostFunctions', 'liveSignals', 'liveArgumentBlocks'] as const;
+
+const counterReader = once(() => driver().bind<(values: Float64Array) => void>(`void ${COUNTER_READER}(double *)`));
+
+function readCounters<Name extends string>(names: readonly Name[], first: number): Record<Name, number> {
+  const values = new Float64Array(COUNTERS.length + COSTS.length);
+  counterReader()(values);
+  return Object.fromEntries(names.map((name, index) => [name, values[first + index]])) as Record<Name, number>;
+}
 
 /** What the emulator has been asked to do so far. */
 export function emulatorCounters(): EmulatorCounters {
-  const values = new Float64Array(9);
-  counterReader()(values);
-  const [bytesToDevice, bytesToHost, bytesBetweenDevices, copyCalls] = values;
-  const [launches, allocationCalls, liveAllocations, liveBytes] = values.subarray(4);
-  return {
-    bytesToDevice,
-    bytesToHost,
-    bytesBetweenDevices,
-    copyCalls,
-    launches,
-    allocationCalls,
-    liveAllocations,
-    liveBytes,
-  };
+  return readCounters(COUNTERS, 0);
+}
+
+/** What that would have cost on a real driver. */
+export function driverCosts(): DriverCosts {
+  return readCounters(COSTS, COUNTERS.length);
+}
+
+const viewDeclarer = once(() =>
+  driver().bind<(bounds: BigUint64Array, count: number) => void>('void emulator_declare_views(const void *, uint32_t)'),
+);
+
+/**
+ * Tells the checker which part of its allocation each argument of this thread's next launch may touch. `bounds` holds
+ * an address and a length in bytes for each parameter, and two zeros for one that is no array.
+ */
+export function declareViews(bounds: BigUint64Array): void {
+  viewDeclarer()(bounds, bounds.length / 2);
 }

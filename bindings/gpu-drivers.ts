@@ -1,6 +1,7 @@
 // Asks each vendor's driver whether it has a GPU. This must be known before a runtime starts: it starts only once.
 import { accessSync, constants, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { aliasLibrary } from './alias';
+import { emulatedVendor } from './emulator';
 import { loadedLibrary, type NativeLibrary, once, type Pointer, tryOpenLibrary } from './native';
 
 /** What one vendor's driver answered. */
@@ -76,9 +77,9 @@ export function exposeDriver({ library, pluginName }: DriverProbe): void {
   if (library !== null && loadedLibrary(pluginName) === null) aliasLibrary(pluginName, library);
 }
 
-/** Whether the process's CUDA driver is the emulator. */
+/** Whether one of the process's drivers is the emulator. */
 export function emulatorIsLoaded(): boolean {
-  return (loadedLibrary('libcuda.so')?.symbol('llvmOffloadEmulator') ?? null) !== null;
+  return emulatedVendor() !== null;
 }
 
 const cuda = once(() => {

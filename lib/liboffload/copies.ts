@@ -1,16 +1,14 @@
 // Copies between spans: handed to the driver where it can do them without blocking, and otherwise done by the host.
 import { libc } from '../../bindings/libc';
 import { addressOf } from '../../bindings/native';
-import { fail, refuse } from '../core/errors';
-import { checkSize, type SizeT } from '../core/numbers';
+import { fail } from '../core/errors';
 import { checkRectangleOverlap, type RectanglePlan, rowOffsets } from '../core/rectangles';
 import type { Allocation } from '../memory/allocations';
 import { type DeviceRecord, hostDevice } from './devices';
-import { type Handle, optionalQueue, recordOf } from './handles';
 import { call } from './library';
+import { deviceAt } from './memory';
 import type { Label, QueueRecord } from './queues';
-import { resolveRegistered } from './registrations';
-import { checkWritable, isHostAddressable, type Memory, sliceSpan, type Span, spanAt } from '../memory/spans';
+import { checkWritable, type Span } from '../memory/spans';
 import { type HostWork, SLICE_BYTES } from '../schedule/timeline';
 
 /** The most rows that go to the driver at once. Each is a call, and NVIDIA's blocks at about a thousand pending. */
@@ -91,7 +89,7 @@ function* copyInBatches(
 
 /** The device to name for this side of a queued copy, or null if the queue's driver would block on it, or not know it. */
 function queuedSide({ allocation }: Span, queue: QueueRecord): DeviceRecord | null {
-  const device = allocation?.location.device;
+  const device = allocation && deviceAt(allocation.location);
   if (device?.platform !== queue.device.platform) return null;
   return allocation?.kind === 'host' ? hostDevice() : device;
 }
@@ -132,32 +130,4 @@ export function copyNow(destination: Span, source: Span): void {
   if (needed) copyRange(destination, destination.address, source, source.address, source.byteLength);
 }
 
-function sideOf(pointer: unknown, device: DeviceRecord, byteLength: number, side: 'Dst' | 'Src'): Span {
-  const span = sliceSpan(spanAt(resolveRegistered(pointer), `${side}Ptr`), 0, byteLength, `${side}Ptr`);
-  const { allocation } = span;
-  const belongs = device.isHost ? isHostAddressable(span) : allocation?.location === device.location;
-  if (belongs) return span;
-  const owner =
-    allocation === null ? 'host memory, which needs the host device' : `memory of ${allocation.location.name}`;
-  throw refuse('OL_ERRC_INVALID_DEVICE', `${side}Device is ${device.name}, but ${side}Ptr is ${owner}`);
-}
-
-/** Copies `Size` bytes. With a null queue it blocks, first for the queues' work on both allocations. */
-export function olMemcpy(
-  Queue: Handle,
-  DstPtr: Memory | null,
-  DstDevice: Handle,
-  SrcPtr: Memory | null,
-  SrcDevice: Handle,
-  Size: SizeT,
-): void {
-  const queue = optionalQueue(Queue);
-  const [to, from] = [recordOf('device', DstDevice, 'DstDevice'), recordOf('device', SrcDevice, 'SrcDevice')];
-  const byteLength = checkSize(Size, 'Size');
-  const [destination, source] = [sideOf(DstPtr, to, byteLength, 'Dst'), sideOf(SrcPtr, from, byteLength, 'Src')];
-  if (queue === null) return copyNow(destination, source);
-  if (to.isHost && from.isHost) {
-    throw refuse('OL_ERRC_INVALID_ARGUMENT', 'DstDevice and SrcDevice are both the host, so Queue must be null');
-  }
-  enqueueCopy(queue, destination, source);
-}
+export { olMemcpy } from '../c/copies';

@@ -1,22 +1,11 @@
 import { OL_PLATFORM_BACKEND_AMDGPU } from '../../bindings/constants';
 import { libc } from '../../bindings/libc';
 import { refuse } from '../core/errors';
-import { checkSize, type SizeT } from '../core/numbers';
 import { checkStillAttached } from './copies';
-import { type Handle, optionalQueue } from './handles';
 import { call } from './library';
-import { checkNonZeroSize } from './memory';
+import { deviceAt } from './memory';
 import { type Label, onQueue, type QueueRecord } from './queues';
-import { resolveRegistered } from './registrations';
-import {
-  checkWritable,
-  isHostAddressable,
-  type Memory,
-  sliceSpan,
-  type Span,
-  spanAt,
-  spanOfHost,
-} from '../memory/spans';
+import { checkWritable, isHostAddressable, type Span } from '../memory/spans';
 import { type HostWork, SLICE_BYTES } from '../schedule/timeline';
 
 function* fillOnHost(destination: Span, pattern: Uint8Array): HostWork {
@@ -83,35 +72,16 @@ export function enqueueFill(queue: QueueRecord, destination: Span, pattern: Uint
   queue.timeline.whenReached(queue.timeline.submitted, () => void fills.splice(0));
 }
 
-/** Fills `FillSize` bytes with copies of a pattern, which is read at once. With a null queue it blocks. */
-export function olMemFill(
-  Queue: Handle,
-  Ptr: Memory | null,
-  PatternSize: SizeT,
-  PatternPtr: Memory | null,
-  FillSize: SizeT,
-): void {
-  const queue = optionalQueue(Queue);
-  const [whole, patternSpan] = [spanAt(resolveRegistered(Ptr), 'Ptr'), spanOfHost(PatternPtr, 'PatternPtr')];
-  const [patternSize, fillSize] = [checkNonZeroSize(PatternSize, 'PatternSize'), checkSize(FillSize, 'FillSize')];
-  if (fillSize % patternSize !== 0) {
-    throw refuse(
-      'OL_ERRC_INVALID_SIZE',
-      `FillSize is ${fillSize}, which is no multiple of PatternSize, ${patternSize}`,
-    );
-  }
-  const destination = sliceSpan(whole, 0, fillSize, 'Ptr');
-  const { address } = sliceSpan(patternSpan, 0, patternSize, 'PatternPtr');
-  const pattern = new Uint8Array(patternSize);
-  libc().memmove(pattern, address, patternSize);
-  const device = queue?.device ?? whole.allocation?.location.device ?? null;
-  if (queue === null) whole.allocation?.finishUses();
-  if (device !== null) return onQueue(queue, device, (used) => enqueueFill(used, destination, pattern));
+/** Fills a span after the queues' work on it, and blocks until that is over. */
+export function fillNow(destination: Span, pattern: Uint8Array): void {
+  const { allocation } = destination;
+  const device = allocation && deviceAt(allocation.location);
+  allocation?.finishUses();
+  if (device !== null) return onQueue(null, device, (queue) => enqueueFill(queue, destination, pattern));
   if (!isHostAddressable(destination)) {
-    throw refuse(
-      'OL_ERRC_INVALID_DEVICE',
-      `Ptr is memory of ${whole.allocation?.location.name}, which only OpenMP sees`,
-    );
+    throw refuse('OL_ERRC_INVALID_DEVICE', `Ptr is memory of ${allocation?.location.name}, which only OpenMP sees`);
   }
   for (const work = fillOnHost(destination, pattern); work.next().done !== true;);
 }
+
+export { olMemFill } from '../c/copies';

@@ -1,20 +1,38 @@
 // Host memory that has been registered with a device.
+import { isMainThread } from 'node:worker_threads';
 import * as ol from '../../bindings/constants';
 import { hex, refuse } from '../core/errors';
-import { checkEnumerator, type SizeT } from '../core/numbers';
-import { checkDeviceCanWork, type DeviceRecord } from './devices';
-import { type Handle, recordOf } from './handles';
-import { call, callForWord } from './library';
-import { checkNonZeroSize } from './memory';
+import { type AddressRange, DisjointRanges, endOf } from '../memory/address-index';
+import { addRegisteredArray } from '../memory/registered';
 import { Resource } from '../memory/resource';
-import { type Memory, sliceSpan, type Span, spanOfHost } from '../memory/spans';
+import { checkNonZeroSize, type Span } from '../memory/spans';
+import { checkDeviceCanWork, type DeviceRecord } from './devices';
+import { call, callForWord } from './library';
 
-const registrations = new Set<Registration>();
+export { resolveRegistered } from '../memory/registered';
 
-/** One use of a registered range. It keeps the memory alive. */
+/** A range as the library counts it: registering a part of it adds a user, and it ends with its last user. */
+interface RegisteredRange extends AddressRange {
+  /** The live registrations that start at each address, the oldest first. */
+  readonly users: Map<bigint, Registration[]>;
+}
+
+/** One registration of host memory. It keeps the memory alive. */
 export class Registration extends Resource {
+  /** The registrations that have not been released. */
+  static readonly live = new Set<Registration>();
+  private static readonly ranges = new WeakMap<DeviceRecord, DisjointRanges<RegisteredRange>>();
+
+  /** The address by which the device knows the memory. */
   readonly pinnedAddress: bigint;
   unregisterFlags: number = ol.OL_MEMORY_REGISTER_FLAG_UNLOCK_MEMORY;
+  private readonly range: RegisteredRange;
+  private readonly forgetAddresses: () => void;
+  /**
+   * A Worker that is terminated runs no more code, and its arrays are freed. The driver would keep their pages locked,
+   * and refuse whatever is allocated there next. So a Worker's ordinary memory is registered only here.
+   */
+  private readonly isKnownToDriver: boolean;
 
   constructor(
     readonly device: DeviceRecord,
@@ -22,95 +40,67 @@ export class Registration extends Resource {
     flags: number = ol.OL_MEMORY_REGISTER_FLAG_LOCK_MEMORY,
   ) {
     super();
+    const { address, byteLength } = span;
     checkDeviceCanWork(device, 'registering memory');
-    checkNonZeroSize(span.byteLength, 'the size to register');
-    const touched = [...registrations].filter((other) => other.device === device && overlap(other.span, span));
-    if (touched.length > 0 && !touched.some((other) => contains(other.span, span))) {
-      const [{ address, byteLength }] = touched.map((other) => other.span);
+    checkNonZeroSize(byteLength, 'the size to register');
+    const ranges = Registration.rangesOf(device);
+    const own = { base: address, byteLength, users: new Map<bigint, Registration[]>() };
+    const range = (this.range = ranges.firstOverlapping(own) ?? own);
+    if (address < range.base || endOf(own) > endOf(range)) {
       throw refuse(
         'OL_ERRC_INVALID_ARGUMENT',
-        `the ${span.byteLength} bytes at ${hex(span.address)} partly overlap the ${byteLength} registered at ${hex(address)}`,
+        `the ${byteLength} bytes at ${hex(address)} partly overlap the ${range.byteLength} registered at ${hex(range.base)}`,
       );
     }
-    this.pinnedAddress = callForWord('olMemRegister', device.handle, span.address, span.byteLength, flags);
+    this.isKnownToDriver = isMainThread || span.array === null;
+    this.pinnedAddress = this.isKnownToDriver
+      ? callForWord('olMemRegister', device.handle, address, byteLength, flags)
+      : address;
+    if (range === own) ranges.add(range);
+    if (range.users.get(address)?.push(this) === undefined) range.users.set(address, [this]);
+    this.forgetAddresses = addRegisteredArray(span, [address, this.pinnedAddress]);
     span.allocation?.hold();
-    registrations.add(this);
+    Registration.live.add(this);
+  }
+
+  /** The latest registration that starts at `address`, or else one that holds it under either of its addresses. */
+  static at(device: DeviceRecord, address: bigint): Registration | undefined {
+    const range = Registration.rangesOf(device).firstOverlapping({ base: address, byteLength: 1 });
+    const exact = range?.users.get(address)?.at(-1);
+    if (exact !== undefined) return exact;
+    const holds = ({ span, pinnedAddress }: Registration): boolean =>
+      [span.address, pinnedAddress].some((start) => address >= start && address < start + BigInt(span.byteLength));
+    const candidates = range === undefined ? [...Registration.live] : [...range.users.values()].flat();
+    return candidates.findLast((each) => each.device === device && holds(each));
+  }
+
+  private static rangesOf(device: DeviceRecord): DisjointRanges<RegisteredRange> {
+    if (!Registration.ranges.has(device)) Registration.ranges.set(device, new DisjointRanges());
+    return Registration.ranges.get(device) as DisjointRanges<RegisteredRange>;
   }
 
   protected forget(): void {
-    registrations.delete(this);
+    const { range, span } = this;
+    const users = range.users.get(span.address) as Registration[];
+    users.splice(users.lastIndexOf(this), 1);
+    if (users.length === 0) range.users.delete(span.address);
+    if (range.users.size === 0) Registration.rangesOf(this.device).delete(range);
+    this.forgetAddresses();
+    Registration.live.delete(this);
   }
 
   protected destroy(): void {
     try {
-      call('olMemUnregister', this.device.handle, this.span.address, this.unregisterFlags);
+      if (this.isKnownToDriver) call('olMemUnregister', this.device.handle, this.span.address, this.unregisterFlags);
     } finally {
       this.span.allocation?.unhold();
     }
   }
 }
 
-const endOf = (span: Span): bigint => span.address + BigInt(span.byteLength);
-const overlap = (first: Span, second: Span): boolean => first.address < endOf(second) && second.address < endOf(first);
-const contains = (outer: Span, inner: Span): boolean => outer.address <= inner.address && endOf(inner) <= endOf(outer);
-
+/** Every registration that has not been released. */
 export function liveRegistrations(): Registration[] {
-  return [...registrations];
+  return [...Registration.live];
 }
 
-function checkFlags(flags: unknown): number {
-  return checkEnumerator(flags, 'Flags', 'ol_memory_register_flags_t', ol.OL_MEMORY_REGISTER_FLAG_LAST);
-}
-
-/** The registration that an address lies in, under either of its names. */
-function registrationAt(address: bigint, device?: DeviceRecord): Registration | undefined {
-  return [...registrations].findLast(
-    ({ span, device: own, pinnedAddress }) =>
-      own === (device ?? own) &&
-      [span.address, pinnedAddress].some((start) => address >= start && address < start + BigInt(span.byteLength)),
-  );
-}
-
-/** What `olMemRegister` returned stands for the memory that was registered. Anything else is returned as it is. */
-export function resolveRegistered(memory: unknown): unknown {
-  const registration = typeof memory === 'bigint' ? registrationAt(memory) : undefined;
-  if (registration === undefined || registration.span.array === null) return memory;
-  const { span, pinnedAddress } = registration;
-  const { buffer, byteOffset, byteLength } = registration.span.array;
-  if (byteLength === 0) return span.array;
-  const fromPinned = Number((memory as bigint) - pinnedAddress);
-  const offset =
-    fromPinned >= 0 && fromPinned < span.byteLength ? fromPinned : Number((memory as bigint) - span.address);
-  return new Uint8Array(buffer, byteOffset + offset, span.byteLength - offset);
-}
-
-/** Registers host memory with a device, keeps it alive until it is unregistered, and returns its address for copies. */
-export function olMemRegister(
-  Device: Handle,
-  Ptr: Memory | null,
-  Size: SizeT,
-  Flags: number = ol.OL_MEMORY_REGISTER_FLAG_LOCK_MEMORY,
-): bigint {
-  const device = recordOf('device', Device, 'Device');
-  const byteLength = checkNonZeroSize(Size, 'Size');
-  const span = sliceSpan(spanOfHost(resolveRegistered(Ptr), 'Ptr'), 0, byteLength, 'Ptr');
-  return new Registration(device, span, checkFlags(Flags)).pinnedAddress;
-}
-
-/** Undoes one `olMemRegister`. */
-export function olMemUnregister(
-  Device: Handle,
-  Ptr: Memory | null,
-  Flags: number = ol.OL_MEMORY_REGISTER_FLAG_UNLOCK_MEMORY,
-): void {
-  const device = recordOf('device', Device, 'Device');
-  const address = typeof Ptr === 'bigint' && Ptr !== 0n ? Ptr : spanOfHost(Ptr, 'Ptr').address;
-  const flags = checkFlags(Flags);
-  const exact = [...registrations].findLast((each) => each.device === device && each.span.address === address);
-  const registration = exact ?? registrationAt(address, device);
-  if (registration === undefined) {
-    throw refuse('OL_ERRC_INVALID_ARGUMENT', `Ptr is ${hex(address)}, which is not registered with ${device.name}`);
-  }
-  registration.unregisterFlags = flags;
-  registration.release();
-}
+export { olMemRegister, olMemUnregister } from '../c/registrations';

@@ -1,61 +1,66 @@
-// The record of every live block of memory, whichever runtime it came from. Every pointer is checked against it.
+// The record of every live allocation, whichever library it came from. Every pointer is checked against it.
 import { type ErrorCode, hex, refuse } from '../core/errors';
-import type { DeviceRecord } from '../liboffload/devices';
-import { detachViews } from './host-memory';
+import { AddressIndex, type AddressRange } from './address-index';
 import { finishReleases, Resource } from './resource';
+import { Views } from './views';
 
-/** A device as both runtimes know it. There is one object per UID, so `===` compares them. */
+/** A device as both libraries know it. There is one object per UID, so `===` compares them. */
 export interface Location {
   readonly uid: string;
   /** For messages. */
   name: string;
   /** liboffload's record of it, while that library is started and sees it. */
-  device: DeviceRecord | null;
+  device: { readonly handle: bigint; readonly isHost: boolean; readonly platform: object } | null;
 }
 
 /** `host` is pinned memory. The host can address all but `device`. */
 export type MemoryKind = 'device' | 'managed' | 'host';
 
-/** Where a block came from, and how it is reached and freed there. */
+/** The library that an allocation came from: how its memory is reached and freed. */
 export interface Allocator {
-  /** For messages: the call that frees its blocks, or null if callers cannot. */
+  /** For messages: the call that frees its allocations, or null if callers cannot. */
   readonly freedBy: string | null;
   free(allocation: Allocation): void;
-  /** Blocking copies between an address in the block and host memory. */
+  /** Blocking copies between an address in the allocation and host memory. */
   upload(allocation: Allocation, address: bigint, host: bigint, byteLength: number): void;
   download(allocation: Allocation, host: bigint, address: bigint, byteLength: number): void;
 }
 
-const locations = new Map<string, Location>();
-
-export function locationOf(uid: string, name: string): Location {
-  if (!locations.has(uid)) locations.set(uid, { uid, name, device: null });
-  return locations.get(uid) as Location;
+/** A typed array that has been registered with a device, under one of the addresses that stand for it. */
+export interface RegisteredArray extends AddressRange {
+  readonly array: ArrayBufferView;
 }
 
-const live = new Set<Allocation>();
+/** All that this thread knows about memory. */
+export const ledger = {
+  locations: new Map<string, Location>(),
+  live: new Set<Allocation>(),
+  byAddress: new AddressIndex<Allocation>(),
+  views: new Views<Allocation>(),
+  registeredArrays: new AddressIndex<RegisteredArray>(),
+  /** What the C functions have destroyed most recently, the oldest first. See quarantine.ts. */
+  quarantine: [] as Resource[],
+  /** The address of the last allocation that was too large for the quarantine. */
+  lastFreedAddress: 0n,
+  /** Each of these empties a pool of idle memory. */
+  reclaimers: new Set<() => void>(),
+};
 
-// To find the block around an address in constant time, blocks are sorted into classes by size. Each class cuts the
-// address space into cells as large as its largest block, so a block starts in its address's cell or the one before.
-const cellsByShift = new Map<bigint, Map<bigint, Allocation[]>>();
-
-function shiftFor(byteLength: number): bigint {
-  let shift = 8;
-  while (2 ** shift < byteLength) shift += 4;
-  return BigInt(shift);
+/** The one `Location` of the device with this UID. */
+export function locationOf(uid: string, name: string): Location {
+  if (!ledger.locations.has(uid)) ledger.locations.set(uid, { uid, name, device: null });
+  return ledger.locations.get(uid) as Location;
 }
 
 /** One block of memory. Creating the record makes its addresses valid, and `release` ends that. */
 export class Allocation extends Resource {
-  /** The kernel's code may have mapped it read-only. */
+  /** True for a kernel's const variable, which the driver may have mapped read-only. */
   readOnly = false;
-  /** Whose uses count as this block's too: a global variable's program. */
+  /** The program that a global variable lies in. Work that uses the program counts as using the variable. */
   container: Resource | null = null;
-  /** The buffers that JavaScript has over it. */
-  views: Set<WeakRef<ArrayBuffer>> | null = null;
   private viewEscaped = false;
 
-  /** An empty block has the address 0, and is never passed to its allocator. */
+  /** An empty allocation has the address 0, and is never passed to its allocator. */
   constructor(
     readonly base: bigint,
     readonly byteLength: number,
@@ -64,12 +69,8 @@ export class Allocation extends Resource {
     readonly allocator: Allocator,
   ) {
     super();
-    live.add(this);
-    if (byteLength === 0) return;
-    const shift = shiftFor(byteLength);
-    let cells = cellsByShift.get(shift);
-    if (cells === undefined) cellsByShift.set(shift, (cells = new Map<bigint, Allocation[]>()));
-    cells.set(base >> shift, [...(cells.get(base >> shift) ?? []), this]);
+    ledger.live.add(this);
+    if (byteLength > 0) ledger.byAddress.add(this);
   }
 
   override finishUses(): void {
@@ -78,14 +79,9 @@ export class Allocation extends Resource {
   }
 
   protected forget(): void {
-    live.delete(this);
-    this.viewEscaped = !detachViews(this);
-    if (this.byteLength === 0) return;
-    const shift = shiftFor(this.byteLength);
-    const cells = cellsByShift.get(shift) as Map<bigint, Allocation[]>;
-    const others = (cells.get(this.base >> shift) as Allocation[]).filter((other) => other !== this);
-    if (others.length > 0) cells.set(this.base >> shift, others);
-    else cells.delete(this.base >> shift);
+    ledger.live.delete(this);
+    this.viewEscaped = !ledger.views.detachAll(this);
+    if (this.byteLength > 0) ledger.byAddress.delete(this);
   }
 
   protected destroy(): void {
@@ -94,27 +90,17 @@ export class Allocation extends Resource {
   }
 }
 
+/** Every allocation that has not been released, the oldest first. */
 export function liveAllocations(): Allocation[] {
-  return [...live];
+  return [...ledger.live];
 }
 
-/** The live block that holds `address`, or else one that ends exactly there. Wrapped blocks may overlap: the longest wins. */
+/** The live allocation that holds `address`, or else one that ends exactly there. Of wrapped ones, the longest wins. */
 export function findAllocation(address: bigint): Allocation | null {
-  let found: Allocation | null = null;
-  let foundRoom = -1;
-  for (const [shift, cells] of cellsByShift) {
-    const cell = address >> shift;
-    for (const candidates of [cells.get(cell), cells.get(cell - 1n)]) {
-      for (const candidate of candidates ?? []) {
-        const room = candidate.byteLength - Number(address - candidate.base);
-        if (address >= candidate.base && room > foundRoom) [found, foundRoom] = [candidate, room];
-      }
-    }
-  }
-  return found;
+  return ledger.byAddress.find(address);
 }
 
-/** The live block that holds `address`, or a refusal. */
+/** The live allocation that holds `address`, or a refusal. */
 export function requireAllocation(address: bigint, name: string, code: ErrorCode): Allocation {
   const allocation = findAllocation(address);
   if (allocation !== null) return allocation;
@@ -125,23 +111,21 @@ export function requireAllocation(address: bigint, name: string, code: ErrorCode
   );
 }
 
-const reclaimers: (() => void)[] = [];
-
 /** Adds a way to give memory back, such as emptying a pool, for when an allocation fails. */
 export function onMemoryPressure(reclaim: () => void): void {
-  reclaimers.push(reclaim);
+  ledger.reclaimers.add(reclaim);
 }
 
 /** Frees all that is pooled or disposed, waiting for queued work where it must. */
 export function reclaimMemory(): void {
-  for (const reclaim of reclaimers) reclaim();
+  for (const reclaim of ledger.reclaimers) reclaim();
   finishReleases();
 }
 
 /** What still takes up a device's memory, for the message of a failed allocation. */
 export function describeLiveMemory(location: Location): string {
-  const blocks = liveAllocations().filter((each) => each.location === location && each.allocator.freedBy !== null);
-  const bytes = blocks.reduce((sum, each) => sum + each.byteLength, 0);
-  const arrays = blocks.length === 1 ? '1 live array holds' : `${blocks.length} live arrays hold`;
+  const owned = liveAllocations().filter((each) => each.location === location && each.allocator.freedBy !== null);
+  const bytes = owned.reduce((sum, each) => sum + each.byteLength, 0);
+  const arrays = owned.length === 1 ? '1 live array holds' : `${owned.length} live arrays hold`;
   return `${arrays} ${bytes} bytes there; dispose those that are no longer needed`;
 }

@@ -1,15 +1,15 @@
 import type { Timeline } from '../schedule/timeline';
 
-/** Released, but waiting for work that still uses it. */
-const lingering = new Set<Resource>();
-
 /**
  * Something native that queued work may use. Releasing it ends its use by callers at once,
  * and destroys it when the last of that work is over.
  */
 export abstract class Resource {
+  /** The resources that have been released, but that wait for work which still uses them. The oldest comes first. */
+  static readonly lingering = new Set<Resource>();
+
   released = false;
-  /** The package's own, such as scratch memory, which is no leak of the user's. */
+  /** True for what the package keeps for itself, such as scratch memory. The leak tracker ignores it. */
   internal = false;
   private holds = 0;
   // Nearly everything is used by one queue at a time, and a launch must not allocate, so the latest use has fields.
@@ -26,7 +26,7 @@ export abstract class Resource {
     return this.holds > 0;
   }
 
-  /** Notes that the operation at `position` of a queue uses it. */
+  /** Notes that a queue's operation uses it. Each queue numbers its operations, and `position` is that number. */
   use(timeline: Timeline, position: number): void {
     if (this.latestTimeline !== timeline) this.changeTimeline(timeline);
     this.latestPosition = position;
@@ -39,14 +39,15 @@ export abstract class Resource {
 
   unhold(): void {
     if (--this.holds > 0 || !this.released) return;
-    lingering.delete(this);
+    Resource.lingering.delete(this);
     try {
       this.destroy();
     } catch {
-      // Only a lost device refuses to free, and the waits on it have said so. Nobody is here to tell.
+      // Only a lost device refuses to free. The waits on it have reported that, and there is no caller to throw to.
     }
   }
 
+  /** Ends its use by callers now, and destroys it after the last operation that uses it on each queue. */
   release(): void {
     if (this.released) return;
     this.released = true;
@@ -57,7 +58,7 @@ export abstract class Resource {
       this.hold();
       timeline.whenReached(position, () => this.unhold());
     }
-    if (this.holds > 1) lingering.add(this);
+    if (this.holds > 1) Resource.lingering.add(this);
     this.unhold();
   }
 
@@ -91,13 +92,14 @@ export abstract class Resource {
   }
 }
 
+/** The resources that have been released and not yet destroyed. */
 export function lingeringResources(): ReadonlySet<Resource> {
-  return lingering;
+  return Resource.lingering;
 }
 
 /** Blocks until the oldest `count` released resources are destroyed, where only queued work holds them. */
 export function finishReleases(count = Infinity): void {
-  for (const resource of lingering) {
+  for (const resource of Resource.lingering) {
     if (count-- <= 0) return;
     resource.awaitUses();
   }

@@ -2,13 +2,14 @@
 import { types } from 'node:util';
 import { addressOf } from '../../bindings/native';
 import { type ErrorCode, refuse, show } from '../core/errors';
-import { isNull } from '../core/numbers';
+import { checkSize, isNull } from '../core/numbers';
 import { type Allocation, requireAllocation } from './allocations';
 import { allocationBehind, checkHostArray } from './host-memory';
 
 /** A device pointer, or host memory. */
 export type Memory = bigint | ArrayBufferView;
 
+/** A range of bytes that is known to lie in a live allocation or in a typed array. */
 export interface Span {
   readonly address: bigint;
   readonly byteLength: number;
@@ -18,20 +19,29 @@ export interface Span {
   readonly array: ArrayBufferView | null;
 }
 
-/** OpenMP has one code for everything. */
+/** The error codes with which a span is refused, which differ between the two libraries. */
 export interface SpanCodes {
   readonly nullPointer: ErrorCode;
   readonly invalid: ErrorCode;
   readonly size: ErrorCode;
 }
 
+/** liboffload has a code for each kind of mistake. */
 export const LIBOFFLOAD_CODES: SpanCodes = {
   nullPointer: 'OL_ERRC_INVALID_NULL_POINTER',
   invalid: 'OL_ERRC_INVALID_ARGUMENT',
   size: 'OL_ERRC_INVALID_SIZE',
 };
 
+/** OpenMP has one code for everything. */
 export const OPENMP_CODES: SpanCodes = { nullPointer: 'OFFLOAD_FAIL', invalid: 'OFFLOAD_FAIL', size: 'OFFLOAD_FAIL' };
+
+/** A size in bytes that is at least 1, or a refusal. */
+export function checkNonZeroSize(size: unknown, name: string): number {
+  const byteLength = checkSize(size, name);
+  if (byteLength === 0) throw refuse('OL_ERRC_INVALID_SIZE', `${name} is 0; it must be at least 1`);
+  return byteLength;
+}
 
 /** All of a typed array, or all from a pointer to the end of its allocation. */
 export function spanAt(memory: unknown, name: string, codes = LIBOFFLOAD_CODES): Span {
@@ -76,6 +86,7 @@ export function partlyOverlap(first: Span, second: Span): boolean {
   return distance !== 0 && distance < first.byteLength && -distance < second.byteLength;
 }
 
+/** Whether the host can read and write a span directly, without a driver. */
 export function isHostAddressable({ allocation }: Span): boolean {
   return allocation?.kind !== 'device' || allocation.location.device?.isHost === true;
 }

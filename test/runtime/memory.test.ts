@@ -89,7 +89,7 @@ describeEachDevice('memory', (device) => {
     for (const range of [[0, 5], [3, 2], [-5], [0.5], [NaN], [5], ['1'], [1n], [Symbol()]]) {
       expectRefusal(() => array.subarray(...(range as never[])), 'INVALID_SIZE', /4 elements/);
     }
-    expectRefusal(() => device.alloc('f16' as never, 1), 'INVALID_ARGUMENT', /'f16' is not an element type/);
+    expectRefusal(() => device.alloc('f8' as never, 1), 'INVALID_ARGUMENT', /'f8' is not an element type/);
     expectRefusal(() => device.alloc('i32', -1), 'INVALID_SIZE');
     expectRefusal(() => device.alloc('i32', 1, { memroy: 'managed' } as never), 'INVALID_ARGUMENT', /memroy/);
     expect(() => Object.assign(array, { length: 100 })).toThrow(/read only/);

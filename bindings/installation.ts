@@ -6,6 +6,9 @@ import { basename, delimiter, dirname, join, resolve } from 'node:path';
 import { type OffloadError, refuse } from '../lib/core/errors';
 import { settings } from '../lib/core/settings';
 
+/** The release that LLVM is still developing. Its ABI may move, so a finished release is preferred to it. */
+const IN_DEVELOPMENT = 24;
+
 /** The libraries of one LLVM release in one folder. */
 export interface Installation {
   /** The folder above the libraries' folder; its `bin` may hold clang. */
@@ -28,8 +31,8 @@ export interface Survey {
 }
 
 const SUPPORTED_RELEASES: Record<LibraryName, readonly number[]> = {
-  liboffload: [22, 23],
-  libomptarget: [19, 20, 21, 22, 23],
+  liboffload: [22, 23, 24],
+  libomptarget: [19, 20, 21, 22, 23, 24],
 };
 
 const FILE_STEMS: Record<LibraryName, string> = { liboffload: 'libLLVMOffload', libomptarget: 'libomptarget' };
@@ -43,7 +46,7 @@ export function sonamesOfOtherReleases(release: number): string[] {
   return (Object.keys(FILE_STEMS) as LibraryName[]).flatMap((library) =>
     SUPPORTED_RELEASES[library]
       .filter((other) => other !== release)
-      .map((other) => `${FILE_STEMS[library]}.so.${other}.1`),
+      .map((other) => `${FILE_STEMS[library]}.so.${other}.${other === IN_DEVELOPMENT ? 0 : 1}`),
   );
 }
 
@@ -147,7 +150,10 @@ export function surveyFolders(folders: readonly string[]): Survey {
     a.libraryFolder === b.libraryFolder && a.release === b.release;
   const found = all.filter((each, index) => all.findIndex((other) => same(each, other)) === index);
   found.sort((a, b) => b.release - a.release);
-  const newestWith = (library: LibraryName): Installation | undefined => found.find((each) => supports(each, library));
+  const newestWith = (library: LibraryName): Installation | undefined => {
+    const usable = found.filter((each) => supports(each, library));
+    return usable.find((each) => each.release !== IN_DEVELOPMENT) ?? usable[0];
+  };
   return { searched, found, chosen: newestWith('liboffload') ?? newestWith('libomptarget') ?? null };
 }
 

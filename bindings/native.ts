@@ -33,6 +33,7 @@ const loader = once(() => {
     process,
     open: process.func('void *dlopen(const char *, int)') as (path: string, flags: number) => bigint | null,
     symbol: process.func('void *dlsym(void *, const char *)') as (library: Pointer, name: string) => bigint | null,
+    copy: process.func('void memcpy(void *, const void *, size_t)') as (to: Pointer, from: Pointer, bytes: number) => void,
     error: process.func('const char *dlerror()') as () => string | null,
   };
 });
@@ -81,6 +82,14 @@ export function bufferAt(address: bigint, byteLength: number): ArrayBuffer {
   return koffi().view(address, byteLength);
 }
 
+/** A copy of native memory. */
+export function readMemory(address: bigint, byteLength: number): Buffer {
+  const bytes = Buffer.alloc(byteLength);
+  loader().copy(bytes, address, byteLength);
+  return bytes;
+}
+
+/** The C string at an address. */
 export function stringAt(address: bigint): string {
   return koffi().decode.string(address);
 }
@@ -96,6 +105,17 @@ export function registerCallback(
   if (!callbackTypes.has(key)) callbackTypes.set(key, koffi().pointer(koffi().proto(result, [...parameters])));
   const address = koffi().register(callback, callbackTypes.get(key) as Koffi.TypeObject);
   return { address, unregister: () => koffi().unregister(address) };
+}
+
+/** Runs one of liboffload's `olIterate` functions with a callback that only notes each handle. */
+export function collectHandles<Result>(iterate: (callback: bigint) => Result): { result: Result; handles: bigint[] } {
+  const handles: bigint[] = [];
+  const callback = registerCallback((handle: bigint) => handles.push(handle) > 0, 'bool', ['void *', 'void *']);
+  try {
+    return { result: iterate(callback.address), handles };
+  } finally {
+    callback.unregister();
+  }
 }
 
 const callbackTypes = new Map<string, Koffi.TypeObject>();

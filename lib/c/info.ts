@@ -1,6 +1,6 @@
 // The twelve olGet*Info and olGet*InfoSize functions.
 import { libc } from '../../bindings/libc';
-import { OL_EVENT_INFO_QUEUE, OL_QUEUE_INFO_EMPTY, OL_SYMBOL_INFO_KIND } from '../../bindings/constants';
+import { OL_EVENT_INFO_QUEUE, OL_QUEUE_INFO_EMPTY, OL_SYMBOL_INFO_KIND, OL_SYMBOL_INFO_NAME } from '../../bindings/constants';
 import { hex, refuse } from '../core/errors';
 import { checkSize, type SizeT } from '../core/numbers';
 import { findAllocation } from '../memory/allocations';
@@ -15,8 +15,8 @@ import {
   type Query,
   type Subject,
 } from '../liboffload/answers';
-import { type Handle, recordOf } from '../liboffload/handles';
-import { liboffload } from '../liboffload/library';
+import { type Handle, recordOf } from './handles';
+import { startedLibrary } from '../liboffload/lifecycle';
 import { isFromLiboffload } from '../liboffload/memory';
 import { type Memory, sliceSpan, spanAt, spanOfHost } from '../memory/spans';
 
@@ -28,36 +28,36 @@ interface Question {
 }
 
 function aboutMemory(pointer: unknown, property: unknown): Question {
-  liboffload();
+  startedLibrary();
   const isUnknownAddress = typeof pointer === 'bigint' && pointer !== 0n && findAllocation(pointer) === null;
   const span = isUnknownAddress ? null : spanAt(pointer, 'Ptr');
   if (!span?.allocation || span.byteLength === 0 || !isFromLiboffload(span.allocation)) {
     const address = span?.address ?? (pointer as bigint);
     throw refuse('OL_ERRC_NOT_FOUND', `Ptr is ${hex(address)}, which lies in no live allocation of olMemAlloc`);
   }
-  return { handle: span.address, query: checkQuery('Mem', property) };
+  return { handle: span.address, query: checkQuery(startedLibrary(), 'Mem', property) };
 }
 
 const QUESTIONS: Record<Subject, (subject: unknown, property: unknown) => Question> = {
   Platform: (platform, property) => ({
     handle: recordOf('platform', platform, 'Platform').handle,
-    query: checkQuery('Platform', property),
+    query: checkQuery(startedLibrary(), 'Platform', property),
   }),
   Device: (device, property) => ({
     handle: recordOf('device', device, 'Device').handle,
-    query: checkQuery('Device', property),
+    query: checkQuery(startedLibrary(), 'Device', property),
   }),
   Mem: aboutMemory,
   Queue(queue, property) {
     const { handle, timeline } = recordOf('queue', queue, 'Queue');
-    const query = checkQuery('Queue', property);
+    const query = checkQuery(startedLibrary(), 'Queue', property);
     return query.property === OL_QUEUE_INFO_EMPTY
       ? { handle, query, answer: () => timeline.query() }
       : { handle, query };
   },
   Event(event, property) {
     const { handle, queue, position } = recordOf('event', event, 'Event');
-    const query = checkQuery('Event', property);
+    const query = checkQuery(startedLibrary(), 'Event', property);
     // The library crashes on an event whose queue has been destroyed.
     const answer = (): Answer =>
       query.property === OL_EVENT_INFO_QUEUE ? queue.handle : queue.timeline.query(position);
@@ -65,8 +65,8 @@ const QUESTIONS: Record<Subject, (subject: unknown, property: unknown) => Questi
   },
   Symbol(symbol, property) {
     const { handle, isKernel, name } = recordOf('symbol', symbol, 'Symbol');
-    const query = checkQuery('Symbol', property);
-    if (isKernel && query.property !== OL_SYMBOL_INFO_KIND) {
+    const query = checkQuery(startedLibrary(), 'Symbol', property);
+    if (isKernel && query.property !== OL_SYMBOL_INFO_KIND && query.property !== OL_SYMBOL_INFO_NAME) {
       throw refuse('OL_ERRC_SYMBOL_KIND', `${query.name} is for global variables, and ${name} is a kernel`);
     }
     return { handle, query };
@@ -86,9 +86,9 @@ export type InfoSizeFunction<First = Handle> = (subject: First, PropName: number
 
 function infoFunction<Name extends Subject>(name: Name): InfoFunction<Name, unknown> {
   return (subject, property, propertySize, propertyValue) => {
-    const { handle, query, answer = () => askFor(handle, query) } = QUESTIONS[name](subject, property);
+    const { handle, query, answer = () => askFor(startedLibrary(), handle, query) } = QUESTIONS[name](subject, property);
     if (propertySize === undefined) return answer() as never;
-    const [given, needed] = [checkSize(propertySize, 'PropSize'), answerSize(handle, query)];
+    const [given, needed] = [checkSize(propertySize, 'PropSize'), answerSize(startedLibrary(), handle, query)];
     checkPropertySize(given, needed, query);
     if (propertyValue === undefined) return answer() as never;
     const into = sliceSpan(spanOfHost(propertyValue, 'PropValue'), 0, given, 'PropValue');
@@ -101,7 +101,7 @@ function infoFunction<Name extends Subject>(name: Name): InfoFunction<Name, unkn
 function sizeFunction(name: Subject): InfoSizeFunction<unknown> {
   return (subject, property) => {
     const { handle, query } = QUESTIONS[name](subject, property);
-    return answerSize(handle, query);
+    return answerSize(startedLibrary(), handle, query);
   };
 }
 

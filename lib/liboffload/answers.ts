@@ -1,9 +1,9 @@
 // What all the olGet*Info functions share: which queries exist, and how their answers are encoded.
+import { ANSWER_TYPES } from '../../bindings/abi';
 import * as constants from '../../bindings/constants';
-import { table } from '../../bindings/generated/llvm-23/table';
 import { refuse } from '../core/errors';
 import { checkEnumerator } from '../core/numbers';
-import { call, callForWord, liboffload, requireRelease23 } from './library';
+import { liboffload, type Library } from './library';
 
 /** An `ol_dimensions_t`. */
 export interface Dimensions {
@@ -15,9 +15,12 @@ export interface Dimensions {
 /** The decoded answer to a query: handles and pointers are bigints, and sizes and enumerators are numbers. */
 export type Answer = string | number | bigint | boolean | Dimensions;
 
-export type Subject = 'Platform' | 'Device' | 'Queue' | 'Event' | 'Mem' | 'Symbol';
+const SUBJECTS = ['Platform', 'Device', 'Queue', 'Event', 'Mem', 'Symbol'] as const;
 
-type Answers = typeof table.answers;
+/** What a query can be about. */
+export type Subject = (typeof SUBJECTS)[number];
+
+type Answers = Pick<typeof ANSWER_TYPES, keyof typeof ANSWER_TYPES & keyof typeof constants>;
 type Decoded<Type> = Type extends 'char[]'
   ? string
   : Type extends 'void *'
@@ -46,42 +49,41 @@ export interface Query {
   readonly name: keyof Answers;
 }
 
-const queries = new Map<Subject, Query[]>();
-
-/** All queries about a subject, each at the index of its value. */
-export function queriesOf(subject: Subject): Query[] {
-  if (!queries.has(subject)) {
-    const names = Object.keys(table.answers) as (keyof Answers)[];
-    const own = names.filter((name) => name.startsWith(`OL_${subject.toUpperCase()}_INFO_`));
-    queries.set(
-      subject,
-      own.map((name) => ({ subject, property: constants[name], name })),
-    );
-  }
-  return queries.get(subject) as Query[];
+function listQueries(subject: Subject): Query[] {
+  const names = Object.keys(ANSWER_TYPES).filter((name): name is keyof Answers => name in constants);
+  const own = names.filter((name) => name.startsWith(`OL_${subject.toUpperCase()}_INFO_`));
+  return own.map((name) => ({ subject, property: constants[name], name })).sort((a, b) => a.property - b.property);
 }
 
-export function checkQuery(subject: Subject, property: unknown): Query {
-  const all = queriesOf(subject);
-  const query = all[checkEnumerator(property, 'PropName', `ol_${subject.toLowerCase()}_info_t`, all.length)];
-  if (!(query.name in liboffload().table.answers)) requireRelease23(query.name);
+/** All queries about each subject. */
+export const QUERIES = Object.fromEntries(SUBJECTS.map((subject) => [subject, listQueries(subject)])) as Record<Subject, Query[]>;
+
+/** The query with this number, or a refusal if there is none or the installed release lacks it. */
+export function checkQuery(library: Library, subject: Subject, property: unknown): Query {
+  const all = QUERIES[subject];
+  const last = constants[`OL_${subject.toUpperCase() as Uppercase<Subject>}_INFO_LAST`];
+  const query =
+    all.find((each) => each.property === property) ??
+    all[checkEnumerator(property, 'PropName', `ol_${subject.toLowerCase()}_info_t`, last)];
+  library.require(query.name);
   return query;
 }
 
 const FIXED_SIZES = { bool: 1, uint32_t: 4, uint64_t: 8, size_t: 8, 'void *': 8, ol_dimensions_t: 12 };
 
-export function answerSize(handle: bigint, { subject, property, name }: Query): number {
-  const type = table.answers[name];
+/** The size in bytes that an answer has in C. */
+export function answerSize(library: Library, handle: bigint, { subject, property, name }: Query): number {
+  const type = ANSWER_TYPES[name];
   // Only a platform or a device may decline a query, and the other handles are not always safe to ask.
   if (type !== 'char[]' && subject !== 'Device' && subject !== 'Platform') return FIXED_SIZES[type];
-  return Number(callForWord(`olGet${subject}InfoSize`, handle, property));
+  return Number(library.callForWord(`olGet${subject}InfoSize`, handle, property));
 }
 
 /** Asks the library. */
-export function askFor(handle: bigint, query: Query): Answer {
-  const bytes = Buffer.alloc(Math.max(answerSize(handle, query), 8));
-  call(`olGet${query.subject}Info`, handle, query.property, bytes.length, bytes);
-  switch (table.answers[query.name]) {
+export function askFor(library: Library, handle: bigint, query: Query): Answer {
+  const bytes = Buffer.alloc(Math.max(answerSize(library, handle, query), 8));
+  library.call(`olGet${query.subject}Info`, handle, query.property, bytes.length, bytes);
+  switch (ANSWER_TYPES[query.name]) {
     case 'char[]':
       return bytes.toString('utf8').split('\0')[0];
     case 'bool':
@@ -95,13 +97,18 @@ export function askFor(handle: bigint, query: Query): Answer {
   }
 }
 
-export function ask<Name extends Subject, Property extends number>(
+/** Asks the library a query that is known to exist, and gives the answer its type. */
+export function askAbout<Name extends Subject, Property extends number>(
+  library: Library,
   subject: Name,
   handle: bigint,
   property: Property,
 ): AnswerTo<Name, Property> {
-  return askFor(handle, queriesOf(subject)[property]) as AnswerTo<Name, Property>;
+  return askFor(library, handle, checkQuery(library, subject, property)) as AnswerTo<Name, Property>;
 }
+
+export const ask = <Name extends Subject, Property extends number>(subject: Name, handle: bigint, property: Property): AnswerTo<Name, Property> =>
+  askAbout(liboffload(), subject, handle, property);
 
 /** Writes an answer as C would receive it. */
 export function encodeAnswer(answer: Answer, byteLength: number): Uint8Array {
@@ -112,6 +119,7 @@ export function encodeAnswer(answer: Answer, byteLength: number): Uint8Array {
   return bytes.subarray(0, byteLength);
 }
 
-export function checkPropertySize(given: number, needed: number, query: Query): void {
+/** Refuses a `PropSize` that is too small for the answer. */
+export function checkPropertySize(given: number, needed: number, query: Pick<Query, 'name'>): void {
   if (given < needed) throw refuse('OL_ERRC_INVALID_SIZE', `PropSize is ${given}, and ${query.name} needs ${needed}`);
 }

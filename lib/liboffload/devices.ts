@@ -1,14 +1,15 @@
-import { isMainThread } from 'node:worker_threads';
+// What the package knows about liboffload's platforms and devices.
 import * as ol from '../../bindings/constants';
 import { cudaArchitecture, cudaContextSetter, emulatorIsLoaded } from '../../bindings/gpu-drivers';
-import { registerCallback } from '../../bindings/native';
+import type { FunctionName, NativeFunction } from '../../bindings/liboffload';
+import { collectHandles, once } from '../../bindings/native';
 import { OffloadError, refuse, show } from '../core/errors';
 import { codeForPointer } from '../core/numbers';
 import { type Location, locationOf } from '../memory/allocations';
-import { type AnswerTo, ask, type Dimensions } from './answers';
-import { addHandle, type Handle, recordOf, removeHandle } from './handles';
-import { call, liboffload, requireRelease23 } from './library';
+import { type AnswerTo, askAbout, type Dimensions } from './answers';
+import type { Library } from './library';
 
+/** One of liboffload's plugins. */
 export interface PlatformRecord {
   readonly kind: 'platform';
   readonly handle: bigint;
@@ -25,8 +26,10 @@ export interface Limits {
   readonly sharedBytes: number;
 }
 
+/** A GPU, one of the emulator's devices, or a device of the host plugin. */
 export interface DeviceRecord {
   readonly kind: 'device';
+  readonly library: Library;
   readonly handle: bigint;
   readonly platform: PlatformRecord;
   /** For messages: unlike the driver's name, it tells two of a kind apart. */
@@ -42,167 +45,121 @@ export interface DeviceRecord {
   readonly makeCurrent: (() => void) | null;
   readonly location: Location;
   readonly limits: Limits;
+  /** The device that stands for host memory, unless `olInit` was told to leave it out. */
+  host: DeviceRecord | null;
+  /** The architecture that its images must be built for. */
+  readonly target: () => string;
 }
 
 const UNLIMITED = 2 ** 32 - 1;
 
-let devices: DeviceRecord[] = [];
-let host: DeviceRecord | undefined;
-
 /** The answer, or undefined where the backend has none. */
 export function tryAsk<Property extends number>(
+  library: Library,
   device: bigint,
   property: Property,
 ): AnswerTo<'Device', Property> | undefined {
   try {
-    return ask('Device', device, property);
+    return askAbout(library, 'Device', device, property);
   } catch (error) {
     if (error instanceof OffloadError) return undefined;
     throw error;
   }
 }
 
-function limitsOf(handle: bigint, backend: number): Limits {
+function limitsOf(library: Library, handle: bigint, backend: number): Limits {
   const unlimited = { x: UNLIMITED, y: UNLIMITED, z: UNLIMITED };
   return {
-    threadsPerGroup: tryAsk(handle, ol.OL_DEVICE_INFO_MAX_WORK_GROUP_SIZE) ?? UNLIMITED,
-    groupSize: tryAsk(handle, ol.OL_DEVICE_INFO_MAX_WORK_GROUP_SIZE_PER_DIMENSION) ?? unlimited,
-    grid: tryAsk(handle, ol.OL_DEVICE_INFO_MAX_WORK_SIZE_PER_DIMENSION) ?? unlimited,
+    threadsPerGroup: tryAsk(library, handle, ol.OL_DEVICE_INFO_MAX_WORK_GROUP_SIZE) ?? UNLIMITED,
+    groupSize: tryAsk(library, handle, ol.OL_DEVICE_INFO_MAX_WORK_GROUP_SIZE_PER_DIMENSION) ?? unlimited,
+    grid: tryAsk(library, handle, ol.OL_DEVICE_INFO_MAX_WORK_SIZE_PER_DIMENSION) ?? unlimited,
     gridCountsGroups: backend === ol.OL_PLATFORM_BACKEND_CUDA,
-    sharedBytes: Math.min(tryAsk(handle, ol.OL_DEVICE_INFO_WORK_GROUP_LOCAL_MEM_SIZE) ?? UNLIMITED, UNLIMITED),
+    sharedBytes: Math.min(tryAsk(library, handle, ol.OL_DEVICE_INFO_WORK_GROUP_LOCAL_MEM_SIZE) ?? UNLIMITED, UNLIMITED),
   };
 }
 
-function platformOf(device: bigint): PlatformRecord {
-  const handle = ask('Device', device, ol.OL_DEVICE_INFO_PLATFORM);
-  const known = devices.find(({ platform }) => platform.handle === handle)?.platform;
-  return known ?? { kind: 'platform', handle, backend: ask('Platform', handle, ol.OL_PLATFORM_INFO_BACKEND) };
+/** The handles that one of the `olIterate` functions gives. `args` are its arguments before the callback. */
+export function iterate(library: Library, name: FunctionName, ...args: Parameters<NativeFunction>): bigint[] {
+  return collectHandles((callback) => library.call(name, ...args, callback, null)).handles;
 }
 
-function addDevice(handle: bigint): void {
-  const platform = platformOf(handle);
-  const isHost = platform.backend === ol.OL_PLATFORM_BACKEND_HOST;
-  const ordinal = devices.filter((other) => other.platform === platform).length;
-  const index = devices.filter((other) => other.isHost === isHost).length;
-  const name = isHost ? `host device ${index}` : `device ${index} (${tryAsk(handle, ol.OL_DEVICE_INFO_NAME)})`;
-  const uid = (isHost ? undefined : tryAsk(handle, ol.OL_DEVICE_INFO_UID)) ?? `liboffload ${name}`;
-  const location = locationOf(uid, name);
-  const emulated = platform.backend === ol.OL_PLATFORM_BACKEND_CUDA && emulatorIsLoaded();
-  const answersQueries = platform.backend !== ol.OL_PLATFORM_BACKEND_AMDGPU;
-  const makeCurrent = platform.backend === ol.OL_PLATFORM_BACKEND_CUDA ? cudaContextSetter(ordinal) : null;
-  const limits = limitsOf(handle, platform.backend);
+/** A record for a platform's handle. */
+export function platformRecord(library: Library, handle: bigint): PlatformRecord {
+  return { kind: 'platform', handle, backend: askAbout(library, 'Platform', handle, ol.OL_PLATFORM_INFO_BACKEND) };
+}
+
+function detectTarget({ library, emulated, platform, ordinal, handle }: DeviceRecord): string {
+  if (emulated) return 'emulator';
+  if (platform.backend === ol.OL_PLATFORM_BACKEND_CUDA) return cudaArchitecture(ordinal);
+  if (platform.backend !== ol.OL_PLATFORM_BACKEND_AMDGPU) return 'spirv64';
+  // HSA names an agent by its architecture.
+  return askAbout(library, 'Device', handle, ol.OL_DEVICE_INFO_NAME);
+}
+
+/** The record of the device that follows the `earlier` ones. */
+function deviceRecord(library: Library, handle: bigint, earlier: readonly DeviceRecord[]): DeviceRecord {
+  const platformHandle = askAbout(library, 'Device', handle, ol.OL_DEVICE_INFO_PLATFORM);
+  const siblings = earlier.filter((other) => other.platform.handle === platformHandle);
+  const platform = siblings[0]?.platform ?? platformRecord(library, platformHandle);
+  const { backend } = platform;
+  const isHost = backend === ol.OL_PLATFORM_BACKEND_HOST;
+  const index = earlier.filter((other) => other.isHost === isHost).length;
+  const name = isHost ? `host device ${index}` : `device ${index} (${tryAsk(library, handle, ol.OL_DEVICE_INFO_NAME)})`;
+  const uid = (isHost ? undefined : tryAsk(library, handle, ol.OL_DEVICE_INFO_UID)) ?? `liboffload ${name}`;
   const device: DeviceRecord = {
     kind: 'device',
+    library,
     handle,
     platform,
     name,
-    ordinal,
+    ordinal: siblings.length,
     isHost,
-    emulated,
-    answersQueries,
-    makeCurrent,
-    location,
-    limits,
+    emulated: backend === ol.OL_PLATFORM_BACKEND_CUDA && emulatorIsLoaded(),
+    answersQueries: backend !== ol.OL_PLATFORM_BACKEND_AMDGPU,
+    makeCurrent: backend === ol.OL_PLATFORM_BACKEND_CUDA ? cudaContextSetter(siblings.length) : null,
+    location: locationOf(uid, name),
+    limits: limitsOf(library, handle, backend),
+    host: null,
+    target: once(() => detectTarget(device)),
   };
-  Object.assign(location, { name, device });
-  devices.push(device);
+  Object.assign(device.location, { name, device });
+  return device;
 }
 
 /** Records the devices of a library that has just been started. */
-export function discoverDevices(): void {
-  const handles: bigint[] = [];
-  const callback = registerCallback((handle: bigint) => handles.push(handle) > 0, 'bool', ['void *', 'void *']);
-  try {
-    call('olIterateDevices', callback.address, null);
-  } finally {
-    callback.unregister();
-  }
-  handles.forEach(addDevice);
-  host = devices.find((device) => device.isHost);
-}
-
-export function forgetDevices(): void {
-  for (const device of devices) device.location.device = null;
-  devices.flatMap((device) => [device, device.platform]).forEach(removeHandle);
-  [devices, host] = [[], undefined];
-}
-
-/** The handles become valid only here, so that those from before a shutdown are refused though their addresses recur. */
-export function listDevices(): readonly DeviceRecord[] {
-  devices.flatMap((device) => [device, device.platform]).forEach(addHandle);
+export function discoverDevices(library: Library): DeviceRecord[] {
+  const devices: DeviceRecord[] = [];
+  for (const handle of iterate(library, 'olIterateDevices')) devices.push(deviceRecord(library, handle, devices));
+  const host = devices.find((device) => device.isHost) ?? null;
+  for (const device of devices) device.host = host;
   return devices;
 }
 
-/** The device that stands for host memory in a copy. */
-export function hostDevice(): DeviceRecord {
-  if (host !== undefined) return host;
+/** The device that stands for host memory in a copy to or from `device`. */
+export function hostOf({ host }: DeviceRecord): DeviceRecord {
+  if (host !== null) return host;
   throw refuse(
     'OL_ERRC_INVALID_DEVICE',
     'this needs a host device; add OL_PLATFORM_BACKEND_HOST to what olInit starts',
   );
 }
 
-const targets = new WeakMap<DeviceRecord, string>();
-
-function detectTarget({ emulated, platform, ordinal, handle }: DeviceRecord): string {
-  if (emulated) return 'emulator';
-  if (platform.backend === ol.OL_PLATFORM_BACKEND_CUDA) return cudaArchitecture(ordinal);
-  // HSA names an agent by its architecture.
-  return platform.backend === ol.OL_PLATFORM_BACKEND_AMDGPU ? ask('Device', handle, ol.OL_DEVICE_INFO_NAME) : 'spirv64';
+export const legacy: { devices: DeviceRecord[] } = { devices: [] };
+export const hostDevice = (): DeviceRecord => hostOf(legacy.devices[0] ?? { host: null });
+export function listDevices(): readonly DeviceRecord[] {
+  for (const device of legacy.devices) for (const record of [device, device.platform]) device.library.addHandle(record);
+  return legacy.devices;
 }
-
-/** The architecture that a device's images must be built for. */
-export function targetOf(device: DeviceRecord): string {
-  if (!targets.has(device)) targets.set(device, detectTarget(device));
-  return targets.get(device) as string;
-}
+export const targetOf = (device: DeviceRecord): string => device.target();
 
 /** LLVM 22's one host device only stands for host memory, and crashes on anything else. */
 export function checkDeviceCanWork(device: DeviceRecord, what: string): void {
-  if (device.isHost) requireRelease23(`${what} on a host device`);
+  if (device.isHost) device.library.require('host device', `${what} on a host device`);
 }
 
+/** Refuses anything but a function. */
 export function checkCallback(callback: unknown, name: string): void {
   if (typeof callback === 'function') return;
   throw refuse(codeForPointer(callback), `${name} is ${show(callback)}; give a function`);
 }
 
-/** Calls `Callback` with each device's handle, the host's too, until it returns `false`. */
-export function olIterateDevices<Data = undefined>(
-  Callback: (device: bigint, userData: Data) => unknown,
-  UserData?: Data,
-): void {
-  liboffload();
-  checkCallback(Callback, 'Callback');
-  for (const device of listDevices()) if (Callback(device.handle, UserData as Data) === false) return;
-}
-
-/** What `olPlatformRegisterRPCCallback`'s callback returns to leave a request to the library. */
-const RPC_UNHANDLED_OPCODE = 0x1001;
-
-/**
- * Lets `Callback` answer the RPC requests of kernels that were linked with LLVM's GPU libc. It is called through the
- * event loop, so wait for such kernels without blocking. It cannot be removed again. Needs LLVM 23.
- */
-export function olPlatformRegisterRPCCallback(
-  Platform: Handle,
-  Callback: (port: bigint, numLanes: number) => number,
-): void {
-  requireRelease23('olPlatformRegisterRPCCallback');
-  const platform = recordOf('platform', Platform, 'Platform');
-  checkCallback(Callback, 'Callback');
-  if (!isMainThread) {
-    throw refuse('OL_ERRC_UNSUPPORTED', 'an RPC callback would outlive this Worker; register it on the main thread');
-  }
-  const answer = (port: bigint, lanes: number): number => {
-    const status = Callback(port, lanes);
-    return Number.isInteger(status) ? status : RPC_UNHANDLED_OPCODE;
-  };
-  let address: bigint;
-  try {
-    ({ address } = registerCallback(answer, 'unsigned int', ['void *', 'unsigned int']));
-  } catch {
-    throw refuse('OL_ERRC_OUT_OF_RESOURCES', 'the process has too many callbacks; register each only once');
-  }
-  call('olPlatformRegisterRPCCallback', platform.handle, address);
-}

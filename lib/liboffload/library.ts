@@ -1,53 +1,82 @@
-// The started liboffload, and its results as errors.
-import { type FunctionName, type Liboffload, readError, type Result } from '../../bindings/liboffload';
+// liboffload between olInit and olShutDown. Everything that dies with it hangs from one `Library`, which each device's
+// record points to. Each copy of this module holds at most one of the native library's references, so one jest
+// suite's or Worker's shutdown never stops another's.
+import type { Feature, FunctionName, Liboffload, NativeFunction, Result } from '../../bindings/liboffload';
 import { ERROR_NAMES, fail, type OffloadError, refuse } from '../core/errors';
+import type { HandleRecord } from './handle-kinds';
 
-let started: Liboffload | null = null;
+/** The started library: its calls, with their failures as errors, and its live handles. */
+export class Library {
+  readonly functions: Liboffload['functions'];
+  readonly packsArguments: boolean;
+  /** The library dereferences whatever it is given, so no handle reaches it that is not in here. */
+  readonly handles = new Map<bigint, HandleRecord>();
+  private readonly word = new BigUint64Array(1);
 
-export function setStarted(library: Liboffload | null): void {
-  started = library;
+  constructor(private readonly binding: Liboffload) {
+    this.functions = binding.functions;
+    this.packsArguments = binding.packsArguments;
+  }
+
+  /** True if the installed release has the feature. */
+  has(feature: Feature): boolean {
+    return this.binding.has(feature);
+  }
+
+  /** Refuses a feature that the installed release lacks. `what` names it in the message. */
+  require(feature: Feature, what?: string): void {
+    this.binding.require(feature, what);
+  }
+
+  /** The error for a failed call's result. `name` says what failed. */
+  errorOf(result: bigint, name: string): OffloadError {
+    const { code, details } = this.binding.readError(result);
+    // Every driver error arrives as OL_ERRC_UNKNOWN, and only its text tells that memory ran out.
+    const outOfMemory = /^[^:]*: (out of memory|HSA_STATUS_ERROR_OUT_OF_RESOURCES)\b/i.test(details);
+    const errorName = outOfMemory ? 'OL_ERRC_OUT_OF_RESOURCES' : (ERROR_NAMES[code] ?? 'OL_ERRC_UNKNOWN');
+    return fail(errorName, `${name} failed: ${details}`);
+  }
+
+  /** Throws a call's failure. */
+  check(result: Result, name: FunctionName): void {
+    if (result !== null) throw this.errorOf(result, name);
+  }
+
+  /** Calls a function with arguments that have been checked, and throws its failure. */
+  call(name: FunctionName, ...args: Parameters<NativeFunction>): void {
+    this.check(this.functions[name](...args), name);
+  }
+
+  /** The same for a function whose last parameter receives a handle, a pointer or an unsigned integer. */
+  callForWord(name: FunctionName, ...args: Parameters<NativeFunction>): bigint {
+    this.word[0] = 0n;
+    this.call(name, ...args, this.word);
+    return this.word[0];
+  }
+
+  /** Makes a record's handle valid. */
+  addHandle(record: HandleRecord): void {
+    this.handles.set(record.handle, record);
+  }
+
+  /** Makes a record's handle invalid. */
+  removeHandle(record: HandleRecord): void {
+    this.handles.delete(record.handle);
+  }
 }
 
-/** The library, which must have been started. */
-export function liboffload(): Liboffload {
+// Forms that find the library by themselves, for the callers that are not yet given it.
+let started: Library | null = null;
+export function setStarted(library: Library | null): void {
+  started = library;
+}
+export function liboffload(): Library {
   if (started !== null) return started;
   throw refuse('OL_ERRC_UNINITIALIZED', 'liboffload is not started; call olInit or getDevice first');
 }
-
-export function errorOf(result: bigint, name: string): OffloadError {
-  const { code, details } = readError(result);
-  // Every driver error arrives as OL_ERRC_UNKNOWN, and only its text tells that memory ran out.
-  const outOfMemory = /^[^:]*: (out of memory|HSA_STATUS_ERROR_OUT_OF_RESOURCES)\b/i.test(details);
-  const errorName = outOfMemory ? 'OL_ERRC_OUT_OF_RESOURCES' : (ERROR_NAMES[code] ?? 'OL_ERRC_UNKNOWN');
-  return fail(errorName, `${name} failed: ${details}`);
-}
-
-export function check(result: Result, name: FunctionName): void {
-  if (result !== null) throw errorOf(result, name);
-}
-
-type Arguments = Parameters<Liboffload['functions'][FunctionName]>;
-
-/** Calls a function with arguments that have been checked, and throws its failure. */
-export function call(name: FunctionName, ...args: Arguments): void {
-  check(liboffload().functions[name](...args), name);
-}
-
-const word = new BigUint64Array(1);
-
-/** The same for a function whose last parameter receives a handle, a pointer or an unsigned integer. */
-export function callForWord(name: FunctionName, ...args: Arguments): bigint {
-  word[0] = 0n;
-  call(name, ...args, word);
-  return word[0];
-}
-
-export function hasFunction(name: FunctionName): boolean {
-  return name in liboffload().table.functions;
-}
-
-/** Refuses something that came with LLVM 23, on a release before it. */
-export function requireRelease23(what: string): void {
-  const { release } = liboffload().table;
-  if (release < 23) throw refuse('OL_ERRC_UNSUPPORTED', `${what} needs LLVM 23, and this is LLVM ${release}`);
-}
+export const errorOf: Library['errorOf'] = (...args) => liboffload().errorOf(...args);
+export const check: Library['check'] = (result, name) => void (result === null || liboffload().check(result, name));
+export const call: Library['call'] = (...args) => liboffload().call(...args);
+export const callForWord: Library['callForWord'] = (...args) => liboffload().callForWord(...args);
+export const hasFunction = (name: FunctionName): boolean => liboffload().has(name);
+export const requireRelease23 = (what: string): void => liboffload().require('olQueryQueue', what);

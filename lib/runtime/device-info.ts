@@ -1,7 +1,6 @@
 import * as ol from '../../bindings/constants';
-import { ask, type Dimensions, queriesOf } from '../liboffload/answers';
+import { askAbout, type Dimensions, QUERIES } from '../liboffload/answers';
 import { type DeviceRecord, tryAsk } from '../liboffload/devices';
-import { liboffload } from '../liboffload/library';
 
 /**
  * The answers of `olGetDeviceInfo`, each under its query's name: `OL_DEVICE_INFO_GLOBAL_MEM_SIZE` is `globalMemSize`.
@@ -52,6 +51,9 @@ export interface DeviceInfo {
   readonly doubleFpSupport?: boolean;
   readonly halfFpSupport?: boolean;
   readonly cooperativeLaunchSupport?: boolean;
+  /** The threads of a warp. From LLVM 24, as the next is. */
+  readonly numLanes?: number;
+  readonly driverId?: number;
 }
 
 const TYPES = ['default', 'all', 'gpu', 'cpu', 'host'] as const;
@@ -62,19 +64,19 @@ function camelCase(query: string): string {
   return words.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
 }
 
-export function readDeviceInfo({ handle, platform }: DeviceRecord): DeviceInfo {
-  const answers = queriesOf('Device')
-    .filter(({ name }) => name in liboffload().table.answers)
-    .map(({ name, property }) => [camelCase(name), tryAsk(handle, property)])
+/** Asks the library everything about a device. */
+export function readDeviceInfo({ library, handle, platform }: DeviceRecord): DeviceInfo {
+  const answers = QUERIES.Device
+    .map(({ name, property }) => [camelCase(name), tryAsk(library, handle, property)])
     .filter(([, answer]) => answer !== undefined);
   return Object.freeze({
     ...(Object.fromEntries(answers) as DeviceInfo),
-    type: TYPES[ask('Device', handle, ol.OL_DEVICE_INFO_TYPE)],
+    type: TYPES[askAbout(library, 'Device', handle, ol.OL_DEVICE_INFO_TYPE)],
     platform: {
       handle: platform.handle,
-      name: ask('Platform', platform.handle, ol.OL_PLATFORM_INFO_NAME),
-      vendorName: ask('Platform', platform.handle, ol.OL_PLATFORM_INFO_VENDOR_NAME),
-      version: ask('Platform', platform.handle, ol.OL_PLATFORM_INFO_VERSION),
+      name: askAbout(library, 'Platform', platform.handle, ol.OL_PLATFORM_INFO_NAME),
+      vendorName: askAbout(library, 'Platform', platform.handle, ol.OL_PLATFORM_INFO_VENDOR_NAME),
+      version: askAbout(library, 'Platform', platform.handle, ol.OL_PLATFORM_INFO_VERSION),
       backend: BACKENDS[platform.backend],
     },
   });

@@ -1,10 +1,11 @@
 import { execFileSync } from 'node:child_process';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as constants22 from '../../bindings/generated/llvm-22/constants';
 import * as constants23 from '../../bindings/generated/llvm-23/constants';
+import * as constants24 from '../../bindings/generated/llvm-24/constants';
 import { requireInstallation } from '../../bindings/installation';
-import { structLayout, tableFor, TABLES } from '../../bindings/liboffload';
+import { checkSnapshot, structLayout, tableFor, TABLES } from '../../bindings/abi';
 import { ERROR_NAMES } from '../../lib/core/errors';
 import { findTool } from '../../lib/toolchain/tools';
 import { ROOT, scratchFolder } from '../support/child';
@@ -35,7 +36,7 @@ it("has the table that the generator makes of the installed release's header", (
 });
 
 it('has every size, offset and constant that a C compiler sees', () => {
-  const ours = { ...(release === 22 ? constants22 : constants23), OL_SUCCESS: 0 };
+  const ours = { ...{ 22: constants22, 23: constants23, 24: constants24 }[release], OL_SUCCESS: 0 };
   for (const name of Object.keys(table.structs)) {
     const { size, alignment, fields } = structLayout(name, table);
     Object.assign(ours, { [`sizeof(${name})`]: size, [`alignof(${name})`]: alignment });
@@ -45,11 +46,11 @@ it('has every size, offset and constant that a C compiler sees', () => {
   expect(ours).toEqual(askCompiler(Object.keys(ours)));
 });
 
-it('has 35 functions for LLVM 22 and 41 for 23', () => {
+it('has 35 functions for LLVM 22, 41 for 23 and 51 for 24', () => {
   const counts = TABLES.map(
     ({ functions }) => Object.keys(functions).filter((name) => !name.endsWith('CodeLoc')).length,
   );
-  expect(counts).toEqual([35, 41]);
+  expect(counts).toEqual([35, 41, 51]);
 });
 
 it("can use LLVM 23's constants and structs on 22, whose own are the same", () => {
@@ -58,15 +59,28 @@ it("can use LLVM 23's constants and structs on 22, whose own are the same", () =
   expect(constants23.OL_DEVICE_INFO_LAST).toBeGreaterThan(OL_DEVICE_INFO_LAST);
   for (const name of ['ol_error_struct_t', 'ol_kernel_launch_size_args_t']) {
     expect(structLayout(name, TABLES[0])).toEqual(structLayout(name, TABLES[1]));
+    expect(structLayout(name, TABLES[2])).toEqual(structLayout(name, TABLES[1]));
   }
   expect(ERROR_NAMES.map((name) => constants22[name])).toEqual([...Array(constants22.OL_ERRC_LAST).keys()]);
 });
 
 it('tells releases apart by their symbols, and refuses any other set', () => {
   const exporting = (names: string[]) => ({ symbol: (name) => (names.includes(name) ? 1n : null) });
-  const [names22, names23] = TABLES.map(({ functions }) => Object.keys(functions));
-  expect([names22, names23].map((names) => tableFor(exporting(names), 'x.so').release)).toEqual([22, 23]);
+  const [names22, names23, names24] = TABLES.map(({ functions }) => Object.keys(functions));
+  expect([names22, names23, names24].map((names) => tableFor(exporting(names), 'x.so').release)).toEqual([22, 23, 24]);
   for (const names of [[...names23, 'olCreateContext'], [...names22, 'olQueryQueue'], names22.slice(1)]) {
     expectRefusal(() => tableFor(exporting(names), 'x.so'), 'UNSUPPORTED', /x\.so has an unknown ABI/);
   }
+});
+
+it("refuses a snapshot whose header is missing or is not the known one, though its symbols may be", () => {
+  const snapshot = { prefix: folder, release: 24, liboffload: 'x.so' };
+  expectRefusal(() => checkSnapshot(snapshot), 'UNSUPPORTED', /cannot be told without .*OffloadAPI\.h/);
+  mkdirSync(join(folder, 'include', 'offload'), { recursive: true });
+  const text = readFileSync(header, 'utf8');
+  const install = (contents) => writeFileSync(join(folder, 'include', 'offload', 'OffloadAPI.h'), contents);
+  install(text.replace(/OL_QUEUE_INFO_EMPTY = \d/, 'OL_QUEUE_INFO_EMPTY = 7'));
+  expectRefusal(() => checkSnapshot(snapshot), 'UNSUPPORTED', /unknown ABI.*snapshot of 2026-10-25/);
+  install(`// A new comment.\n${text}`.replaceAll('\n', '\r\n'));
+  if (release === 24) expect(() => checkSnapshot(snapshot)).not.toThrow();
 });

@@ -1,4 +1,4 @@
-import { TABLES } from '../../bindings/liboffload';
+import { TABLES } from '../../bindings/abi';
 import { getDevice } from '../../lib';
 import * as c from '../../lib/c';
 import { expectRefusal, thrownBy } from '../support/errors';

@@ -9,7 +9,7 @@ import { collectHandles } from './native';
 function renumbering(subject: string): (property: unknown) => number {
   const names = Object.keys(ours).filter((name) => name.startsWith(`OL_${subject}_INFO_`));
   const numbers = new Map<unknown, unknown>(names.map((name) => [ours[name as never], theirs[name as never]]));
-  return (property) => numbers.get(property) as number;
+  return (property) => (numbers.get(property) ?? property) as number;
 }
 
 /** The package's code for one of LLVM 24's, which added `INVALID_CONTEXT` in front of `SYMBOL_KIND`. */
@@ -36,7 +36,9 @@ export function adaptLlvm24(raw: Functions): Functions {
     if (result !== null) return result;
     const groups = new Map<string, bigint[]>();
     for (const device of handles) {
-      const key = [theirs.OL_DEVICE_INFO_PLATFORM, theirs.OL_DEVICE_INFO_DRIVER_ID].map((each) => askDevice(device, each));
+      const key = [theirs.OL_DEVICE_INFO_PLATFORM, theirs.OL_DEVICE_INFO_DRIVER_ID].map((each) =>
+        askDevice(device, each),
+      );
       groups.set(key.join(), [...(groups.get(key.join()) ?? []), device]);
     }
     for (const devices of groups.values()) {
@@ -87,7 +89,7 @@ export function adaptLlvm24(raw: Functions): Functions {
     olMemAlloc: allocator(raw.olMemAlloc, raw.olMemAllocHost),
     olMemAllocAligned: allocator(raw.olMemAllocAligned, raw.olMemAllocAlignedHost),
     olMemFree(address) {
-      const context = contextOfAllocation.get(address) ?? null;
+      const context = contextOfAllocation.get(address) ?? [...contextOfDevice.values()][0];
       contextOfAllocation.delete(address);
       return raw.olMemFree(context, address);
     },

@@ -1,6 +1,6 @@
 // llvm-offload: devices, typed memory, queues and kernels, through LLVM's liboffload.
 export { compile, compileImage, type CompileImageOptions, type CompileOptions } from './compiler';
-export type { ElementType } from './core/elements';
+export type { ElementType, Storage } from './core/elements';
 export { type ErrorCode, OffloadError } from './core/errors';
 export type { Half } from './core/halves';
 export { pack, type Packable, unpack, type Unpacked } from './core/packing';

@@ -8,11 +8,11 @@ import { askAbout, checkPropertySize } from '../liboffload/answers';
 import { ContextRecord } from '../liboffload/contexts';
 import { iterate } from '../liboffload/devices';
 import { listDevices, startedLibrary } from '../liboffload/lifecycle';
-import { olMemAlloc, olMemAllocAligned } from '../liboffload/memory';
 import { releaseIntoQuarantine } from '../memory/quarantine';
 import { type Memory, sliceSpan, spanAt, spanOfHost } from '../memory/spans';
 import { type IterateCallback, visit } from './devices';
 import { type Handle, recordOf } from './handles';
+import { olMemAlloc, olMemAllocAligned } from './memory';
 import { olIsValidBinary } from './programs';
 
 function contextFor(name: FunctionName, handle: Handle): ContextRecord {
@@ -25,7 +25,9 @@ export function olCreateContext(DevicesCount: SizeT, Devices: ArrayLike<Handle> 
   startedLibrary().require('olCreateContext');
   const count = checkSize(DevicesCount, 'DevicesCount');
   if (count === 0) throw refuse('OL_ERRC_INVALID_SIZE', 'DevicesCount is 0; it must be at least 1');
-  const devices = checkList(Devices, 'Devices', count).map((each, index) => recordOf('device', each, `Devices[${index}]`));
+  const devices = checkList(Devices, 'Devices', count).map((each, index) =>
+    recordOf('device', each, `Devices[${index}]`),
+  );
   return new ContextRecord(devices).handle;
 }
 
@@ -56,7 +58,11 @@ export function olGetContextInfo(
   checkPropertySize(given, words.byteLength, { name: CONTEXT_QUERIES[PropName] });
   startedLibrary().call('olGetContextInfo', handle, PropName, words.byteLength, words);
   if (PropValue !== undefined) {
-    libc().memmove(sliceSpan(spanOfHost(PropValue, 'PropValue'), 0, given, 'PropValue').address, words, words.byteLength);
+    libc().memmove(
+      sliceSpan(spanOfHost(PropValue, 'PropValue'), 0, given, 'PropValue').address,
+      words,
+      words.byteLength,
+    );
   }
   if (PropName === ol.OL_CONTEXT_INFO_DEVICES) return [...words];
   return PropName === ol.OL_CONTEXT_INFO_NUM_DEVICES ? Number(words[0]) : words[0];
@@ -114,5 +120,9 @@ export function olIterateSymbols<Data = undefined>(
     iterate(library, 'olIterateSymbols', program.handle, kind).map((symbol) =>
       askAbout(library, 'Symbol', symbol, ol.OL_SYMBOL_INFO_NAME),
     );
-  visit(names.map((name) => program.symbol(name, isKernel)), Callback, UserData);
+  visit(
+    names.map((name) => program.symbol(name, isKernel)),
+    Callback,
+    UserData,
+  );
 }

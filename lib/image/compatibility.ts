@@ -77,7 +77,7 @@ export function checkImageTarget(info: ImageInfo, deviceTarget: string, emulator
   if (info.format === 'emulator' && emulator !== undefined && info.emulator !== emulator) {
     throw refuse(
       'OL_ERRC_INVALID_BINARY',
-      'the image is an emulator image for another CPU or another release of llvm-offload; compile it again here',
+      'the image is an emulator image for another CPU, another LLVM_OFFLOAD_EMULATE or another release of llvm-offload; compile it again here',
     );
   }
 }

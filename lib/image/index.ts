@@ -30,8 +30,8 @@ function gpuFormats(): typeof import('./gpu-formats') {
 function elfFormatOf(file: Buffer): ImageFormat | undefined {
   const isElf = file.length >= 20 && file.toString('latin1', 0, 6) === `${ELF_MAGIC}\x02\x01`;
   const format = isElf ? ELF_FORMATS[file.readUInt16LE(18)] : undefined;
-  // The emulator's images are labelled as cubins, so that the CUDA plugin takes them.
-  return format === 'cubin' && file.includes(EMULATOR_SECTION) ? 'emulator' : format;
+  // The emulator's images are labelled as cubins or code objects, so that the vendor's plugin takes them.
+  return (format === 'cubin' || format === 'amdgpu') && file.includes(EMULATOR_SECTION) ? 'emulator' : format;
 }
 
 function layoutOf({ parameters }: KernelSignature): string {

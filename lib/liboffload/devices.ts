@@ -1,6 +1,7 @@
 // What the package knows about liboffload's platforms and devices.
 import * as ol from '../../bindings/constants';
-import { cudaArchitecture, cudaContextSetter, emulatorIsLoaded } from '../../bindings/gpu-drivers';
+import { emulatedVendor } from '../../bindings/emulator';
+import { cudaArchitecture, cudaContextSetter } from '../../bindings/gpu-drivers';
 import type { FunctionName, NativeFunction } from '../../bindings/liboffload';
 import { collectHandles, once } from '../../bindings/native';
 import { OffloadError, refuse, show } from '../core/errors';
@@ -50,6 +51,11 @@ export interface DeviceRecord {
   /** The architecture that its images must be built for. */
   readonly target: () => string;
 }
+
+const VENDORS: Record<number, string | undefined> = {
+  [ol.OL_PLATFORM_BACKEND_CUDA]: 'nvidia',
+  [ol.OL_PLATFORM_BACKEND_AMDGPU]: 'amd',
+};
 
 const UNLIMITED = 2 ** 32 - 1;
 
@@ -114,7 +120,7 @@ function deviceRecord(library: Library, handle: bigint, earlier: readonly Device
     name,
     ordinal: siblings.length,
     isHost,
-    emulated: backend === ol.OL_PLATFORM_BACKEND_CUDA && emulatorIsLoaded(),
+    emulated: emulatedVendor() === VENDORS[backend],
     answersQueries: backend !== ol.OL_PLATFORM_BACKEND_AMDGPU,
     makeCurrent: backend === ol.OL_PLATFORM_BACKEND_CUDA ? cudaContextSetter(siblings.length) : null,
     location: locationOf(uid, name),
@@ -162,4 +168,3 @@ export function checkCallback(callback: unknown, name: string): void {
   if (typeof callback === 'function') return;
   throw refuse(codeForPointer(callback), `${name} is ${show(callback)}; give a function`);
 }
-

@@ -19,7 +19,7 @@ const surveyWith = (env) =>
     env: { LLVM_OFFLOAD_PREFIX: '', ...env },
   });
 
-it('takes the newest supported release, and both libraries from it', () => {
+it('takes the newest finished release before a snapshot, and both libraries from it', () => {
   const folders = [plant('a/lib', 22), plant('b/lib', 24), plant('c/lib', 23), plant('d/lib', 19, ['libomptarget'])];
   expect(surveyFolders(folders).chosen).toEqual({
     prefix: join(root, 'c'),
@@ -47,7 +47,7 @@ it('serves OpenMP from an installation that has only libomptarget', () => {
 
 it.each([
   [21, 'UNSUPPORTED', /LLVM 21 in .* is too old/],
-  [24, 'UNSUPPORTED', /LLVM 24 in .* ABI is unknown/],
+  [25, 'UNSUPPORTED', /LLVM 25 in .* ABI is unknown/],
 ])('refuses release %d, and says why', (release, code, reason) => {
   expectRefusal(
     () => requireInstallation('liboffload', surveyFolders([plant(`r${release}/lib`, release)])),

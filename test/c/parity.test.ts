@@ -1,14 +1,13 @@
 // Makes each bad call that the library survives twice, checked and unchecked, and compares the codes.
-import { loadLiboffload, readError } from '../../bindings/liboffload';
+import { loadLiboffload } from '../../bindings/liboffload';
 import { compileImage, getDevice } from '../../lib';
 import * as c from '../../lib/c';
-import { hostDevice } from '../../lib/liboffload/devices';
 import { ERROR_NAMES } from '../../lib/core/errors';
 import { thrownBy } from '../support/errors';
 import { otherDevice, RELEASE, SOURCE } from '../support/kernels';
 
 const device = getDevice().handle;
-const host = hostDevice().handle;
+const host = getDevice().record.host.handle;
 const platform = getDevice().info.platform.handle;
 const raw = loadLiboffload().functions;
 const [out, bytes] = [new BigUint64Array(8), new Uint8Array(8)];
@@ -62,9 +61,6 @@ const cases = (): Case[] => [
   ['olMemFill', [queue, memory, 3, bytes, 8]],
   ['olMemcpy', [null, null, device, bytes, host, 8]],
   ['olMemcpy', [null, memory, device, null, host, 8]],
-  ['olMemcpy', [null, memory, null, bytes, host, 8]],
-  ['olMemcpy', [null, memory, device, bytes, null, 8]],
-  ['olMemcpy', [queue, out, host, bytes, host, 8]],
   ['olMemRegister', [null, bytes, 8, 0], out],
   ['olMemRegister', [device, null, 8, 0], out],
   ['olMemRegister', [device, bytes, 0, 0], out],
@@ -96,6 +92,13 @@ const cases = (): Case[] => [
   ['olCalculateOptimalOccupancy', [device, variable, 0], out],
 ];
 
+// LLVM 24 takes these. The package keeps the rules of the releases on every one.
+const casesBefore24 = (): Case[] => [
+  ['olMemcpy', [null, memory, null, bytes, host, 8]],
+  ['olMemcpy', [null, memory, device, bytes, null, 8]],
+  ['olMemcpy', [queue, out, host, bytes, host, 8]],
+];
+
 const cases23 = (): Case[] => [
   ['olMemAllocAligned', [null, 1, 8, 8], out],
   ['olMemAllocAligned', [device, 1, 0, 8], out],
@@ -117,10 +120,10 @@ const cases23 = (): Case[] => [
   ['olGetKernelMaxCooperativeGroupCount', [device, variable, out], out],
 ];
 
-const codeOf = (result) => ERROR_NAMES[result === null ? 0 : readError(result).code];
+const codeOf = (result) => ERROR_NAMES[result === null ? 0 : loadLiboffload().readError(result).code];
 
 it('gives the code that the library gives', () => {
-  const all = [...cases(), ...(RELEASE >= 23 ? cases23() : [])];
+  const all = [...cases(), ...(RELEASE >= 23 ? cases23() : []), ...(RELEASE < 24 ? casesBefore24() : [])];
   const label = ([name, args]: Case) =>
     `${name}(${args.map((each) => (ArrayBuffer.isView(each) ? 'array' : String(each)))})`;
   const ours = all.map((each) => [label(each), thrownBy(() => c[each[0]](...each[1])).code]);

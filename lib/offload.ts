@@ -10,16 +10,18 @@ import type { ParameterType, PointerType, ValueType } from './core/parameters';
 import { planRegions, type Range, type Region, type Use } from './core/regions';
 import { isTypedArray, scalarOf, type TypedArray } from './core/scalars';
 import type { Arguments } from './runtime/argument-types';
-import { checkDevice, type Device, getDevice, getDevices } from './runtime/device';
-import { DeviceArray } from './runtime/device-array';
+import { checkDevice, type Device, deviceOfArray, getDevice } from './runtime/device';
+import { checkNotCloned, DeviceArray } from './runtime/device-array';
 import { Kernel, launcherOf } from './runtime/kernel';
 import type { Size } from './runtime/launch-size';
 import { describePointer, fitsPointer, type Launcher, type Slot } from './runtime/launcher';
-import { scratchOf } from './runtime/scratch';
 
 /** Something that can be compiled for any device, such as what `kernel()` returns. */
 export interface Compilable<Params extends readonly ParameterType[]> {
+  /** The kernel, compiled and loaded for a device. */
   compile(device: Device): Promise<Kernel<Params>>;
+  /** True if it reads its thread's position, so that running it on one thread is probably a mistake. */
+  readonly readsPosition?: boolean;
 }
 
 /** The launch size, by default one thread, and the device for a kernel that is not compiled yet. */
@@ -33,6 +35,8 @@ interface Move extends Use {
 }
 
 const ZERO = new Uint8Array(1);
+/** The kernels that have been warned of for running on one thread. */
+const warned = new WeakSet<object>();
 
 function holdsPointers(type: ValueType): boolean {
   if (typeof type === 'string' || type.kind === 'opaque') return false;
@@ -60,6 +64,7 @@ function collect(launcher: Launcher, slot: Slot, value: unknown, moves: Move[], 
   }
   if (slot.kind !== 'pointer' || value === null || value instanceof DeviceArray) return put(value);
   if (!isTypedArray(value) || !fitsPointer(slot, scalarOf(value), value.byteLength)) {
+    checkNotCloned(value, `${launcher.kernel.name}: parameter ${slot.path}`);
     throw launcher.mismatch(slot, describePointer(slot, 'a typed array or a DeviceArray'), value);
   }
   const { element, direction } = slot.type as PointerType;
@@ -99,7 +104,7 @@ async function run(kernel: Kernel, args: unknown, size: Size): Promise<void> {
   launcher.check(deviceArgs, size);
 
   const regions = planRegions(moves);
-  const scratch = scratchOf(kernel.device);
+  const { scratch } = kernel.device;
   const queue = scratch.takeQueue();
   const blocks: Allocation[] = [];
   // An argument may be the .data of an array that is disposed before the results are fetched.
@@ -140,8 +145,7 @@ async function run(kernel: Kernel, args: unknown, size: Size): Promise<void> {
 
 /** The device of the first device array among the arguments, at any depth. */
 function deviceIn(value: unknown, depth = 0): Device | undefined {
-  if (value instanceof DeviceArray)
-    return getDevices().find(({ record }) => record === value.allocation.location.device);
+  if (value instanceof DeviceArray) return deviceOfArray(value as DeviceArray);
   if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value) || depth > 4) return undefined;
   return Object.values(value).reduce<Device | undefined>(
     (found, each) => found ?? deviceIn(each, depth + 1),
@@ -151,7 +155,7 @@ function deviceIn(value: unknown, depth = 0): Device | undefined {
 
 /**
  * Runs a kernel on typed arrays: what it reads is sent to the device, and what it writes is fetched when it has
- * succeeded. Device arrays stay where they are. Leave the typed arrays alone until the promise settles.
+ * succeeded. Device arrays stay where they are, and an `output` among them is not zeroed. Leave the typed arrays alone until the promise settles.
  */
 export async function offload<Params extends readonly ParameterType[]>(
   kernel: Kernel<Params> | Compilable<Params>,
@@ -175,5 +179,14 @@ export async function offload<Params extends readonly ParameterType[]>(
   }
   // The caller may reuse its list while the kernel compiles.
   const ownArgs: unknown = Array.isArray(args) ? [...(args as unknown[])] : args;
-  return run(await kernel.compile(device ?? deviceIn(args) ?? getDevice()), ownArgs, size);
+  const compiled = await kernel.compile(device ?? deviceIn(args) ?? getDevice());
+  if (!hasCount && kernel.readsPosition === true && !warned.has(kernel)) {
+    warned.add(kernel);
+    process.emitWarning(
+      `offload() got no size, so ${compiled.name} runs on one thread, though it reads its thread's position; ` +
+        'give { threads: count }, or { threads: 1 } if one is meant',
+      { code: 'LLVM_OFFLOAD_NO_SIZE' },
+    );
+  }
+  return run(compiled, ownArgs, size);
 }

@@ -1,30 +1,62 @@
-import type { Allocation } from '../memory/allocations';
+// Typed ranges of device, managed and pinned memory, and the checks of the arrays that copies are given.
+import {
+  canCopyElements,
+  checkElementType,
+  type ElementType,
+  type Storage,
+  type StorageOf,
+  storageOf,
+} from '../core/elements';
+import { type ErrorCode, type OffloadError, refuse, show } from '../core/errors';
+import { checkSize } from '../core/numbers';
+import { sizeOf, type StructType, typeName } from '../core/parameters';
+import { isTypedArray, type Scalar, scalarOf, type ScalarOf, type TypedArray } from '../core/scalars';
 import { copyNow } from '../liboffload/copies';
+import type { Allocation } from '../memory/allocations';
 import { viewOf } from '../memory/host-memory';
 import { LIBOFFLOAD_CODES, type Span, spanAt, type SpanCodes } from '../memory/spans';
-import { refuse, show } from '../core/errors';
-import { checkSize } from '../core/numbers';
-import {
-  checkScalar,
-  isTypedArray,
-  sameElements,
-  type Scalar,
-  scalarOf,
-  type ScalarOf,
-  SCALARS,
-  type TypedArray,
-  type TypedArrays,
-} from '../core/scalars';
 import { checkRecord, releaseNow, releaseWhenCollected } from './ownership';
 
-/** Either side of a copy. */
-export type AnyArray<T extends Scalar = Scalar> = DeviceArray<T> | TypedArray<T>;
+/** The typed arrays that hold elements of type `T` on the host. */
+type OnHost<T extends ElementType> = TypedArray<StorageOf<T>>;
+
+/** Either side of a copy: a device array or a typed array of `T`. */
+export type AnyArray<T extends ElementType = Scalar> = DeviceArray<T> | OnHost<T>;
 
 /** The type of an array's elements. */
-export type ElementOf<Array> = Array extends DeviceArray<infer T> ? T : ScalarOf<Array>;
+export type ElementOf<Array> = Array extends DeviceArray<infer T extends ElementType> ? T : ScalarOf<Array>;
 
-/** A typed range of memory that a device can reach: device, managed or pinned. */
-export class DeviceArray<T extends Scalar = Scalar> implements Disposable {
+/** The element types whose bits a typed array of `T` holds. */
+type HeldAs<T> = T extends 'u8' ? 'bool' | StructType : T extends 'u16' ? 'f16' | 'bf16' : never;
+
+/** The arrays that may be copied into `Destination`. */
+export type SourceFor<Destination> =
+  | AnyArray<ElementOf<Destination>>
+  | (Destination extends ArrayBufferView ? DeviceArray<HeldAs<ScalarOf<Destination>>> : never);
+
+/** What a launch reads of a device array. It does not refer to the array, and so does not keep it alive. */
+export interface ArrayRecord {
+  readonly allocation: Allocation;
+  readonly type: ElementType;
+  readonly byteLength: number;
+  /** The address in halves, which a launch can store without making a bigint. */
+  readonly addressLow: number;
+  readonly addressHigh: number;
+}
+
+function notShareable(name: string, code: ErrorCode): OffloadError {
+  return refuse(
+    code,
+    `${name} is only a copy of a DeviceArray's fields, such as postMessage makes; to share the memory, call ` +
+      'device.wrap(copy.address, copy.type, copy.length) here, and keep the original until this thread is done with it',
+  );
+}
+
+/**
+ * A typed range of memory that a device can reach: device, managed or pinned. Its elements are scalars or structs.
+ * On the host, halves are held as their bits and structs as their bytes; see `pack` and `unpack`.
+ */
+export class DeviceArray<T extends ElementType = Scalar> implements Disposable {
   /** The type of its elements. */
   readonly type: T;
   /** The number of its elements. */
@@ -33,13 +65,10 @@ export class DeviceArray<T extends Scalar = Scalar> implements Disposable {
   readonly byteLength: number;
   /** The address of its first element; 0n for an empty allocation. */
   readonly address: bigint;
-  /** @internal */
-  readonly allocation: Allocation;
-  /** @internal The address in halves, which a launch can store without making a bigint. */
-  readonly addressWords: readonly [low: number, high: number];
-  /** What the memory lives as long as. */
+  readonly #record: ArrayRecord;
+  /** The object whose disposal or collection frees the memory: this array, or what it is a view of. */
   readonly #owner: object;
-  #data: TypedArrays[T] | undefined;
+  #data: Storage<T> | undefined;
 
   /** @internal With no `owner` the array owns the allocation. With one it is a view, and keeps the owner alive. */
   constructor(type: T, length: number, allocation: Allocation, start?: bigint, owner?: object) {
@@ -48,14 +77,30 @@ export class DeviceArray<T extends Scalar = Scalar> implements Disposable {
     this.type = type;
     // `byteLengthOf` takes a bigint too.
     this.length = Number(length);
-    this.byteLength = this.length * SCALARS[type].size;
+    this.byteLength = this.length * sizeOf(type);
     this.address = address;
-    this.allocation = allocation;
-    this.addressWords = [Number(BigInt.asIntN(32, address)), Number(BigInt.asIntN(32, address >> 32n))];
+    const [addressLow, addressHigh] = [Number(BigInt.asIntN(32, address)), Number(BigInt.asIntN(32, address >> 32n))];
+    this.#record = { allocation, type, byteLength: this.byteLength, addressLow, addressHigh };
     this.#owner = owner ?? this;
     if (owner === undefined) releaseWhenCollected(this, allocation);
     // The checks trust these fields, so an assignment such as `array.length = 0` must not take.
     Object.freeze(this);
+  }
+
+  /** @internal The record of a real device array. Anything else gives undefined, even with the right prototype. */
+  static recordOf(value: unknown): ArrayRecord | undefined {
+    return typeof value === 'object' && value !== null && #record in value ? value.#record : undefined;
+  }
+
+  /** @internal Every method reads this first, so that an object which has only the prototype is refused. */
+  get allocation(): Allocation {
+    if (#record in this) return this.#record.allocation;
+    throw notShareable('the array', 'OL_ERRC_INVALID_ARGUMENT');
+  }
+
+  /** @internal */
+  get addressWords(): readonly [low: number, high: number] {
+    return [Number(BigInt.asIntN(32, this.address)), Number(BigInt.asIntN(32, this.address >> 32n))];
   }
 
   /** Its address, as `llvm-offload/c` takes it. */
@@ -74,12 +119,10 @@ export class DeviceArray<T extends Scalar = Scalar> implements Disposable {
   }
 
   /** The memory itself, for managed and pinned arrays. Reading it waits for nothing. It is empty once disposed. */
-  get data(): TypedArrays[T] | undefined {
+  get data(): Storage<T> | undefined {
     if (this.allocation.kind === 'device') return undefined;
     const byteLength = this.disposed ? 0 : this.byteLength;
-    return (this.#data ??= new SCALARS[this.type].Array(
-      viewOf(this.allocation, this.address, byteLength, this.#owner),
-    ));
+    return (this.#data ??= new (storageOf(this.type))(viewOf(this.allocation, this.address, byteLength, this.#owner)));
   }
 
   /** A view of the elements from `begin` up to `end`. A negative index counts from the end; one out of range throws. */
@@ -94,7 +137,7 @@ export class DeviceArray<T extends Scalar = Scalar> implements Disposable {
         `subarray(${show(begin)}, ${show(end)}) is not a range of an array of ${this.length} elements`,
       );
     }
-    const address = this.address + BigInt(first * SCALARS[this.type].size);
+    const address = this.address + BigInt(first * sizeOf(this.type));
     return new DeviceArray(this.type, last - first, this.allocation, address, this.#owner) as this;
   }
 
@@ -104,9 +147,10 @@ export class DeviceArray<T extends Scalar = Scalar> implements Disposable {
   }
 
   /** Copies the elements out, into a new typed array or into `into`. It blocks, first for the queues' work on them. */
-  read(): TypedArrays[T];
-  read<Into extends TypedArray<T>>(into: Into): Into;
-  read(into?: TypedArray<T>): TypedArray<T> {
+  read(): Storage<T>;
+  read<Into extends OnHost<T>>(into: Into): Into;
+  read(into?: OnHost<T>): OnHost<T> {
+    spanOf(this, 'the source');
     const destination = into === undefined ? this.#newTypedArray() : into;
     copyNow(...matchingSpans(destination, this));
     return destination;
@@ -114,7 +158,8 @@ export class DeviceArray<T extends Scalar = Scalar> implements Disposable {
 
   /** Frees the memory once the work that uses it is over. A view owns nothing, so disposing it does nothing. */
   dispose(): void {
-    if (this.#owner === this) releaseNow(this.allocation);
+    const { allocation } = this;
+    if (this.#owner === this) releaseNow(allocation);
   }
 
   /** The same as `dispose`, for `using`. */
@@ -124,13 +169,14 @@ export class DeviceArray<T extends Scalar = Scalar> implements Disposable {
 
   /** @internal */
   [Symbol.for('nodejs.util.inspect.custom')](): string {
+    if (DeviceArray.recordOf(this) === undefined) return 'a copy of the fields of a DeviceArray';
     const place = this.disposed ? 'disposed' : `${this.memory} memory of ${this.allocation.location.name}`;
-    return `DeviceArray<${this.type}>(${this.length}) in ${place}`;
+    return `DeviceArray<${typeName(this.type)}>(${this.length}) in ${place}`;
   }
 
-  #newTypedArray(): TypedArrays[T] {
+  #newTypedArray(): Storage<T> {
     try {
-      return new SCALARS[this.type].Array(this.length);
+      return new (storageOf(this.type))(typeof this.type === 'string' ? this.length : this.byteLength);
     } catch {
       throw refuse('OL_ERRC_INVALID_SIZE', `${this.length} elements do not fit one typed array; read subarrays of it`);
     }
@@ -138,49 +184,73 @@ export class DeviceArray<T extends Scalar = Scalar> implements Disposable {
 }
 
 /** Pinned or managed memory, which the host can address as well as the device. */
-export interface HostArray<T extends Scalar = Scalar> extends DeviceArray<T> {
+export interface HostArray<T extends ElementType = Scalar> extends DeviceArray<T> {
   /** The memory itself. Reading it waits for nothing. It is empty once the array is disposed. */
-  readonly data: TypedArrays[T];
+  readonly data: Storage<T>;
 }
 
 /** The size in bytes of a new array, or a refusal of its type or length. */
-export function byteLengthOf(type: Scalar, length: number, codes = LIBOFFLOAD_CODES): number {
-  checkScalar(type, codes.invalid);
-  const { size } = SCALARS[type];
+export function byteLengthOf(type: ElementType, length: number, codes = LIBOFFLOAD_CODES): number {
+  checkElementType(type, codes.invalid);
+  const size = sizeOf(type);
   return checkSize(length, 'the length', codes.size, Math.floor(Number.MAX_SAFE_INTEGER / size)) * size;
 }
 
-export function elementTypeOf(array: AnyArray): Scalar {
-  return array instanceof DeviceArray ? array.type : scalarOf(array);
+/** The type of a device array's or a typed array's elements. */
+export function elementTypeOf<T extends ElementType>(array: AnyArray<T>): T | Scalar {
+  return array instanceof DeviceArray ? array.type : scalarOf(array as TypedArray);
+}
+
+/** The bytes of one element in a copy between these arrays. Beside an array of structs, bytes count in structs. */
+export function elementSizeOf(...arrays: AnyArray<ElementType>[]): number {
+  return Math.max(...arrays.map((array) => sizeOf(elementTypeOf(array))));
+}
+
+/** Refuses what a device array becomes when it is sent to another thread, saying how to share its memory. */
+export function checkNotCloned(value: unknown, name: string, code = LIBOFFLOAD_CODES.invalid): void {
+  if (typeof value !== 'object' || value === null || DeviceArray.recordOf(value) !== undefined) return;
+  const hasFields = ['type', 'length', 'byteLength', 'address'].every((key) => Object.hasOwn(value, key));
+  if (hasFields || value instanceof DeviceArray) throw notShareable(name, code);
 }
 
 /** The memory of a live device array or a typed array, or a refusal. */
 export function spanOf(array: unknown, name: string, codes: SpanCodes = LIBOFFLOAD_CODES): Span {
-  if (array instanceof DeviceArray) {
-    if (array.disposed) throw refuse(codes.invalid, `${name} has been disposed`);
-    return { address: array.address, byteLength: array.byteLength, allocation: array.allocation, array: null };
+  const record = DeviceArray.recordOf(array);
+  if (record !== undefined) {
+    const { allocation, byteLength } = record;
+    if (allocation.released) throw refuse(codes.invalid, `${name} has been disposed`);
+    return { address: (array as DeviceArray).address, byteLength, allocation, array: null };
   }
   if (isTypedArray(array)) return spanAt(array, name, codes);
+  checkNotCloned(array, name, codes.invalid);
   const code = array === null || array === undefined ? codes.nullPointer : codes.invalid;
   throw refuse(code, `${name} is ${show(array)}; give a DeviceArray or a typed array`);
 }
 
 /** The two sides of a copy, which must hold one type of element. */
-export function spansOfOneType(destination: AnyArray, source: AnyArray, codes = LIBOFFLOAD_CODES): [Span, Span] {
+export function spansOfOneType(
+  destination: AnyArray<ElementType>,
+  source: AnyArray<ElementType>,
+  codes = LIBOFFLOAD_CODES,
+): [Span, Span] {
   const spans: [Span, Span] = [spanOf(destination, 'the destination', codes), spanOf(source, 'the source', codes)];
   const [to, from] = [elementTypeOf(destination), elementTypeOf(source)];
-  if (!sameElements(to, from)) throw refuse(codes.invalid, `the destination holds ${to} and the source holds ${from}`);
-  return spans;
+  if (canCopyElements(to, from)) return spans;
+  throw refuse(codes.invalid, `the destination holds ${typeName(to)} and the source holds ${typeName(from)}`);
 }
 
 /** The two sides of a whole copy, which must also be equally long. */
-export function matchingSpans(destination: AnyArray, source: AnyArray, codes = LIBOFFLOAD_CODES): [Span, Span] {
+export function matchingSpans(
+  destination: AnyArray<ElementType>,
+  source: AnyArray<ElementType>,
+  codes = LIBOFFLOAD_CODES,
+): [Span, Span] {
   const spans = spansOfOneType(destination, source, codes);
-  if (destination.length !== source.length) {
-    throw refuse(
-      codes.size,
-      `the destination has ${destination.length} elements and the source has ${source.length}; use subarray to copy a part`,
-    );
-  }
-  return spans;
+  if (spans[0].byteLength === spans[1].byteLength) return spans;
+  const [to, from] = [destination, source].map((array) =>
+    typeof elementTypeOf(array) === 'string'
+      ? `${array.length} elements`
+      : `${array.length} structs (${array.byteLength} bytes)`,
+  );
+  throw refuse(codes.size, `the destination has ${to} and the source has ${from}; use subarray to copy a part`);
 }

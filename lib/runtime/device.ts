@@ -1,4 +1,4 @@
-import { Allocation, findAllocation } from '../memory/allocations';
+import { Allocation } from '../memory/allocations';
 import { listDevices, type DeviceRecord, targetOf } from '../liboffload/devices';
 import { hasGpu, noSuchDevice } from '../emulator/choose-driver';
 import { notA } from '../liboffload/handles';
@@ -8,11 +8,12 @@ import { allocate, borrowed } from '../liboffload/memory';
 import { ProgramRecord } from '../liboffload/programs';
 import { QueueRecord } from '../liboffload/queues';
 import { Registration } from '../liboffload/registrations';
-import { sliceSpan, spanAt } from '../memory/spans';
-import { hex, refuse, show } from '../core/errors';
+import { spanAt } from '../memory/spans';
+import type { ElementType } from '../core/elements';
+import { refuse, show } from '../core/errors';
 import { codeForPointer, isNull } from '../core/numbers';
 import { checkOptions } from '../core/options';
-import { isTypedArray, type Scalar, scalarOf, type ScalarOf, SCALARS, type TypedArray } from '../core/scalars';
+import { isTypedArray, scalarOf, type ScalarOf, type TypedArray } from '../core/scalars';
 import { type DeviceChoice, settings } from '../core/settings';
 import { byteLengthOf, DeviceArray, type HostArray } from './device-array';
 import { type DeviceInfo, readDeviceInfo } from './device-info';
@@ -20,12 +21,15 @@ import { checkRecord } from './ownership';
 import { Program } from './program';
 import { Queue } from './queue';
 import { RegisteredMemory } from './registered-memory';
+import { Scratch } from './scratch';
+import { wrapAddress } from './wrap';
 
 /** A GPU, or one of the emulator's two devices. There is one object for each, from `getDevice` or `getDevices`. */
 export class Device {
   /** @internal */
   readonly record: DeviceRecord;
   #info: DeviceInfo | undefined;
+  #scratch: Scratch | undefined;
 
   /** @internal */
   constructor(record: DeviceRecord) {
@@ -54,15 +58,23 @@ export class Device {
     return (this.#info ??= readDeviceInfo(this.record));
   }
 
+  /** @internal The queues and memory that calls such as `offload` borrow. */
+  get scratch(): Scratch {
+    return (this.#scratch ??= new Scratch(this.record, this.info.globalMemSize));
+  }
+
   /** What `compileImage` must build for it: `sm_90`, `gfx90a`, `emulator` and so on. */
   get target(): string {
     return targetOf(this.record);
   }
 
-  /** A new array whose contents are undefined. Managed memory has `data` too, and moves to whoever touches it. */
-  alloc<T extends Scalar>(type: T, length: number, options: { memory: 'managed' }): HostArray<T>;
-  alloc<T extends Scalar>(type: T, length: number, options?: { memory?: 'device' | 'managed' }): DeviceArray<T>;
-  alloc<T extends Scalar>(type: T, length: number, options?: { memory?: 'device' | 'managed' }): DeviceArray<T> {
+  /**
+   * A new array of scalars or structs, whose contents are undefined. Managed memory has `data` too, and moves to
+   * whoever touches it.
+   */
+  alloc<T extends ElementType>(type: T, length: number, options: { memory: 'managed' }): HostArray<T>;
+  alloc<T extends ElementType>(type: T, length: number, options?: { memory?: 'device' | 'managed' }): DeviceArray<T>;
+  alloc<T extends ElementType>(type: T, length: number, options?: { memory?: 'device' | 'managed' }): DeviceArray<T> {
     const { memory = 'device' } = checkOptions(options, ['memory'], 'alloc');
     if (memory !== 'device' && memory !== 'managed') {
       throw refuse(
@@ -88,7 +100,7 @@ export class Device {
   }
 
   /** A new array in pinned host memory. Queued copies to and from it overlap with other work, and kernels can use it. */
-  allocHost<T extends Scalar>(type: T, length: number): HostArray<T> {
+  allocHost<T extends ElementType>(type: T, length: number): HostArray<T> {
     const byteLength = byteLengthOf(type, length);
     return new DeviceArray(type, length, allocate(this.record, 'host', byteLength)) as HostArray<T>;
   }
@@ -100,28 +112,15 @@ export class Device {
   }
 
   /** An array over device memory that other native code owns. The address is taken on trust, and never freed. */
-  wrap<T extends Scalar>(address: bigint, type: T, length: number): DeviceArray<T> {
-    const byteLength = byteLengthOf(type, length);
-    if (isNull(address)) throw refuse('OL_ERRC_INVALID_NULL_POINTER', 'the address is null');
-    if (typeof address !== 'bigint' || address < 0n || address + BigInt(byteLength) > 2n ** 64n) {
-      throw refuse('OL_ERRC_INVALID_ARGUMENT', `the address is ${show(address)}; give a 64-bit pointer as a bigint`);
-    }
-    if (address % BigInt(SCALARS[type].size) !== 0n) {
-      throw refuse('OL_ERRC_INVALID_ARGUMENT', `the address ${hex(address)} is not aligned for ${type}`);
-    }
-    // Memory that is known needs no trust: it gets a checked view, which ends with the allocation.
-    const known = findAllocation(address);
-    const isInside = known !== null && address < known.base + BigInt(known.byteLength);
-    if (isInside && (known.allocator !== borrowed || known.container !== null)) {
-      sliceSpan(spanAt(address, 'the address'), 0, byteLength, 'the allocation at that address');
-      if (canReach(this.record, known)) return new DeviceArray(type, length, known, address, known);
-      throw refuse(
-        'OL_ERRC_INVALID_DEVICE',
-        `the address belongs to ${known.location.name}, not to ${this.record.name}`,
-      );
-    }
-    const allocation = new Allocation(address, byteLength, 'device', this.record.location, borrowed);
-    return new DeviceArray(type, length, allocation);
+  wrap<T extends ElementType>(address: bigint, type: T, length: number): DeviceArray<T> {
+    const { record } = this;
+    return wrapAddress(address, type, length, {
+      checkKnown(known) {
+        if (canReach(record, known)) return;
+        throw refuse('OL_ERRC_INVALID_DEVICE', `the address belongs to ${known.location.name}, not to ${record.name}`);
+      },
+      borrow: (byteLength) => new Allocation(address, byteLength, 'device', record.location, borrowed),
+    });
   }
 
   /** A new queue, whose work runs in order, and beside that of other queues. */
@@ -185,4 +184,9 @@ export function getDevice(which?: DeviceChoice): Device {
   const device = all.find((each) => each.emulated === (kind === 'emulator')) ?? (kind ? undefined : all[0]);
   if (device === undefined) throw noSuchDevice(kind);
   return device;
+}
+
+/** The device that an array was allocated on, or undefined for memory that only OpenMP sees. */
+export function deviceOfArray(array: DeviceArray<ElementType>): Device | undefined {
+  return getDevices().find(({ record }) => record.location === array.allocation.location);
 }

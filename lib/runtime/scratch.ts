@@ -1,9 +1,9 @@
 // The queues and the device memory that offload() borrows for the length of a call.
 import { type Allocation, onMemoryPressure } from '../memory/allocations';
+import type { DeviceRecord } from '../liboffload/devices';
 import { allocate } from '../liboffload/memory';
 import { QueueRecord } from '../liboffload/queues';
 import { settings } from '../core/settings';
-import type { Device } from './device';
 
 const MOST_BLOCKS = 64;
 const MOST_QUEUES = 16;
@@ -16,20 +16,25 @@ function sizeClass(byteLength: number): number {
   return Math.ceil(byteLength / step) * step;
 }
 
+/** One device's pool of idle queues and blocks of memory. */
 export class Scratch {
   /** Idle, the least recently used first. */
   private readonly blocks: Allocation[] = [];
   private readonly queues: QueueRecord[] = [];
-  /** The emulator's checker knows the bounds of allocations only, so under it a block is never larger than asked. */
-  private readonly exact: boolean;
+  /** The most that idle blocks may take. */
+  private readonly mostBytes: number;
 
-  constructor(private readonly device: Device) {
-    this.exact = device.emulated && settings.check;
+  constructor(
+    private readonly device: DeviceRecord,
+    memoryBytes: number,
+  ) {
+    // The emulator's checker judges bounds and unwritten bytes by allocation, so under it every block is new and exact.
+    this.mostBytes = device.emulated && settings.check ? 0 : memoryBytes * MEMORY_SHARE;
     onMemoryPressure(() => this.blocks.splice(0).forEach((block) => block.release()));
   }
 
   takeQueue(): QueueRecord {
-    return this.queues.pop() ?? Object.assign(new QueueRecord(this.device.record), { internal: true });
+    return this.queues.pop() ?? Object.assign(new QueueRecord(this.device), { internal: true });
   }
 
   /** The queue must be idle. */
@@ -39,10 +44,10 @@ export class Scratch {
   }
 
   takeBlock(byteLength: number): Allocation {
-    const capacity = this.exact || byteLength > this.mostBytes ? byteLength : sizeClass(byteLength);
+    const capacity = byteLength > this.mostBytes ? byteLength : sizeClass(byteLength);
     const index = this.blocks.findLastIndex((block) => block.byteLength === capacity);
     if (index >= 0) return this.blocks.splice(index, 1)[0];
-    return Object.assign(allocate(this.device.record, 'device', capacity), { internal: true });
+    return Object.assign(allocate(this.device, 'device', capacity), { internal: true });
   }
 
   /** No work may be using the block. */
@@ -56,15 +61,4 @@ export class Scratch {
       oldest.release();
     }
   }
-
-  private get mostBytes(): number {
-    return this.device.info.globalMemSize * MEMORY_SHARE;
-  }
-}
-
-const scratches = new Map<Device, Scratch>();
-
-export function scratchOf(device: Device): Scratch {
-  if (!scratches.has(device)) scratches.set(device, new Scratch(device));
-  return scratches.get(device) as Scratch;
 }

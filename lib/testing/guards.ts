@@ -1,12 +1,13 @@
+import type { ElementType } from '../core/elements';
 import { checkSize } from '../core/numbers';
 import { checkOptions } from '../core/options';
-import { alignUp } from '../core/parameters';
+import { alignUp, typeName } from '../core/parameters';
 import { isTypedArray, type Scalar, scalarOf, type ScalarOf, type TypedArray } from '../core/scalars';
 import { checkDevice, type Device } from '../runtime/device';
 import { byteLengthOf, DeviceArray } from '../runtime/device-array';
 
 /** A device array between two runs of guard bytes. */
-export interface GuardedArray<T extends Scalar = Scalar> extends Disposable {
+export interface GuardedArray<T extends ElementType = Scalar> extends Disposable {
   /** The array to give to kernels and copies. */
   readonly array: DeviceArray<T>;
   /** Throws if a guard byte has changed, saying where. It blocks for the queued work on the array. */
@@ -24,7 +25,7 @@ function guardByte(_: unknown, index: number): number {
 }
 
 /** An array of `length` elements, or a copy of a typed array, with guards that show a write past either end. */
-export function guarded<T extends Scalar>(
+export function guarded<T extends ElementType>(
   device: Device,
   type: T,
   length: number,
@@ -35,7 +36,12 @@ export function guarded<Source extends TypedArray>(
   source: Source,
   options?: { guardBytes?: number },
 ): GuardedArray<ScalarOf<Source>>;
-export function guarded(device: Device, first: Scalar | TypedArray, second?: unknown, third?: unknown): GuardedArray {
+export function guarded(
+  device: Device,
+  first: ElementType | TypedArray,
+  second?: unknown,
+  third?: unknown,
+): GuardedArray<ElementType> {
   checkDevice(device);
   const [type, length, options] = isTypedArray(first)
     ? [scalarOf(first), first.length, second]
@@ -69,7 +75,7 @@ export function guarded(device: Device, first: Scalar | TypedArray, second?: unk
       ...damageIn(after, 'past its end', byteLength),
     ];
     if (damage.length === 0) return;
-    throw new Error(`something wrote outside an array of ${array.length} ${type}: ${damage.join(', and ')}`);
+    throw new Error(`something wrote outside an array of ${array.length} ${typeName(type)}: ${damage.join(', and ')}`);
   };
   const dispose = (): void => whole.dispose();
   return { array, check, dispose, [Symbol.dispose]: dispose };

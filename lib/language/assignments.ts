@@ -1,7 +1,8 @@
 // Assignments, `++` and `--`, and the patterns of declarations.
 import type * as acorn from 'acorn';
 import { bigintLiteral } from './bigints';
-import { expression, logical, member, operands } from './expressions';
+import { expression, logical, operands } from './evaluation';
+import { member } from './members';
 import type { Frame, Variable } from './frame';
 import { elementOf, fieldOf, load, type Place, store, writableScalar } from './memory';
 import { binary } from './operators';

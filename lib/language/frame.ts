@@ -40,7 +40,10 @@ export interface Translation {
   readonly calling: FunctionNode[];
   /** See `precisionOf`. */
   tentative: boolean;
-  frameCount: number;
+  /** Every frame, by its id. */
+  readonly frames: Frame[];
+  /** Expressions, statements and helpers contain each other. This is the one way back to the top of that recursion. */
+  readonly translateExpression: (frame: Frame, node: Node, used: boolean) => Value;
   pass: Pass;
 }
 
@@ -91,7 +94,7 @@ export class Frame {
     /** Whether the caller uses the result. */
     readonly returnsValue: boolean,
   ) {
-    this.id = translation.frameCount++;
+    this.id = translation.frames.push(this) - 1;
   }
 
   /** Forgets all that the last pass wrote, but not the types. */

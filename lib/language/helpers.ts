@@ -8,7 +8,7 @@ import { functionBody } from './statements';
 import { type Node, Unsupported } from './syntax';
 import { isStatic, signatureOf, type StaticType, type Type, UNDEFINED } from './types';
 import { staticValue, type Value } from './values';
-import { grow, hold, placeOf, read, storageOf, stored, temporaryFor, valueIn } from './variables';
+import { grow, hold, placeOf, read, resultOf, storageOf, stored, temporaryFor, valueIn } from './variables';
 
 type FunctionType = Extract<StaticType, { kind: 'function' }>;
 
@@ -17,10 +17,6 @@ function kindOf(type: Type): string {
   if (type.kind !== 'number') return signatureOf(type);
   const constant = Object.is(type.constant, -0) ? '-0' : type.constant;
   return [type.precision, type.whole, type.bounded, constant, type.maybeBoolean, type.maybeUndefined].join(' ');
-}
-
-export function resultOf(frame: Frame): Variable {
-  return temporaryFor(frame, frame.node, 'result');
 }
 
 /** The C parameter that receives an argument: the user's own variable, unless a pattern takes it apart. */
@@ -76,8 +72,9 @@ export function callHelper(
     throw new Unsupported(`${name} is called from within itself, and a kernel has no recursion; write it as a loop`);
   }
   const key = [callee.node.start, used, ...args.map(({ type }) => kindOf(type))].join('; ');
-  const helper = callee.parent.helpers.get(key) ?? new Frame(translation, callee.node, callee.parent, used);
-  callee.parent.helpers.set(key, helper);
+  const parent = translation.frames[callee.parentId];
+  const helper = parent.helpers.get(key) ?? new Frame(translation, callee.node, parent, used);
+  parent.helpers.set(key, helper);
 
   const receivers = callee.node.params.map((pattern, index) => {
     if (index >= args.length || isStatic(args[index].type)) return null;

@@ -3,10 +3,9 @@ import type * as acorn from 'acorn';
 import { bind, variableNamed } from './assignments';
 import { emitIf, select } from './branches';
 import { type Code, indent, integerLiteral } from './code';
-import { condition, discard, expression } from './expressions';
+import { condition, discard, expression } from './evaluation';
 import { isLoop, targetOf, unlabelled } from './flow';
 import type { Frame, JumpTarget, Variable } from './frame';
-import { resultOf } from './helpers';
 import { compare } from './operators';
 import { nested } from './nesting';
 import { positionOf } from './quotes';
@@ -14,7 +13,7 @@ import type { Binding } from './scopes';
 import { blaming, type Node, Unsupported } from './syntax';
 import { isStatic, UNDEFINED } from './types';
 import { constant, isNumber, staticValue, type Value } from './values';
-import { declare, grow, hold, stored, UNASSIGNED, variableOf } from './variables';
+import { declare, grow, hold, resultOf, stored, UNASSIGNED, variableOf } from './variables';
 
 type Loop = acorn.ForStatement | acorn.WhileStatement | acorn.DoWhileStatement;
 

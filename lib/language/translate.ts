@@ -4,6 +4,7 @@ import type { LocalType, ParameterType, ValueType } from '../core/parameters';
 import { bind, variableNamed } from './assignments';
 import { THREAD } from './builtins';
 import { atom, call, cast, type Code, declaration, indent, infix } from './code';
+import { translateExpression } from './expressions';
 import { analyzeFlow } from './flow';
 import { Frame, type Pass, type Translation } from './frame';
 import { Typedefs } from './layout';
@@ -127,7 +128,8 @@ function translateSource(
     variableNames: new Map(),
     calling: [root],
     tentative: true,
-    frameCount: 0,
+    frames: [],
+    translateExpression,
     pass: newPass(),
   };
   const frame = new Frame(translation, root, null, false);

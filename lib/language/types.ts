@@ -1,7 +1,6 @@
 // What the translator knows about a value. Types only ever grow, by join, which is why inference ends.
 import { type StructType, typeName, type ValueType } from '../core/parameters';
 import type { Scalar } from '../core/scalars';
-import type { Frame } from './frame';
 import { type FunctionNode, Unsupported } from './syntax';
 
 /** A literal has no precision of its own: it takes that of what it meets. */
@@ -46,7 +45,7 @@ export interface StructViewType {
 export type StaticType =
   | { readonly kind: 'undefined' }
   | { readonly kind: 'builtin'; readonly path: string }
-  | { readonly kind: 'function'; readonly node: FunctionNode; readonly parent: Frame };
+  | { readonly kind: 'function'; readonly node: FunctionNode; readonly parentId: number };
 
 export type Type =
   NumberType | { readonly kind: 'boolean' } | { readonly kind: 'bigint' } | ArrayViewType | StructViewType | StaticType;
@@ -149,7 +148,7 @@ export function describe(type: Type): string {
 
 /** Equal for types that say the same. */
 export function signatureOf(type: Type): string {
-  if (type.kind === 'function') return `function ${type.node.start} in ${type.parent.id}`;
+  if (type.kind === 'function') return `function ${type.node.start} in ${type.parentId}`;
   if (type.kind === 'array') return `${type.access} ${describe(type)} ${type.length}`;
   if (type.kind === 'struct') return `${type.access} ${describe(type)}`;
   if (type.kind !== 'number') return describe(type);

@@ -164,3 +164,8 @@ export function hold(frame: Frame, node: Node, role: string, value: Value): Valu
   declare(frame, variable, value);
   return read(frame, variable);
 }
+
+/** The variable that stands for what a helper returns. */
+export function resultOf(frame: Frame): Variable {
+  return temporaryFor(frame, frame.node, 'result');
+}

@@ -5,9 +5,10 @@ import { isAbsolute, join } from 'node:path';
 import { fail, messageOf } from '../core/errors';
 import { settings } from '../core/settings';
 
-/** The setting may name a folder that holds other things, and trimming must never see those. */
+/** The cache keeps to this subfolder, because `LLVM_OFFLOAD_CACHE` may name a folder that holds other files too. */
 const ENTRIES = 'llvm-offload-1';
 
+/** How the name of a build's scratch folder begins. */
 export const SCRATCH_PREFIX = 'building-';
 
 /** An empty folder for one build, and the cache folder that its result can be renamed into. */
@@ -28,7 +29,7 @@ function userCacheFolder(): string | undefined {
   }
 }
 
-/** The cache's own folder, then the one that stands in while that cannot be written. */
+/** The cache's folder, then a temporary one to use when that cannot be written. */
 function candidates(): string[] {
   const user = userCacheFolder();
   const preferred = settings.cache ?? (user && join(user, 'llvm-offload'));

@@ -17,31 +17,27 @@ import { dirname, join } from 'node:path';
 import { namesIn } from '../../bindings/installation';
 import { fail, messageOf } from '../core/errors';
 import { openScratch, readableRoots, SCRATCH_PREFIX } from './cache-folders';
+import { attempt } from './exit-cleanups';
+import { toolchainState } from './state';
 
+/** Everything that a cached file depends on. */
 export type KeyParts = readonly (string | Uint8Array)[];
 
+/** Past these, the entries that were used longest ago are removed. */
 export const CACHE_LIMITS = { bytes: 256 * 2 ** 20, entries: 4096, entriesPerKey: 8 };
 
 const TRIM_INTERVAL_MILLISECONDS = 60_000;
 const ABANDONED_MILLISECONDS = 6 * 3_600_000;
 const DIGEST = /^[0-9a-f]{32}$/;
 
-/** A hash of the parts, in which the boundaries between them count. */
+/** A hash of the parts. `['ab', 'c']` and `['a', 'bc']` have different ones. */
 export function digestOf(parts: KeyParts): string {
   const hash = createHash('sha256');
   for (const part of parts) hash.update(`${Buffer.byteLength(part)}:`).update(part);
   return hash.digest('hex').slice(0, 32);
 }
 
-/** Housekeeping races with other processes and may meet a read-only folder. Neither is the caller's problem. */
-function attempt<Result>(action: () => Result): Result | undefined {
-  try {
-    return action();
-  } catch {
-    return undefined;
-  }
-}
-
+/** What `accept` makes of the first entry under `key` that is undamaged and that it takes. Marks it as just used. */
 function find<Found>(
   key: string,
   fileName: string,
@@ -94,13 +90,16 @@ function ageOf(path: string): number {
   return Math.abs(Date.now() - (attempt(() => lstatSync(path).mtimeMs) ?? 0));
 }
 
-let bytesSinceTrim = 0;
-
-/** Removes the entries used longest ago, and what killed builds left behind. Measuring is slow, so it is done seldom. */
-function trim(root: string): void {
+/**
+ * Brings the cache within its limits, and removes the scratch folders of builds that were killed.
+ * Measuring the cache is slow, so this does nothing unless a minute has passed or much has been added.
+ */
+function trim(root: string, addedBytes: number): void {
+  const state = toolchainState();
+  state.bytesSinceTrim += addedBytes;
   const stamp = join(root, 'trimmed');
-  if (ageOf(stamp) < TRIM_INTERVAL_MILLISECONDS && bytesSinceTrim < CACHE_LIMITS.bytes / 16) return;
-  bytesSinceTrim = 0;
+  if (ageOf(stamp) < TRIM_INTERVAL_MILLISECONDS && state.bytesSinceTrim < CACHE_LIMITS.bytes / 16) return;
+  state.bytesSinceTrim = 0;
   attempt(() => writeFileSync(stamp, '', { mode: 0o600 }));
   const names = namesIn(root);
   for (const name of names.filter((each) => each.startsWith(SCRATCH_PREFIX))) {
@@ -111,6 +110,7 @@ function trim(root: string): void {
   keepNewest(entries, CACHE_LIMITS.entries, CACHE_LIMITS.bytes);
 }
 
+/** Moves a finished file into the cache, and returns its path there. */
 function publish(root: string, key: string, built: string, fileName: string): string {
   const bytes = readFileSync(built);
   const path = join(root, key, digestOf([bytes]), fileName);
@@ -120,18 +120,20 @@ function publish(root: string, key: string, built: string, fileName: string): st
     renameSync(built, path);
     return true;
   };
-  // Something else stands where the entry belongs, or another process trimmed its folder just now.
+  // The second try is for a folder that another process trimmed just now. If that fails too, a stray file is in the way.
   if (!attempt(move) && !attempt(move)) {
     rmSync(join(root, key), { recursive: true, force: true });
     move();
   }
-  bytesSinceTrim += bytes.length;
   keepNewest(entriesOf(join(root, key)), CACHE_LIMITS.entriesPerKey, Infinity);
-  trim(root);
+  trim(root, bytes.length);
   return path;
 }
 
-/** The path of an intact file for this key. If there is none, `build` writes it; the folder around it is scratch. */
+/**
+ * The path of the cached file for this key. If there is none, or it is damaged, `build` writes it to `outputPath`.
+ * `build` may use that path's folder for its other files.
+ */
 export function cachedFileSync(keyParts: KeyParts, fileName: string, build: (outputPath: string) => void): string {
   const key = digestOf([fileName, ...keyParts]);
   const found = find(key, fileName, (_, path) => path);
@@ -151,25 +153,36 @@ export function cachedFileSync(keyParts: KeyParts, fileName: string, build: (out
   }
 }
 
-/** What `accept` makes of the first intact entry that it takes. A key has several when its inputs have changed. */
+/**
+ * Offers `accept` each entry that `buildForCache` stored under `key`, and returns its first answer that is defined.
+ * A key has several entries when a header has changed between builds.
+ */
 export function readCached<Found>(key: string, accept: (bytes: Uint8Array) => Found | undefined): Found | undefined {
   return find(key, 'entry', accept);
 }
 
-/** Lends `build` an empty folder, and a function that keeps bytes under `key` if the disk has room for them. */
-export async function buildForCache<Result>(
+/**
+ * Runs `build` once the machine has room for another, with an empty folder that is removed afterwards.
+ * `store` keeps bytes under `key` for `readCached`. It does nothing if the disk is full.
+ */
+export function buildForCache<Result>(
   key: string,
   build: (folder: string, store: (bytes: Uint8Array) => Promise<void>) => Promise<Result>,
 ): Promise<Result> {
-  const { root, folder } = openScratch();
-  const built = join(folder, 'entry');
-  const store = (bytes: Uint8Array): Promise<void> =>
-    writeFile(built, bytes)
-      .then(() => void publish(root, key, built, 'entry'))
-      .catch(() => undefined);
-  try {
-    return await build(folder, store);
-  } finally {
-    await rm(folder, { recursive: true, force: true }).catch(() => undefined);
-  }
+  const { slots, cleanups } = toolchainState();
+  return slots.run(async () => {
+    const { root, folder } = openScratch();
+    const withdrawCleanup = cleanups.add(() => rmSync(folder, { recursive: true, force: true }));
+    const built = join(folder, 'entry');
+    const store = (bytes: Uint8Array): Promise<void> =>
+      writeFile(built, bytes)
+        .then(() => void publish(root, key, built, 'entry'))
+        .catch(() => undefined);
+    try {
+      return await build(folder, store);
+    } finally {
+      await rm(folder, { recursive: true, force: true }).catch(() => undefined);
+      withdrawCleanup();
+    }
+  });
 }

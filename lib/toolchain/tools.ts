@@ -5,16 +5,20 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { listFrom, namesIn, surveyInstallations } from '../../bindings/installation';
 import { fail, messageOf, type OffloadError, refuse } from '../core/errors';
 import { settings } from '../core/settings';
+import { killWithDescendants } from './exit-cleanups';
+import { toolchainState } from './state';
 
 /** A program of clang's own installation. */
-export type ToolName = 'clang' | 'opt' | 'ld.lld';
+export type ToolName = 'clang' | 'opt' | 'llvm-link' | 'ld.lld';
 
+/** How to run a program. */
 export interface ToolOptions {
   readonly cwd?: string;
   /** What the tool reads on its standard input. */
   readonly input?: string | Uint8Array;
 }
 
+/** What a program printed. */
 export interface ToolOutput {
   readonly stdout: string;
   readonly stderr: string;
@@ -23,6 +27,7 @@ export interface ToolOutput {
 // These would change what clang builds, or where it writes, without appearing in any cache key.
 const HIDDEN_VARIABLES = /^(CPATH|(C|CPLUS|OBJC|OBJCPLUS)_INCLUDE_PATH|CCC_OVERRIDE_OPTIONS|COMPILER_PATH)$/;
 
+/** Whether `path` is a file that this user may run. */
 export function isProgram(path: string): boolean {
   try {
     if (statSync(path, { throwIfNoEntry: false })?.isFile() !== true) return false;
@@ -37,13 +42,14 @@ function pathFolders(): string[] {
   return listFrom('PATH').map((folder) => resolve(folder));
 }
 
+/** The first program of this name in the folders of `PATH`. */
 export function findOnPath(name: string): string | undefined {
   return pathFolders()
     .map((folder) => join(folder, name))
     .find(isProgram);
 }
 
-/** A clang's major version, from the folder of its own headers or from its name. Null for a wrapper. */
+/** A clang's major version, from the folder of its own headers or from its name. Null for a wrapper script. */
 function releaseOf(clang: string): number | null {
   const real = realpathSync(clang);
   const named = /^clang-(\d+)$/.exec(basename(real)) ?? /^clang-(\d+)$/.exec(basename(clang));
@@ -55,6 +61,7 @@ function releaseOf(clang: string): number | null {
   return releases.length > 0 ? Math.max(...releases) : null;
 }
 
+/** The clang beside the runtime libraries, or else the newest on `PATH`. */
 function defaultClang(): string | undefined {
   const installation = surveyInstallations().chosen;
   if (installation !== null) {
@@ -88,14 +95,17 @@ function searchClang(): string {
   throw refuse('OL_ERRC_HOST_TOOL_NOT_FOUND', `${problem} ${howToInstall(22)}`);
 }
 
-let latest: { choice: string; clang: string } | undefined;
-
+/** Searches again only if a setting has changed, or the clang that was found is gone. */
 function findClang(): string {
-  const choice = JSON.stringify([settings.clang, settings.prefix, process.env.PATH]);
-  if (latest?.choice !== choice || !isProgram(latest.clang)) latest = { choice, clang: searchClang() };
-  return latest.clang;
+  const state = toolchainState();
+  const current = JSON.stringify([settings.clang, settings.prefix, process.env.PATH]);
+  if (state.clang?.settings !== current || !isProgram(state.clang.path)) {
+    state.clang = { settings: current, path: searchClang() };
+  }
+  return state.clang.path;
 }
 
+/** The tool of the same LLVM release as `clang`. */
 function companionOf(clang: string, name: ToolName): string | undefined {
   const beside = join(dirname(realpathSync(clang)), name);
   if (isProgram(beside)) return beside;
@@ -146,14 +156,20 @@ function failed(program: string, status: number | null, signal: string | null, s
   return fail('OL_ERRC_COMPILE_FAILURE', `${basename(program)} ${ending}:\n${message}`.trimEnd());
 }
 
-/** Runs any program to its end. A failure is `OL_ERRC_COMPILE_FAILURE`, with what the program said. */
+/**
+ * Runs any program to its end, and kills it if this process exits first.
+ * A failure is `OL_ERRC_COMPILE_FAILURE`, with what the program printed.
+ */
 export function runProgram(program: string, args: readonly string[], options: ToolOptions = {}): Promise<ToolOutput> {
   return new Promise((resolve, reject) => {
     try {
       const child = spawn(program, args, { cwd: options.cwd, env: environment() });
       child.on('error', (error) => reject(notStarted(program, error)));
-      // With no file descriptors left there are no pipes, and the error above follows.
-      if (!child.stdin) return;
+      // A program that could not start has no id, or no pipes, and the error above follows.
+      const { pid } = child;
+      if (!child.stdin || pid === undefined) return;
+      const withdrawCleanup = toolchainState().cleanups.add(() => killWithDescendants(pid));
+      child.on('exit', withdrawCleanup);
       const output = { stdout: '', stderr: '' };
       child.stdout.setEncoding('utf8').on('data', (text: string) => (output.stdout += text));
       child.stderr.setEncoding('utf8').on('data', (text: string) => (output.stderr += text));
@@ -169,7 +185,7 @@ export function runProgram(program: string, args: readonly string[], options: To
   });
 }
 
-/** Runs a tool while the event loop goes on. */
+/** Runs one of clang's tools as `runProgram` does. */
 export async function runTool(name: ToolName, args: readonly string[], options?: ToolOptions): Promise<ToolOutput> {
   return runProgram(findTool(name), args, options);
 }

@@ -1,23 +1,27 @@
-// LLVM's plugins open a driver by its unversioned name, which many installs lack. The cure is a library of that name
-// with no code, which only depends on the real one. It is written here byte by byte, so that no compiler is needed.
+// Libraries with no code, which only give another name to a library or a function.
+// They are written here byte by byte, so that no compiler is needed.
 import { writeSync } from 'node:fs';
 import { ELF_HEADER_BYTES, writeElfHeader } from './elf-header';
 import { libc } from './libc';
-import { openLibrary } from './native';
+import { type NativeLibrary, openLibrary, processLibrary } from './native';
 
 const [PT_LOAD, PT_DYNAMIC, PT_GNU_STACK] = [1, 2, 0x6474e551];
 const [DT_NEEDED, DT_HASH, DT_STRTAB, DT_SYMTAB, DT_STRSZ, DT_SYMENT, DT_SONAME] = [1, 4, 5, 6, 10, 11, 14];
+const [GLOBAL_FUNCTION, SHN_ABS] = [0x12, 0xfff1];
+const [RTLD_LAZY, RTLD_GLOBAL] = [0x1, 0x100];
 const MFD_CLOEXEC = 1;
 
+// Where each part of the file begins.
 const SEGMENT_BYTES = 56;
 const SYMBOL_BYTES = 24;
 const DYNAMIC = ELF_HEADER_BYTES + 3 * SEGMENT_BYTES;
 const SYMBOLS = DYNAMIC + 8 * 16;
-const HASH = SYMBOLS + SYMBOL_BYTES;
-const STRINGS = HASH + 16;
+const HASH = SYMBOLS + 2 * SYMBOL_BYTES;
+const STRINGS = HASH + 24;
 
-function aliasImage(alias: string, real: string): Buffer {
-  const strings = Buffer.from(`\0${alias}\0${real}\0`);
+/** A library called `name`. It depends on the library `target`, or has one symbol `name` at the address `target`. */
+function aliasImage(name: string, target: string | bigint): Buffer {
+  const strings = Buffer.from(`\0${name}\0${typeof target === 'string' ? target : ''}\0`);
   const image = Buffer.concat([Buffer.alloc(STRINGS), strings]);
   const words = (offset: number, values: number[]): void =>
     values.forEach((value, index) => image.writeBigUInt64LE(BigInt(value), offset + 8 * index));
@@ -38,22 +42,50 @@ function aliasImage(alias: string, real: string): Buffer {
 
   const entries = [
     [DT_SONAME, 1],
-    [DT_NEEDED, Buffer.byteLength(alias) + 2],
     [DT_HASH, HASH],
     [DT_STRTAB, STRINGS],
     [DT_STRSZ, strings.length],
     [DT_SYMTAB, SYMBOLS],
     [DT_SYMENT, SYMBOL_BYTES],
+    typeof target === 'string' ? [DT_NEEDED, Buffer.byteLength(name) + 2] : [],
   ];
   words(DYNAMIC, entries.flat());
-  words(HASH, [1 + 2 ** 32]); // one empty bucket, and the null symbol
+  words(HASH, [1 + 2 * 2 ** 32]); // one bucket, which is still empty, and two symbols
+  if (typeof target === 'bigint') {
+    const symbol = SYMBOLS + SYMBOL_BYTES;
+    image.writeUInt32LE(1, symbol); // where its name is among the strings
+    image.writeUInt8(GLOBAL_FUNCTION, symbol + 4);
+    image.writeUInt16LE(SHN_ABS, symbol + 6);
+    image.writeBigUInt64LE(target, symbol + 8);
+    image.writeUInt32LE(1, HASH + 8); // the bucket
+  }
   return image;
 }
 
-/** Makes `dlopen(alias)` give a library in which every symbol of `real` is found. */
-export function aliasLibrary(alias: string, real: string): void {
+function aliasPath(name: string, target: string | bigint): string {
   // The descriptor stays open: the loader knows a library by its path, and would take another at the same number for it.
-  const descriptor = libc().memfdCreate(alias, MFD_CLOEXEC);
-  writeSync(descriptor, aliasImage(alias, real));
-  openLibrary(`/proc/self/fd/${descriptor}`);
+  const descriptor = libc().memfdCreate(name, MFD_CLOEXEC);
+  writeSync(descriptor, aliasImage(name, target));
+  return `/proc/self/fd/${descriptor}`;
+}
+
+/** Loads a library so that those loaded later prefer its symbols to the ones of their own dependencies. */
+export function openGlobally(path: string): NativeLibrary {
+  const library = openLibrary(path);
+  const dlopen = processLibrary().bind<(path: string, flags: number) => bigint>('void *dlopen(const char *, int)');
+  dlopen(path, RTLD_LAZY | RTLD_GLOBAL);
+  return library;
+}
+
+/**
+ * Makes `dlopen(alias)` give a library in which every symbol of `real` is found.
+ * LLVM's plugins open a driver by its unversioned name, which many installs lack.
+ */
+export function aliasLibrary(alias: string, real: string): void {
+  openLibrary(aliasPath(alias, real));
+}
+
+/** Makes every library in the process find a function under this name, unless the name is taken. */
+export function exportAddress(name: string, address: bigint): void {
+  if (processLibrary().symbol(name) === null) openGlobally(aliasPath(name, address));
 }

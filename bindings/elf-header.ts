@@ -1,5 +1,6 @@
-// The start of the two empty shared objects that this package writes by hand.
+// The ELF header of the shared objects that this package writes without a compiler.
 
+/** ELF's `e_machine` for each of Node's architectures. */
 const MACHINES: Partial<Record<string, number>> = {
   x64: 62,
   arm64: 183,
@@ -9,6 +10,7 @@ const MACHINES: Partial<Record<string, number>> = {
   loong64: 258,
 };
 
+/** The size of a 64-bit ELF header. */
 export const ELF_HEADER_BYTES = 64;
 
 /** Makes zeroed bytes begin as a shared object for this machine, with no segments or sections. */

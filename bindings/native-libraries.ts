@@ -1,0 +1,22 @@
+// Starts libomptarget so that other OpenMP libraries in the process can use it too.
+import { exportAddress } from './alias';
+import type { NativeLibrary } from './native';
+
+/** Starts libomptarget and its devices. Any thread may call it, any number of times, but only one at a time. */
+export function startDevices(libomptarget: NativeLibrary): void {
+  const countDevices = libomptarget.bind<() => number>('int omp_get_num_devices()');
+  libomptarget.bind<() => void>('void __tgt_rtl_init()')();
+  // libomptarget crashes when it comes to load a library's images onto a device for which the library has none.
+  // So once a library or an earlier call has started devices, no more are added, and none is marked for loading again.
+  if (countDevices() === 0) {
+    libomptarget.bind<() => void>('void __tgt_init_all_rtls()')();
+    const isPresent = libomptarget.bind<(host: bigint, device: number) => number>(
+      'int omp_target_is_present(const void *, int)',
+    );
+    // A new device is marked for loading until it is first used.
+    for (let device = 0; device < countDevices(); device++) isPresent(1n, device);
+  }
+  // A library's omp_get_num_devices() is libomp's. That looks for this symbol, and then for a libomptarget that was
+  // loaded after libomp. Here it was loaded before, so the library would see no device, and take device 0 for the host.
+  exportAddress('__tgt_get_num_devices', libomptarget.symbol('omp_get_num_devices') as bigint);
+}

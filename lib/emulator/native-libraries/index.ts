@@ -1,0 +1,37 @@
+// Lets OpenMP libraries that were built for some devices be loaded into a process that has others. See interposer.c.
+import { readFileSync } from 'node:fs';
+import { machine } from 'node:os';
+import { join } from 'node:path';
+import { openGlobally } from '../../../bindings/alias';
+import { loadedLibrary } from '../../../bindings/native';
+import { OffloadError } from '../../core/errors';
+import { cachedFileSync } from '../../toolchain/cache';
+import { findTool, runToolSync, toolchainFingerprint } from '../../toolchain/tools';
+
+const INTERPOSER = 'libllvm-offload-interposer.so';
+
+/** The header that describes libomptarget's structures, for other C code of this package. */
+export const LIBOMPTARGET_HEADER = join(__dirname, 'libomptarget.h');
+
+function interposerPath(): string {
+  const source = join(__dirname, 'interposer.c');
+  const flags = ['-D_GNU_SOURCE', '-O2', '-fPIC', '-shared', '-fvisibility=hidden', `-Wl,-soname,${INTERPOSER}`];
+  const key = [machine(), toolchainFingerprint(), readFileSync(source), readFileSync(LIBOMPTARGET_HEADER), ...flags];
+  return cachedFileSync(key, INTERPOSER, (output) => {
+    runToolSync('clang', [...flags, `--ld-path=${findTool('ld.lld')}`, source, '-ldl', '-pthread', '-o', output]);
+  });
+}
+
+/**
+ * Prepares the process for the OpenMP libraries that it loads from now on. `emulated` is the vendor that the emulator
+ * stands in for, if it has been loaded. Without a compiler this does nothing, and then there is no emulator either.
+ */
+export function admitNativeLibraries(emulated?: 'nvidia' | 'amd'): void {
+  try {
+    const interposer = loadedLibrary(INTERPOSER) ?? openGlobally(interposerPath());
+    if (emulated === undefined) return;
+    interposer.bind<(isAmd: boolean) => void>('void llvmOffloadSetEmulated(bool)')(emulated === 'amd');
+  } catch (error) {
+    if (emulated !== undefined || !(error instanceof OffloadError)) throw error;
+  }
+}

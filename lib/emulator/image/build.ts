@@ -84,7 +84,7 @@ function dropMetadata(module: ir.Module): void {
   }
 }
 
-async function translate(source: string, check: boolean): Promise<string> {
+async function translate(source: string, check: boolean): Promise<{ text: string; kernels: Kernel[] }> {
   let module = ir.parseModule(source);
   const { entries, variables: declared } = retarget(module);
   if (check) markEarlyReturns(module);
@@ -136,7 +136,7 @@ async function translate(source: string, check: boolean): Promise<string> {
   });
   const manifest = manifestOf(kernels, [...context.variables], check, context.constants);
   module.lines.push(manifest, ...context.constants.lines.slice(constantCount));
-  return ir.printModule(module);
+  return { text: ir.printModule(module), kernels };
 }
 
 /** The CUDA plugin passes on only what looks like a cubin for the device. */
@@ -153,12 +153,13 @@ function labelAsCubin(file: Buffer): Buffer {
 }
 
 /** Compiles clang's unoptimised IR for nvptx64. `folder` is scratch space. */
-export async function buildImage(
+export async function linkImage(
   source: string,
   { check, folder }: { check: boolean; folder: string },
-): Promise<Uint8Array> {
+): Promise<{ file: Buffer; kernels: readonly Entry[] }> {
+  const { text, kernels } = await translate(source, check);
   const [input, output] = [join(folder, 'emulated.ll'), join(folder, 'emulated.so')];
-  await writeFile(input, await translate(source, check));
+  await writeFile(input, text);
   await runTool('clang', [
     ...[check ? '-O1' : '-O3', nativeCpuFlag(), '-fPIC', '-mllvm', '-trap-unreachable', '-Wno-override-module'],
     ...[
@@ -169,5 +170,10 @@ export async function buildImage(
     ],
     ...[input, '-lgcc', '-o', output],
   ]);
-  return labelAsCubin(await readFile(output));
+  return { file: await readFile(output), kernels };
+}
+
+/** The same, labelled for the CUDA plugin. */
+export async function buildImage(source: string, options: { check: boolean; folder: string }): Promise<Uint8Array> {
+  return labelAsCubin((await linkImage(source, options)).file);
 }

@@ -18,11 +18,13 @@ export function errorCodeFrom24(code: number): number {
   return code === theirs.OL_ERRC_SYMBOL_KIND ? ours.OL_ERRC_SYMBOL_KIND : code;
 }
 
-/** The functions that allocate must be given a `BigUint64Array` for their result. */
+/** Give the functions that allocate a `BigUint64Array` for their result, and `olGetMemInfo` an allocation's start. */
 export function adaptLlvm24(raw: Functions): Functions {
   const contextOfDevice = new Map<unknown, bigint>();
   const contextOfAllocation = new Map<unknown, bigint>();
   const contextOf = (device: unknown): bigint | null => contextOfDevice.get(device) ?? null;
+  /** Where no context has the allocation, any one will say so. */
+  const ownerOf = (base: unknown): bigint => contextOfAllocation.get(base) ?? [...contextOfDevice.values()][0];
   const word = new BigUint64Array(1);
 
   function askDevice(device: bigint, property: number): bigint {
@@ -66,14 +68,6 @@ export function adaptLlvm24(raw: Functions): Functions {
       return result;
     };
 
-  /** A pointer may lie anywhere inside its allocation, so each context is asked until one knows it. */
-  const inAnyContext =
-    (ask: NativeFunction): NativeFunction =>
-    (...args) => {
-      const results = [...new Set(contextOfDevice.values())].map((context) => ask(context, ...args));
-      return results.includes(null) ? null : results[0];
-    };
-
   const [deviceQuery, queueQuery, symbolQuery] = ['DEVICE', 'QUEUE', 'SYMBOL'].map(renumbering);
   return {
     ...raw,
@@ -89,13 +83,13 @@ export function adaptLlvm24(raw: Functions): Functions {
     olMemAlloc: allocator(raw.olMemAlloc, raw.olMemAllocHost),
     olMemAllocAligned: allocator(raw.olMemAllocAligned, raw.olMemAllocAlignedHost),
     olMemFree(address) {
-      const context = contextOfAllocation.get(address) ?? [...contextOfDevice.values()][0];
+      const context = ownerOf(address);
       contextOfAllocation.delete(address);
       return raw.olMemFree(context, address);
     },
     olMemIsAccessible: (device, ...rest) => raw.olMemIsAccessible(contextOf(device), device, ...rest),
-    olGetMemInfo: inAnyContext(raw.olGetMemInfo),
-    olGetMemInfoSize: inAnyContext(raw.olGetMemInfoSize),
+    olGetMemInfo: (base, ...rest) => raw.olGetMemInfo(ownerOf(base), base, ...rest),
+    olGetMemInfoSize: (base, ...rest) => raw.olGetMemInfoSize(ownerOf(base), base, ...rest),
     olGetDeviceInfo: (device, query, size, value) => raw.olGetDeviceInfo(device, deviceQuery(query), size, value),
     olGetDeviceInfoSize: (device, query, size) => raw.olGetDeviceInfoSize(device, deviceQuery(query), size),
     olGetQueueInfo: (queue, query, size, value) => raw.olGetQueueInfo(queue, queueQuery(query), size, value),

@@ -1,4 +1,6 @@
 // llvm-offload: devices, typed memory, queues and kernels, through LLVM's liboffload.
+import './core/not-bundled';
+
 export { compile, compileImage, type CompileImageOptions, type CompileOptions } from './compiler';
 export type { ElementType, Storage } from './core/elements';
 export { type ErrorCode, OffloadError } from './core/errors';

@@ -1,4 +1,6 @@
 // llvm-offload/c: the functions of liboffload and libomptarget under their C names, checked before every call.
+import '../core/not-bundled';
+
 export * from '../../bindings/constants';
 export { type ErrorCode, OffloadError } from '../core/errors';
 export type { SizeT } from '../core/numbers';

@@ -1,6 +1,11 @@
 // The twelve olGet*Info and olGet*InfoSize functions.
 import { libc } from '../../bindings/libc';
-import { OL_EVENT_INFO_QUEUE, OL_QUEUE_INFO_EMPTY, OL_SYMBOL_INFO_KIND, OL_SYMBOL_INFO_NAME } from '../../bindings/constants';
+import {
+  OL_EVENT_INFO_QUEUE,
+  OL_QUEUE_INFO_EMPTY,
+  OL_SYMBOL_INFO_KIND,
+  OL_SYMBOL_INFO_NAME,
+} from '../../bindings/constants';
 import { hex, refuse } from '../core/errors';
 import { checkSize, type SizeT } from '../core/numbers';
 import { findAllocation } from '../memory/allocations';
@@ -35,7 +40,7 @@ function aboutMemory(pointer: unknown, property: unknown): Question {
     const address = span?.address ?? (pointer as bigint);
     throw refuse('OL_ERRC_NOT_FOUND', `Ptr is ${hex(address)}, which lies in no live allocation of olMemAlloc`);
   }
-  return { handle: span.address, query: checkQuery(startedLibrary(), 'Mem', property) };
+  return { handle: span.allocation.base, query: checkQuery(startedLibrary(), 'Mem', property) };
 }
 
 const QUESTIONS: Record<Subject, (subject: unknown, property: unknown) => Question> = {
@@ -86,7 +91,11 @@ export type InfoSizeFunction<First = Handle> = (subject: First, PropName: number
 
 function infoFunction<Name extends Subject>(name: Name): InfoFunction<Name, unknown> {
   return (subject, property, propertySize, propertyValue) => {
-    const { handle, query, answer = () => askFor(startedLibrary(), handle, query) } = QUESTIONS[name](subject, property);
+    const {
+      handle,
+      query,
+      answer = () => askFor(startedLibrary(), handle, query),
+    } = QUESTIONS[name](subject, property);
     if (propertySize === undefined) return answer() as never;
     const [given, needed] = [checkSize(propertySize, 'PropSize'), answerSize(startedLibrary(), handle, query)];
     checkPropertySize(given, needed, query);

@@ -7,12 +7,14 @@ import { compileCommand } from './compile';
 import { devicesCommand } from './devices';
 import { doctorCommand } from './doctor';
 import { inspectCommand } from './inspect';
+import { reportCommand } from './report';
 
 const COMMANDS: Record<string, Command> = {
   doctor: doctorCommand,
   devices: devicesCommand,
   compile: compileCommand,
   inspect: inspectCommand,
+  report: reportCommand,
 };
 
 const COMMON = {

@@ -1,8 +1,7 @@
-import { readFileSync } from 'node:fs';
 import { typeName } from '../core/parameters';
 import type { KernelSignature } from '../core/signature';
 import { readImage } from '../image';
-import { type Command, withFile } from './command';
+import { type Command, readInput } from './command';
 
 function describeKernel({ name, symbol, parameters }: KernelSignature): string[] {
   return [
@@ -13,11 +12,12 @@ function describeKernel({ name, symbol, parameters }: KernelSignature): string[]
   ];
 }
 
+/** `llvm-offload inspect IMAGE`. */
 export const inspectCommand: Command = {
   summary: "show an image's kernels and their parameters",
   operand: 'IMAGE',
   run(_, path) {
-    const { format, target, kernels, globals } = readImage(withFile('read', path, () => readFileSync(path)));
+    const { format, target, kernels, globals } = readImage(readInput(path));
     const lines = [
       `${path}: ${format} image${target === null ? '' : ` for ${target}`}`,
       ...(kernels?.flatMap(describeKernel) ?? ['Its kernels cannot be read; launch them with a params list.']),

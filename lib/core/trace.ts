@@ -1,5 +1,5 @@
 // The timeline of LLVM_OFFLOAD_TRACE, in the Trace Event JSON format that Perfetto and chrome://tracing open.
-import { closeSync, fstatSync, openSync, writeSync } from 'node:fs';
+import { closeSync, fstatSync, ftruncateSync, openSync, writeSync } from 'node:fs';
 import { performance } from 'node:perf_hooks';
 import { runInThisContext } from 'node:vm';
 import { threadId } from 'node:worker_threads';
@@ -25,6 +25,8 @@ interface TraceFile {
   readonly descriptor: number;
   length: number;
   lanes: number;
+  /** A write has failed, and nothing more is recorded. */
+  stopped: boolean;
 }
 
 const CLOSING = '\n]\n';
@@ -41,7 +43,12 @@ function openTrace(path: string): TraceFile {
   let file = files.get(path);
   if (file !== undefined) return file;
   try {
-    file = { descriptor: openSync(threadId === 0 ? path : `${path}.worker-${threadId}`, 'w'), length: 0, lanes: 0 };
+    file = {
+      descriptor: openSync(threadId === 0 ? path : `${path}.worker-${threadId}`, 'w'),
+      length: 0,
+      lanes: 0,
+      stopped: false,
+    };
     if (!fstatSync(file.descriptor).isFile()) {
       closeSync(file.descriptor);
       throw new Error('it is not a regular file');
@@ -56,8 +63,31 @@ function openTrace(path: string): TraceFile {
 
 // Each event overwrites the closing bracket and adds it again, so the file is whole however the process ends.
 function append(file: TraceFile, event: object): void {
+  if (file.stopped) return;
   const text = `${file.length === 0 ? '[' : ','}\n${JSON.stringify({ pid: process.pid, ...event })}`;
-  file.length += writeSync(file.descriptor, text + CLOSING, file.length) - CLOSING.length;
+  const bytes = Buffer.from(text + CLOSING);
+  try {
+    // A full disk first cuts a write short. Only the next one tells why.
+    for (let done = 0; done < bytes.length;)
+      done += writeSync(file.descriptor, bytes, done, undefined, file.length + done);
+    file.length += bytes.length - CLOSING.length;
+  } catch (error) {
+    stop(file, error);
+  }
+}
+
+/** Ends the file after its last whole event. The closing bracket stood there before, so it needs no new space. */
+function stop(file: TraceFile, cause: unknown): void {
+  file.stopped = true;
+  let state = 'the file holds all events up to now';
+  try {
+    const ending = file.length === 0 ? '[]' : CLOSING;
+    ftruncateSync(file.descriptor, file.length + ending.length);
+    writeSync(file.descriptor, ending, file.length);
+  } catch {
+    state = 'the file could not be closed either';
+  }
+  process.emitWarning(`llvm-offload stopped tracing (${messageOf(cause)}); ${state}`, { code: 'LLVM_OFFLOAD_TRACE' });
 }
 
 /** A new track, or null when tracing is off. Ask once and keep the answer, so that being off costs one comparison. */

@@ -12,6 +12,7 @@ export type { ImageRecord } from './record';
 
 const EMULATOR_SECTION = '.llvm_offload.emulator';
 const LONGEST_TEXT = 2 ** 28;
+const PTX_RECORD = new RegExp(`^${RECORD_MARK}\\d+ |${RECORD_MARK}\\d+ [\\da-f]{8}`);
 const NOTHING = new Uint8Array();
 
 // LLVM wraps SPIR-V in an ELF file that it labels Itanium.
@@ -80,7 +81,9 @@ function readAnyImage(file: Buffer): ImageInfo {
   if (magic === FATBIN_MAGIC) return readFatbin(file);
   if (magic === SPIRV_MAGIC) return readSpirv(file);
   const text = file.toString('latin1', 0, LONGEST_TEXT);
-  const record = text.startsWith(RECORD_MARK) ? readRecord(file, NOTHING, FORMAT_NAMES.ptx) : null;
+  // People add a licence or an empty line above the record, and their own comments may name the package too.
+  const start = text.search(PTX_RECORD);
+  const record = start < 0 ? null : readRecord(file.subarray(start), NOTHING, FORMAT_NAMES.ptx);
   if (record === null && !isPtx(text)) throw refuse('OL_ERRC_INVALID_BINARY', `the image is ${describeForeign(file)}`);
   // The driver reads PTX up to its first NUL.
   const end = text.includes('\0') ? text.indexOf('\0') : text.length;

@@ -77,7 +77,7 @@ function parse(json: string): ImageRecord | null {
 export function readRecord(bytes: Buffer, covered: Uint8Array, kind: string): ImageRecord | null {
   if (bytes.length === 0 || !RECORD_MARK.startsWith(bytes.toString('latin1', 0, RECORD_MARK.length))) return null;
   const line = bytes.toString('latin1', 0, bytes.indexOf('\n') + 1);
-  const match = /^(\d+) (.*)\r?\n$/.exec(line.slice(RECORD_MARK.length));
+  const match = /^(\d+) (.*)$/.exec(line.slice(RECORD_MARK.length).trimEnd());
   if (!match) throw damaged(kind, 'its record of signatures is incomplete');
   if (Number(match[1]) !== VERSION) {
     throw refuse(

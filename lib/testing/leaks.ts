@@ -6,7 +6,7 @@ import { QueueRecord } from '../liboffload/queues';
 import { liveRegistrations } from '../liboffload/registrations';
 import type { Resource } from '../memory/resource';
 import { collectionListeners } from '../runtime/ownership';
-import { runnerGlobal } from './runner';
+import { type Runner, runnerFunction } from './runner';
 
 /** Watches what is made from one moment on. */
 export interface LeakTracker {
@@ -52,9 +52,12 @@ export function trackLeaks(): LeakTracker {
   };
 }
 
-/** Fails each test of the current file or `describe` block that leaves something undisposed. */
-export function failOnLeaks(): void {
+/**
+ * Fails each test of the current file or `describe` block that leaves something undisposed.
+ * Where the runner has no globals, give its `{ beforeEach, afterEach }`.
+ */
+export function failOnLeaks(runner?: Pick<Runner, 'beforeEach' | 'afterEach'>): void {
   let tracker: LeakTracker | undefined;
-  runnerGlobal('beforeEach')(() => void (tracker = trackLeaks()));
-  runnerGlobal('afterEach')(() => tracker?.check());
+  runnerFunction('beforeEach', runner)(() => void (tracker = trackLeaks()));
+  runnerFunction('afterEach', runner)(() => tracker?.check());
 }

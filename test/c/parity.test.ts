@@ -55,7 +55,6 @@ const cases = (): Case[] => [
   ['olMemAlloc', [null, 1, 8], out],
   ['olMemAlloc', [device, 1, 0], out],
   ['olMemFree', [null]],
-  ['olMemFree', [0x1000n]],
   ['olMemFill', [queue, null, 1, bytes, 8]],
   ['olMemFill', [queue, memory, 1, null, 8]],
   ['olMemFill', [queue, memory, 3, bytes, 8]],
@@ -92,11 +91,12 @@ const cases = (): Case[] => [
   ['olCalculateOptimalOccupancy', [device, variable, 0], out],
 ];
 
-// LLVM 24 takes these. The package keeps the rules of the releases on every one.
+// LLVM 24 takes these copies, and has a new code for the last. The package keeps the rules of the releases on every one.
 const casesBefore24 = (): Case[] => [
   ['olMemcpy', [null, memory, null, bytes, host, 8]],
   ['olMemcpy', [null, memory, device, bytes, null, 8]],
   ['olMemcpy', [queue, out, host, bytes, host, 8]],
+  ['olMemFree', [0x1000n]],
 ];
 
 const cases23 = (): Case[] => [
@@ -161,7 +161,7 @@ it("differs only where the library's code says nothing", () => {
     [thrownBy(() => c.olMemAlloc(device, 9, 8)).code, codeOf(raw.olMemAlloc(device, 9, 8, out))],
   ];
   expect(pairs).toEqual([
-    ['OL_ERRC_OUT_OF_RESOURCES', 'OL_ERRC_UNKNOWN'],
+    ['OL_ERRC_OUT_OF_RESOURCES', RELEASE < 24 ? 'OL_ERRC_UNKNOWN' : 'OL_ERRC_OUT_OF_RESOURCES'],
     ['OL_ERRC_INVALID_ENUMERATION', 'OL_ERRC_SUCCESS'],
   ]);
 });

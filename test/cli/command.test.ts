@@ -98,3 +98,44 @@ it('reports failures with their codes, and never overwrites the source', () => {
   expect(codeOf('compile', 'my kernel é.c', '-t', 'sm_90', '-DVALUE', '-o', './my kernel é.c')).toEqual([2, 'USAGE']);
   expect(readFileSync(join(folder, 'my kernel é.c'), 'utf8')).toBe(SOURCE);
 });
+
+it.each(['inspect', 'report'])('%s stops reading a device that never ends', (name) => {
+  expect(run([name, '/dev/zero'])).toMatchObject({ status: 1, stderr: expect.stringContaining('limit of 64 MiB') });
+});
+
+describe('report', () => {
+  const lane = (tid, name) => ({ ph: 'M', name: 'thread_name', tid, args: { name } });
+  const bar = (tid, cat, name, ts, dur, bytes?) => ({ ph: 'X', tid, cat, name, ts, dur, args: { bytes } });
+  const events = [
+    lane(1, 'queue 0'),
+    lane(2, 'queue 0'),
+    lane(3, 'OpenMP'),
+    bar(1, 'copy', 'up', 1000, 1000, 4e6),
+    bar(1, 'copy', 'up', 9000, 3000, 4e6),
+    bar(2, 'launch', 'a\nb', 1500, 1500),
+    bar(1, 'wait', 'wait', 3000, 5000),
+    bar(3, 'openmp', 'task', 0, 500),
+  ];
+  const report = (text, ...flags) => (writeFileSync(join(folder, 't.json'), text), run(['report', 't.json', ...flags]));
+
+  it('sums each operation, and counts overlapping work once and waits as idle', () => {
+    const { operations, queues } = report(
+      `\ufeff${JSON.stringify(events, null, 1).replaceAll('\n', '\r\n')}`,
+      '--json',
+    ).json();
+    expect(operations.map(Object.values)).toEqual([
+      ['wait', 'wait', 1, 5, 0, null],
+      ['copy', 'up', 2, 4, 8e6, 2],
+      ['launch', 'a\nb', 1, 1.5, 0, null],
+      ['openmp', 'task', 1, 0.5, 0, null],
+    ]);
+    expect(queues).toEqual([{ name: 'queue 0', busyMilliseconds: 5, idleMilliseconds: 6 }]);
+    expect(report(JSON.stringify({ traceEvents: events })).stdout).toMatch(
+      /2 +4.000 +2.000 +2.00 +copy: up\n.*launch: a%0Ab\n/,
+    );
+  });
+
+  it.each(['', '{}', '[null]', '[{"ph":"X"}]'])('says that %j is no timeline', (text) => {
+    expect(report(text)).toMatchObject({ status: 1, stderr: expect.stringContaining('t.json is not a timeline') });
+  });
+});

@@ -1,0 +1,23 @@
+import { Linter } from 'eslint';
+import { join } from 'node:path';
+import { ROOT } from './support/child';
+
+const config = [
+  {
+    files: ['**/*.ts'],
+    plugins: { own: { rules: { layers: require('../scripts/eslint-layers') } } },
+    rules: { 'own/layers': 'error' },
+  },
+];
+
+it.each([
+  ['lib/core/errors.ts', "import '../image';", /core may import only the layers below it/],
+  ['lib/libomptarget/x.ts', "import '../liboffload/library';", /liboffload is not/],
+  ['lib/runtime/x.ts', "require('../c');", /c is not/],
+  ['lib/c/x.ts', "import '../../bindings/generated/llvm-23/table';", /Only bindings/],
+  ['lib/core/errors.ts', "import './packing';", /circle: lib\/core\/packing.ts, .*lib\/core\/errors.ts/],
+  ['lib/image/x.ts', "import '../core/errors';", /^$/],
+])('judges %s with %s', (file, text, expected) => {
+  const messages = new Linter({ cwd: ROOT }).verify(text, config, join(ROOT, file));
+  expect(messages.map(({ message }) => message).join()).toMatch(expected);
+});

@@ -4,6 +4,7 @@ import { isMainThread } from 'node:worker_threads';
 import { ELF_HEADER_BYTES, writeElfHeader } from './elf-header';
 import { libc } from './libc';
 import { bufferAt, type NativeLibrary, once, type Pointer, processLibrary } from './native';
+import { startDevices } from './native-libraries';
 import { openRuntime } from './runtimes';
 
 type Copy = [dst: bigint, src: bigint, length: number, dstOffset: number, srcOffset: number, to: number, from: number];
@@ -148,8 +149,7 @@ export const loadLibomptarget = once((): Libomptarget => {
   // A compiled program's constructors make these calls, once and on one thread. Without them every routine crashes.
   exclusively(() => {
     const startsLibomp = library.bind<(where: null) => number>('int __kmpc_global_num_threads(void *)')(null) === 0;
-    library.bind<() => void>('void __tgt_rtl_init()')();
-    library.bind<() => void>('void __tgt_init_all_rtls()')();
+    startDevices(library);
     if (routines.omp_get_num_devices() === 0 && installation.release === 19) registerEmptyHostImage(library);
     if (startsLibomp && !isMainThread) stopLibomp(library);
   });

@@ -1,10 +1,12 @@
 // OpenMP's device numbers, and which device of liboffload each one is.
+import { emulatedVendor } from '../../bindings/emulator';
 import { once } from '../../bindings/native';
 import { loadLibomptarget, type Routines } from '../../bindings/openmp';
 import { refuse, show } from '../core/errors';
 import { settings } from '../core/settings';
 import { type Location, locationOf } from '../memory/allocations';
 import { chooseDriver } from '../emulator/choose-driver';
+import { admitNativeLibraries } from '../emulator/native-libraries';
 import type { Span } from '../memory/spans';
 
 /** The host's device number on every release. `omp_get_initial_device()` gives its other one. */
@@ -25,7 +27,7 @@ export interface OpenMP {
   readonly locations: readonly Location[];
 }
 
-const EMULATOR_UID = /^CUDA/;
+const UID_PREFIXES = { nvidia: 'CUDA', amd: 'AMDGPU' };
 const HOST_PLUGIN_UID = /^(x86_64|aarch64|ppc64|s390x|riscv64|loongarch64|host)\w*-\d+$/i;
 
 /** `OMP_DEFAULT_DEVICE`, or the device that `getDevice()` gives. Both libraries list accelerators in the same order. */
@@ -40,14 +42,16 @@ function initialDefaultDevice(uids: readonly (string | null)[]): unknown {
     const most = accelerators.length - 1;
     throw refuse('OFFLOAD_FAIL', `LLVM_OFFLOAD_DEVICE is ${choice}, but the devices are 0 to ${most}`);
   }
-  // The emulator stands in for NVIDIA's driver, and another vendor's GPU may come before it.
-  const emulated = choice === 'emulator' ? accelerators.find((uid) => EMULATOR_UID.test(uid ?? '')) : undefined;
+  // The emulator stands in for one vendor's driver, and another vendor's GPU may come before it.
+  const vendor = choice === 'emulator' ? emulatedVendor() : null;
+  const emulated = vendor === null ? undefined : accelerators.find((uid) => uid?.startsWith(UID_PREFIXES[vendor]));
   return uids.indexOf(emulated ?? accelerators[0]);
 }
 
 /** Starts the library on first use, so that any OpenMP call may come first. */
 export const openmp = once((): OpenMP => {
   chooseDriver('libomptarget');
+  admitNativeLibraries();
   const { release, routines } = loadLibomptarget();
   const host = routines.omp_get_num_devices();
   const uids = Array.from({ length: host }, (_, number) => routines.omp_get_uid_from_device?.(number) ?? null);

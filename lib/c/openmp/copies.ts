@@ -2,7 +2,7 @@
 import { types } from 'node:util';
 import { refuse, show } from '../../core/errors';
 import { checkSize, isNull, type SizeT } from '../../core/numbers';
-import { resolveRegistered } from '../../liboffload/registrations';
+import { resolveRegistered } from '../../memory/registered';
 import { type Memory, OPENMP_CODES, sliceSpan, type Span, spanAt } from '../../memory/spans';
 import { defer } from '../../libomptarget/deferred';
 import { checkDepobjs, type DependList, type Depobj, NO_DEPENDENCES } from '../../libomptarget/depobj';

@@ -1,32 +1,85 @@
-// A timer finer than setTimeout's millisecond, which is as long as a GPU takes to copy 50 MB.
-import { clearTimeout, setTimeout } from 'node:timers';
+// Two ways to wake the event loop more exactly than setTimeout can. Its millisecond is as long as a GPU takes to copy
+// 50 MB. Both watch a file descriptor through koffi, and fall back on setTimeout where that is not safe.
+import { clearImmediate, clearTimeout, setImmediate, setTimeout } from 'node:timers';
 import { isMainThread } from 'node:worker_threads';
 import { libc } from './libc';
-import { koffi } from './native';
+import { koffi, once, type Pointer, processLibrary } from './native';
 
 const CLOCK_MONOTONIC = 1;
-const TFD_CLOEXEC = 0x80000;
+const CLOSE_ON_EXEC = 0x80000;
 
-/** struct itimerspec: the interval's seconds and nanoseconds, then the delay's. */
-const setting = new BigInt64Array(4);
+/** koffi aborts if a Worker is terminated inside such a callback, and Bun aborts in the libuv call that koffi makes. */
+const canWatchDescriptors = isMainThread && process.versions.bun === undefined;
 
-/** Calls `callback` from the event loop after `milliseconds`, and returns a function that cancels it. */
-export function setAlarm(milliseconds: number, callback: () => void): () => void {
-  // koffi aborts the process if a Worker is terminated inside a poll callback, so Workers make do with setTimeout.
-  const descriptor = isMainThread && milliseconds < 1 ? libc().timerfdCreate(CLOCK_MONOTONIC, TFD_CLOEXEC) : -1;
-  if (descriptor < 0) {
-    const timer = setTimeout(callback, milliseconds);
-    return () => clearTimeout(timer);
-  }
-  setting[3] = BigInt(Math.ceil(milliseconds * 1e6));
-  libc().timerfdSettime(descriptor, 0, setting, null);
-  const poll = koffi().node.poll(descriptor, { readable: true }, () => {
-    cancel();
-    callback();
-  });
-  function cancel(): void {
+/** Calls `callback` whenever the descriptor can be read. The function that it returns closes the descriptor. */
+function watchDescriptor(descriptor: number, callback: () => void): () => void {
+  const poll = koffi().node.poll(descriptor, { readable: true, disconnect: true }, callback);
+  return () => {
     poll.close();
     libc().close(descriptor);
+  };
+}
+
+/** A timer that can be set again and again, to fractions of a millisecond. */
+export class Alarm {
+  /** A timerfd, which stays open from one short delay to the next. */
+  private descriptor = -1;
+  private stop: (() => void) | null = null;
+  /** A `struct itimerspec`: the interval's seconds and nanoseconds, then the delay's. */
+  private readonly setting = new BigInt64Array(4);
+
+  /** `callback` must set the alarm again, or cancel it. */
+  constructor(private readonly callback: () => void) {}
+
+  /** Replaces the pending call by one after `milliseconds`. 0 means the next turn of the event loop. */
+  set(milliseconds: number): void {
+    const isShort = canWatchDescriptors && milliseconds > 0 && milliseconds < 1;
+    if (!isShort || this.descriptor < 0) this.cancel();
+    if (isShort && this.openTimer()) {
+      this.setting[3] = BigInt(Math.ceil(milliseconds * 1e6));
+      libc().timerfdSettime(this.descriptor, 0, this.setting, null);
+    } else if (milliseconds === 0) {
+      const immediate = setImmediate(this.callback);
+      this.stop = () => clearImmediate(immediate);
+    } else {
+      const timer = setTimeout(this.callback, milliseconds);
+      this.stop = () => clearTimeout(timer);
+    }
   }
-  return cancel;
+
+  /** Drops the pending call. The alarm then no longer keeps the process alive. */
+  cancel(): void {
+    this.stop?.();
+    this.stop = null;
+    this.descriptor = -1;
+  }
+
+  /** False if the process has no descriptor to spare. */
+  private openTimer(): boolean {
+    if (this.descriptor >= 0) return true;
+    this.descriptor = libc().timerfdCreate(CLOCK_MONOTONIC, CLOSE_ON_EXEC);
+    if (this.descriptor >= 0) this.stop = watchDescriptor(this.descriptor, this.callback);
+    return this.descriptor >= 0;
+  }
+}
+
+const pipes = once(() => ({
+  open: processLibrary().bind<(descriptors: Pointer, flags: number) => number>('int pipe2(void *, int)'),
+  closeAddress: processLibrary().symbol('close') as bigint,
+}));
+
+/**
+ * Lets a driver's thread wake the event loop. `enqueue` is given a C function and its one argument, and returns true if
+ * a driver will call it. That call closes one end of a pipe, so it waits for nothing, and is harmless however late.
+ * Returns a function that stops listening, or null if there is no doorbell to be had.
+ */
+export function openDoorbell(
+  enqueue: (nativeFunction: bigint, argument: bigint) => boolean,
+  onRing: () => void,
+): (() => void) | null {
+  const ends = new Int32Array(2);
+  if (!canWatchDescriptors || pipes().open(ends, CLOSE_ON_EXEC) !== 0) return null;
+  if (enqueue(pipes().closeAddress, BigInt(ends[1]))) return watchDescriptor(ends[0], onRing);
+  for (const end of ends) libc().close(end);
+  return null;
 }

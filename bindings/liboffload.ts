@@ -2,7 +2,7 @@
 import { refuse } from '../lib/core/errors';
 import { checkSnapshot, type Feature, firstReleaseWith, type Functions, offsetsOf, tableFor } from './abi';
 import { adaptLlvm24, errorCodeFrom24 } from './llvm-24';
-import { once, processLibrary, readMemory, stringAt } from './native';
+import { once, readMemory, stringAt } from './native';
 import { installationFor, openRuntime } from './runtimes';
 
 export { type Feature, type FunctionName, type NativeFunction, offsetsOf, type Result } from './abi';
@@ -48,7 +48,8 @@ export const loadLiboffload = once((): Liboffload => {
     has: (feature) => release >= firstReleaseWith(feature),
     require(feature, what = feature) {
       const first = firstReleaseWith(feature);
-      if (release < first) throw refuse('OL_ERRC_UNSUPPORTED', `${what} needs LLVM ${first}, and this is LLVM ${release}`);
+      if (release < first)
+        throw refuse('OL_ERRC_UNSUPPORTED', `${what} needs LLVM ${first}, and this is LLVM ${release}`);
     },
     readError(result) {
       const bytes = readMemory(result, end);
@@ -57,6 +58,3 @@ export const loadLiboffload = once((): Liboffload => {
     },
   };
 });
-
-/** A C function fit to be a host function: it stores the time, as 64-bit seconds and then 32-bit microseconds. */
-export const storeTimeFunction = once(() => processLibrary().symbol('uv_gettimeofday'));

@@ -1,17 +1,17 @@
 // liboffload's functions for events, under their C names.
 import { OL_EVENT_FLAGS_LAST, OL_EVENT_FLAGS_NONE } from '../../bindings/constants';
 import { checkEnumerator, checkList, checkSize, type SizeT } from '../core/numbers';
-import { elapsedMilliseconds, EventRecord } from '../liboffload/events';
-import { type Handle, recordOf } from '../liboffload/handles';
-import { requireRelease23 } from '../liboffload/library';
+import { EventRecord } from '../liboffload/events';
+import { startedLibrary } from '../liboffload/lifecycle';
 import { releaseIntoQuarantine } from '../memory/quarantine';
+import { type Handle, recordOf } from './handles';
 
 /** An event that completes with the work enqueued so far. Profiling needs LLVM 23. */
 export function olCreateEvent(Queue: Handle, Flags: number = OL_EVENT_FLAGS_NONE): bigint {
   const queue = recordOf('queue', Queue, 'Queue');
   const timed = checkEnumerator(Flags, 'Flags', 'ol_event_flags_t', OL_EVENT_FLAGS_LAST) !== OL_EVENT_FLAGS_NONE;
-  if (timed) requireRelease23('OL_EVENT_FLAGS_ENABLE_PROFILING');
-  return new EventRecord(queue, timed).handle;
+  if (timed) startedLibrary().require('olGetEventElapsedTime', 'OL_EVENT_FLAGS_ENABLE_PROFILING');
+  return new EventRecord(queue, timed).publicHandle();
 }
 
 /** Destroys an event. Queues that wait for it still do. */
@@ -22,7 +22,7 @@ export function olDestroyEvent(Event: Handle): void {
 /** Blocks until an event is complete. It throws at once if a host function stands before it. */
 export function olSyncEvent(Event: Handle): void {
   const { queue, position } = recordOf('event', Event, 'Event');
-  queue.timeline.sync(position);
+  queue.schedule.sync(position);
 }
 
 /** Makes a queue's later work wait for the first `NumEvents` events of the list. */
@@ -35,6 +35,7 @@ export function olWaitEvents(Queue: Handle, Events: ArrayLike<Handle> | null, Nu
 
 /** The milliseconds between two complete events that were made with profiling. Needs LLVM 23. */
 export function olGetEventElapsedTime(StartEvent: Handle, EndEvent: Handle): number {
-  requireRelease23('olGetEventElapsedTime');
-  return elapsedMilliseconds(recordOf('event', StartEvent, 'StartEvent'), recordOf('event', EndEvent, 'EndEvent'));
+  startedLibrary().require('olGetEventElapsedTime');
+  const start = recordOf('event', StartEvent, 'StartEvent');
+  return recordOf('event', EndEvent, 'EndEvent').millisecondsSince(start);
 }

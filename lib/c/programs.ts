@@ -1,17 +1,21 @@
 // liboffload's functions for programs and their symbols, under their C names.
 import * as ol from '../../bindings/constants';
 import { checkEnumerator, checkSize, type SizeT } from '../core/numbers';
-import { type Handle, recordOf } from '../liboffload/handles';
-import { ProgramRecord } from '../liboffload/programs';
+import { canRunImage, ProgramRecord } from '../liboffload/programs';
 import { releaseIntoQuarantine } from '../memory/quarantine';
 import type { Memory } from '../memory/spans';
-
-export { olIsValidBinary } from '../liboffload/programs';
+import { type Handle, recordOf } from './handles';
 
 /** Loads the first `ProgDataSize` bytes of an image onto a device. */
 export function olCreateProgram(Device: Handle, ProgData: Memory | null, ProgDataSize: SizeT): bigint {
   const device = recordOf('device', Device, 'Device');
   return new ProgramRecord(device, ProgData, checkSize(ProgDataSize, 'ProgDataSize'), 'ProgData').handle;
+}
+
+/** Whether a device can run an image. */
+export function olIsValidBinary(Device: Handle, ProgData: Memory | null, ProgDataSize: SizeT): boolean {
+  const device = recordOf('device', Device, 'Device');
+  return canRunImage(device, ProgData, checkSize(ProgDataSize, 'ProgDataSize'), 'ProgData');
 }
 
 /** Destroys a program and its symbols, once the queued work that uses them is over. */

@@ -1,9 +1,9 @@
 // liboffload's functions for queues, under their C names.
 import { checkCallback } from '../liboffload/devices';
-import { type Handle, recordOf } from '../liboffload/handles';
-import { requireRelease23 } from '../liboffload/library';
-import { enqueueCall, QueueRecord } from '../liboffload/queues';
+import { startedLibrary } from '../liboffload/lifecycle';
+import { QueueRecord } from '../liboffload/queues';
 import { releaseIntoQuarantine } from '../memory/quarantine';
+import { type Handle, recordOf } from './handles';
 
 /** A new queue on a device. */
 export function olCreateQueue(Device: Handle): bigint {
@@ -22,8 +22,8 @@ export function olSyncQueue(Queue: Handle): void {
 
 /** Whether a queue's work is over. Needs LLVM 23. */
 export function olQueryQueue(Queue: Handle): boolean {
-  requireRelease23('olQueryQueue');
-  return recordOf('queue', Queue, 'Queue').timeline.query();
+  startedLibrary().require('olQueryQueue');
+  return recordOf('queue', Queue, 'Queue').schedule.query();
 }
 
 /** Calls `Callback` from the event loop, after the queue's earlier work and before its later work. It may be async. */
@@ -34,5 +34,5 @@ export function olLaunchHostFunction<Data = undefined>(
 ): void {
   const queue = recordOf('queue', Queue, 'Queue');
   checkCallback(Callback, 'Callback');
-  enqueueCall(queue, () => Callback(UserData as Data), Callback.name);
+  queue.call(() => Callback(UserData as Data), Callback.name);
 }

@@ -1,12 +1,26 @@
-// The memory that a kernel's launches are described in. It is laid out once, so that a launch only stores numbers.
-import { type Liboffload, offsetsOf, type Result } from '../../bindings/liboffload';
+// The memory that a launch is described in, and the call that hands it to the driver. The memory is laid out once, so
+// that a launch only stores numbers. Letting koffi marshal structs would cost many times the call itself.
+import { declareViews } from '../../bindings/emulator';
+import { type NativeFunction, offsetsOf, type Result } from '../../bindings/liboffload';
 import { addressOf } from '../../bindings/native';
 import { alignUp } from '../core/parameters';
-import type { Shape } from './launch-shape';
-import { liboffload } from './library';
+import { settings } from '../core/settings';
+import type { DeviceRecord } from './devices';
 
-/** Where one argument lies among the others. */
-export interface Place {
+/** The size of a launch, in whole numbers. It is flat, so that one object can serve all of a kernel's launches. */
+export interface Shape {
+  dimensions: number;
+  groupsX: number;
+  groupsY: number;
+  groupsZ: number;
+  sizeX: number;
+  sizeY: number;
+  sizeZ: number;
+  sharedBytes: number;
+}
+
+/** Where one argument lies among the others, in bytes. */
+export interface Extent {
   readonly offset: number;
   readonly size: number;
 }
@@ -16,12 +30,16 @@ const {
   NumGroups,
   GroupSize,
   DynSharedMemory,
-  end: SIZE_BYTES,
+  end: SHAPE_BYTES,
 } = offsetsOf('ol_kernel_launch_size_args_t');
-const VALUES = alignUp(SIZE_BYTES, 16);
+const VALUES = alignUp(SHAPE_BYTES, 16);
 
-/** Writes an `ol_kernel_launch_size_args_t`. The upper halves of its two `size_t`s stay zero. */
-export function storeShape(words: Uint32Array, shape: Shape): Uint32Array {
+/** A shape as an `ol_kernel_launch_size_args_t`. The upper halves of its two `size_t`s stay zero. */
+export function encodeShape(
+  shape: Shape,
+  words: Uint32Array = new Uint32Array(SHAPE_BYTES / 4),
+  sharedBytes = shape.sharedBytes,
+): Uint32Array {
   words[Dimensions >> 2] = shape.dimensions;
   words[NumGroups >> 2] = shape.groupsX;
   words[(NumGroups >> 2) + 1] = shape.groupsY;
@@ -29,58 +47,100 @@ export function storeShape(words: Uint32Array, shape: Shape): Uint32Array {
   words[GroupSize >> 2] = shape.sizeX;
   words[(GroupSize >> 2) + 1] = shape.sizeY;
   words[(GroupSize >> 2) + 2] = shape.sizeZ;
-  words[DynSharedMemory >> 2] = shape.sharedBytes;
+  words[DynSharedMemory >> 2] = sharedBytes;
   return words;
 }
 
-export function newSizeArgs(): Uint32Array {
-  return new Uint32Array(SIZE_BYTES / 4);
-}
-
-/** The launch size, the values in C's layout, and for LLVM 23 a pointer to each value and its size. */
+/** A launch's shape, its values in C's layout, and for the releases that want them a pointer to each value and its size. */
 export class ArgumentBlock {
-  /** The values, at their places. */
+  /** The values, each at its extent. */
   readonly values: DataView;
   readonly valueBytes: Uint8Array;
+  /** Where `encodeShape` stores the shape. */
+  readonly shapeWords: Uint32Array;
+  /** For the emulator's checker, the address and byte length of each argument that is an array. Null without it. */
+  readonly viewBounds: BigUint64Array | null;
   /** All that changes from launch to launch. */
-  readonly contents: Uint8Array;
-  readonly sizeWords: Uint32Array;
-  private readonly launchKernel: Liboffload['functions']['olLaunchKernel'];
-  private readonly packed: boolean;
-  private readonly sizeAddress: bigint;
+  private readonly contents: Uint8Array;
+  /** Where saved contents are put back, so that this block keeps the latest launch's. */
+  private spare: ArgumentBlock | null = null;
+  private readonly launchKernel: NativeFunction;
+  private readonly packsArguments: boolean;
+  private readonly valuesLength: number;
+  private readonly shapeAddress: bigint;
   private readonly valuesAddress: bigint | null;
   private readonly pointersAddress: bigint | null;
   private readonly sizesAddress: bigint | null;
 
-  constructor(readonly places: readonly Place[]) {
-    const { functions, packsArguments } = liboffload();
-    const count = places.length;
-    const valuesLength = Math.max(0, ...places.map(({ offset, size }) => offset + size));
-    const pointers = alignUp(VALUES + valuesLength, 8);
+  constructor(
+    private readonly device: DeviceRecord,
+    readonly extents: readonly Extent[],
+  ) {
+    const count = extents.length;
+    const checksViews = device.emulated && settings.check;
+    this.valuesLength = Math.max(0, ...extents.map(({ offset, size }) => offset + size));
+    const bounds = alignUp(VALUES + this.valuesLength, 8);
+    const pointers = bounds + (checksViews ? 16 * count : 0);
     const buffer = new ArrayBuffer(pointers + 16 * count);
-    this.values = new DataView(buffer, VALUES, valuesLength);
-    this.valueBytes = new Uint8Array(buffer, VALUES, valuesLength);
+    this.values = new DataView(buffer, VALUES, this.valuesLength);
+    this.valueBytes = new Uint8Array(buffer, VALUES, this.valuesLength);
+    this.shapeWords = new Uint32Array(buffer, 0, SHAPE_BYTES / 4);
+    this.viewBounds = checksViews ? new BigUint64Array(buffer, bounds, 2 * count) : null;
     this.contents = new Uint8Array(buffer, 0, pointers);
-    this.sizeWords = new Uint32Array(buffer, 0, SIZE_BYTES / 4);
-    this.launchKernel = functions.olLaunchKernel;
-    this.packed = packsArguments;
+    this.launchKernel = device.library.functions.olLaunchKernel;
+    this.packsArguments = device.library.packsArguments;
 
     const base = addressOf(this.contents);
     const at = (offset: number): bigint => base + BigInt(offset);
     new BigUint64Array(buffer, pointers).set([
-      ...places.map(({ offset }) => at(VALUES + offset)),
-      ...places.map(({ size }) => BigInt(size)),
+      ...extents.map(({ offset }) => at(VALUES + offset)),
+      ...extents.map(({ size }) => BigInt(size)),
     ]);
-    this.sizeAddress = base;
+    this.shapeAddress = base;
     [this.valuesAddress, this.pointersAddress, this.sizesAddress] =
       count === 0 ? [null, null, null] : [at(VALUES), at(pointers), at(pointers + 8 * count)];
   }
 
-  /** The driver copies the values before this returns. */
-  launch(queue: bigint, device: bigint, kernel: bigint, properties: Uint8Array | null): Result {
-    const launch = this.launchKernel;
-    if (this.packed) return launch(queue, device, kernel, this.valuesAddress, this.valueBytes.length, this.sizeAddress);
-    const count = this.places.length;
-    return launch(queue, device, kernel, this.sizeAddress, properties, count, this.pointersAddress, this.sizesAddress);
+  /** Hands the launch to the driver, which copies the values before this returns. Throws what the driver refuses. */
+  launch(queue: bigint, kernel: bigint, properties: Uint8Array | null): void {
+    const { device } = this;
+    if (device.platform.currentDevice !== device) device.makeCurrent?.();
+    let result = this.call(queue, kernel, properties);
+    if (result === null) return;
+    // Any call for another GPU changes the thread's context. Setting it before every launch would cost a second call.
+    if (device.makeCurrent !== null) {
+      device.makeCurrent();
+      result = this.call(queue, kernel, properties);
+    }
+    device.library.check(result, 'olLaunchKernel');
+  }
+
+  /** Copies the contents. The function that it returns gives a block with that copy in it, to be launched at once. */
+  save(): () => ArgumentBlock {
+    const saved = this.contents.slice();
+    return () => {
+      this.spare ??= new ArgumentBlock(this.device, this.extents);
+      this.spare.contents.set(saved);
+      return this.spare;
+    };
+  }
+
+  private call(queue: bigint, kernel: bigint, properties: Uint8Array | null): Result {
+    if (this.viewBounds !== null) declareViews(this.viewBounds);
+    const { launchKernel, shapeAddress } = this;
+    const device = this.device.handle;
+    if (this.packsArguments)
+      return launchKernel(queue, device, kernel, this.valuesAddress, this.valuesLength, shapeAddress);
+    const count = this.extents.length;
+    return launchKernel(
+      queue,
+      device,
+      kernel,
+      shapeAddress,
+      properties,
+      count,
+      this.pointersAddress,
+      this.sizesAddress,
+    );
   }
 }

@@ -1,5 +1,6 @@
 // What the package knows about liboffload's platforms and devices.
 import * as ol from '../../bindings/constants';
+import { cudaOptInSharedBytes } from '../../bindings/cuda-direct';
 import { emulatedVendor } from '../../bindings/emulator';
 import { cudaArchitecture, cudaContextSetter } from '../../bindings/gpu-drivers';
 import type { FunctionName, NativeFunction } from '../../bindings/liboffload';
@@ -7,6 +8,7 @@ import { collectHandles, once } from '../../bindings/native';
 import { OffloadError, refuse, show } from '../core/errors';
 import { codeForPointer } from '../core/numbers';
 import { type Location, locationOf } from '../memory/allocations';
+import { Scheduler } from '../schedule/schedule';
 import { type AnswerTo, askAbout, type Dimensions } from './answers';
 import type { Library } from './library';
 
@@ -15,6 +17,8 @@ export interface PlatformRecord {
   readonly kind: 'platform';
   readonly handle: bigint;
   readonly backend: number;
+  /** The device whose CUDA context the package last made current. The library may have changed that since. */
+  currentDevice: DeviceRecord | null;
 }
 
 /** What one launch may ask of a device. */
@@ -24,13 +28,18 @@ export interface Limits {
   readonly grid: Dimensions;
   /** CUDA limits a grid's groups, and the other backends its threads. */
   readonly gridCountsGroups: boolean;
+  /** The most shared memory for one group. */
   readonly sharedBytes: number;
+  /** How much of that NVIDIA gives to a kernel that has not opted in to more. Null for other vendors. */
+  readonly sharedBytesWithoutOptIn: number | null;
 }
 
 /** A GPU, one of the emulator's devices, or a device of the host plugin. */
 export interface DeviceRecord {
   readonly kind: 'device';
   readonly library: Library;
+  /** What orders and polls its queues. All of a library's devices have the same one. */
+  readonly scheduler: Scheduler;
   readonly handle: bigint;
   readonly platform: PlatformRecord;
   /** For messages: unlike the driver's name, it tells two of a kind apart. */
@@ -40,9 +49,11 @@ export interface DeviceRecord {
   /** No host device can run a kernel. */
   readonly isHost: boolean;
   readonly emulated: boolean;
-  /** AMD's plugin calls every event complete, in LLVM 22 and 23, so its queues must show their progress otherwise. */
-  readonly answersQueries: boolean;
-  /** LLVM 23 makes a CUDA event in whichever context the thread used last, and the driver then refuses to record it. */
+  /** False for AMD, whose plugin calls every event complete. */
+  readonly eventsTellProgress: boolean;
+  /** How many more operations the driver takes without blocking, where all of the device's queues share that room. */
+  readonly sharedRoom: { free: number } | null;
+  /** Makes its CUDA context current. The plugin does not, for an event, a launch, an occupancy query or an unload. */
   readonly makeCurrent: (() => void) | null;
   readonly location: Location;
   readonly limits: Limits;
@@ -59,6 +70,12 @@ const VENDORS: Record<number, string | undefined> = {
 
 const UNLIMITED = 2 ** 32 - 1;
 
+/**
+ * AMD's plugin spins while its ring of 512 packets is full, and any of a device's queues may share one ring. An
+ * operation takes up to three packets: a barrier, the kernel and a marker.
+ */
+const AMD_ROOM = 160;
+
 /** The answer, or undefined where the backend has none. */
 export function tryAsk<Property extends number>(
   library: Library,
@@ -73,14 +90,18 @@ export function tryAsk<Property extends number>(
   }
 }
 
-function limitsOf(library: Library, handle: bigint, backend: number): Limits {
+function limitsOf(library: Library, handle: bigint, backend: number, ordinal: number): Limits {
+  const isCuda = backend === ol.OL_PLATFORM_BACKEND_CUDA;
+  const shared = Math.min(tryAsk(library, handle, ol.OL_DEVICE_INFO_WORK_GROUP_LOCAL_MEM_SIZE) ?? UNLIMITED, UNLIMITED);
+  const optIn = isCuda ? cudaOptInSharedBytes(ordinal) : 0;
   const unlimited = { x: UNLIMITED, y: UNLIMITED, z: UNLIMITED };
   return {
     threadsPerGroup: tryAsk(library, handle, ol.OL_DEVICE_INFO_MAX_WORK_GROUP_SIZE) ?? UNLIMITED,
     groupSize: tryAsk(library, handle, ol.OL_DEVICE_INFO_MAX_WORK_GROUP_SIZE_PER_DIMENSION) ?? unlimited,
     grid: tryAsk(library, handle, ol.OL_DEVICE_INFO_MAX_WORK_SIZE_PER_DIMENSION) ?? unlimited,
-    gridCountsGroups: backend === ol.OL_PLATFORM_BACKEND_CUDA,
-    sharedBytes: Math.min(tryAsk(library, handle, ol.OL_DEVICE_INFO_WORK_GROUP_LOCAL_MEM_SIZE) ?? UNLIMITED, UNLIMITED),
+    gridCountsGroups: isCuda,
+    sharedBytes: library.has('olQueryQueue') ? shared : Math.max(shared, optIn),
+    sharedBytesWithoutOptIn: isCuda ? shared : null,
   };
 }
 
@@ -91,7 +112,8 @@ export function iterate(library: Library, name: FunctionName, ...args: Parameter
 
 /** A record for a platform's handle. */
 export function platformRecord(library: Library, handle: bigint): PlatformRecord {
-  return { kind: 'platform', handle, backend: askAbout(library, 'Platform', handle, ol.OL_PLATFORM_INFO_BACKEND) };
+  const backend = askAbout(library, 'Platform', handle, ol.OL_PLATFORM_INFO_BACKEND);
+  return { kind: 'platform', handle, backend, currentDevice: null };
 }
 
 function detectTarget({ library, emulated, platform, ordinal, handle }: DeviceRecord): string {
@@ -112,19 +134,28 @@ function deviceRecord(library: Library, handle: bigint, earlier: readonly Device
   const index = earlier.filter((other) => other.isHost === isHost).length;
   const name = isHost ? `host device ${index}` : `device ${index} (${tryAsk(library, handle, ol.OL_DEVICE_INFO_NAME)})`;
   const uid = (isHost ? undefined : tryAsk(library, handle, ol.OL_DEVICE_INFO_UID)) ?? `liboffload ${name}`;
+  const isAmd = backend === ol.OL_PLATFORM_BACKEND_AMDGPU;
+  const setContext = backend === ol.OL_PLATFORM_BACKEND_CUDA ? cudaContextSetter(siblings.length) : null;
   const device: DeviceRecord = {
     kind: 'device',
     library,
+    scheduler: earlier[0]?.scheduler ?? new Scheduler(),
     handle,
     platform,
     name,
     ordinal: siblings.length,
     isHost,
     emulated: emulatedVendor() === VENDORS[backend],
-    answersQueries: backend !== ol.OL_PLATFORM_BACKEND_AMDGPU,
-    makeCurrent: backend === ol.OL_PLATFORM_BACKEND_CUDA ? cudaContextSetter(siblings.length) : null,
+    eventsTellProgress: !isAmd,
+    sharedRoom: isAmd ? { free: AMD_ROOM } : null,
+    makeCurrent:
+      setContext &&
+      ((): void => {
+        setContext();
+        platform.currentDevice = device;
+      }),
     location: locationOf(uid, name),
-    limits: limitsOf(library, handle, backend),
+    limits: limitsOf(library, handle, backend, siblings.length),
     host: null,
     target: once(() => detectTarget(device)),
   };

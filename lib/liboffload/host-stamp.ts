@@ -1,35 +1,38 @@
+import { decodeTime, storeTimeFunction, TIME_BYTES } from '../../bindings/host-clock';
 import { libc } from '../../bindings/libc';
-import { storeTimeFunction } from '../../bindings/liboffload';
-import { call } from './library';
+import { readMemory } from '../../bindings/native';
+import type { Library } from './library';
 
-const BYTES = 16;
-const copy = Buffer.alloc(BYTES);
+const UNSET = new Int8Array(TIME_BYTES).fill(-1);
 
 /** The host's time, which a native host function stores when a queue gets to it. */
 export class HostStamp {
+  readonly clock = 'host';
   // Native memory, because the driver may write it after this thread has ended.
-  private readonly address = libc().calloc(1, BYTES) as bigint;
+  private readonly address = libc().calloc(1, TIME_BYTES) as bigint;
 
-  constructor(queue: bigint) {
-    call('olLaunchHostFunction', queue, storeTimeFunction(), this.address);
+  constructor(library: Library, queue: bigint) {
+    libc().memmove(this.address, UNSET, TIME_BYTES);
+    library.call('olLaunchHostFunction', queue, storeTimeFunction(), this.address);
   }
 
+  /** True once the queue has got to it. */
   get isSet(): boolean {
-    return this.read()[0] !== 0;
+    return this.read() !== null;
   }
 
+  /** Both stamps must be set. */
   millisecondsSince(earlier: HostStamp): number {
     const [to, from] = [this.read(), earlier.read()];
-    return (to[0] - from[0]) * 1000 + (to[1] - from[1]) / 1000;
+    return to && from ? (to.seconds - from.seconds) * 1000 + (to.microseconds - from.microseconds) / 1000 : NaN;
   }
 
-  /** Call it once the work after it is known to be over. */
+  /** The stamp must be set. */
   free(): void {
     libc().free(this.address);
   }
 
-  private read(): [seconds: number, microseconds: number] {
-    libc().memmove(copy, this.address, BYTES);
-    return [Number(copy.readBigInt64LE(0)), copy.readInt32LE(8)];
+  private read(): ReturnType<typeof decodeTime> {
+    return decodeTime(readMemory(this.address, TIME_BYTES));
   }
 }

@@ -1,32 +1,9 @@
-// The size of a launch, and the device's limits on it. The library clamps nothing and cuts sizes to 32 bits.
-import { type OffloadError, refuse, show } from '../core/errors';
-import { checkSize, codeForPointer, type SizeT } from '../core/numbers';
+// The device's limits on the size of a launch. The library checks few of them, and cuts sizes to 32 bits.
+import { type OffloadError, refuse } from '../core/errors';
 import type { Dimensions } from './answers';
-import { type Handle, recordOf } from './handles';
-import { newSizeArgs, storeShape } from './argument-block';
-import { callForWord, requireRelease23 } from './library';
+import { encodeShape, type Shape } from './argument-block';
 import type { DeviceRecord } from './devices';
 import type { SymbolRecord } from './programs';
-
-/** Whole numbers. It is flat and mutable, so that one object can serve all of a kernel's launches. */
-export interface Shape {
-  dimensions: number;
-  groupsX: number;
-  groupsY: number;
-  groupsZ: number;
-  sizeX: number;
-  sizeY: number;
-  sizeZ: number;
-  sharedBytes: number;
-}
-
-/** An `ol_kernel_launch_size_args_t`. */
-export interface LaunchSizeArgs {
-  Dimensions: SizeT;
-  NumGroups: Dimensions;
-  GroupSize: Dimensions;
-  DynSharedMemory?: SizeT;
-}
 
 function tooLarge(kernel: SymbolRecord, what: string, allowed: string | number): OffloadError {
   const { name } = kernel.program.device;
@@ -35,16 +12,22 @@ function tooLarge(kernel: SymbolRecord, what: string, allowed: string | number):
 
 const listOf = ({ x, y, z }: Dimensions): string => `[${x}, ${y}, ${z}]`;
 
+/** The largest group that both the device and the kernel allow. */
 export function mostThreadsPerGroup({ program, signature }: SymbolRecord): number {
   return Math.min(program.device.limits.threadsPerGroup, signature?.maxGroupSize ?? 2 ** 30);
 }
 
-function checkSharedBytes(kernel: SymbolRecord, dynamic: number): void {
+/** The dynamic shared memory to ask the driver for, so that a group gets `dynamic` bytes. Refuses too much. */
+export function sharedBytesToRequest(kernel: SymbolRecord, dynamic: number): number {
   const declared = kernel.signature?.staticSharedBytes ?? 0;
-  const { sharedBytes } = kernel.program.device.limits;
-  if (dynamic + declared <= sharedBytes) return;
+  const { sharedBytes, sharedBytesWithoutOptIn } = kernel.program.device.limits;
+  const needsOptIn = sharedBytesWithoutOptIn !== null && dynamic + declared > sharedBytesWithoutOptIn;
+  // The plugin opts in only when the dynamic part alone reaches the usual limit.
+  const request = needsOptIn ? Math.max(dynamic, sharedBytesWithoutOptIn) : dynamic;
+  if (request + declared <= sharedBytes) return request;
   const beside = declared === 0 ? '' : `, beside the ${declared} that the kernel declares`;
-  throw tooLarge(kernel, `a group asks for ${dynamic} bytes of shared memory${beside}`, sharedBytes);
+  const why = sharedBytes === sharedBytesWithoutOptIn ? " (this LLVM's plugin refuses NVIDIA's opt-in to more)" : '';
+  throw tooLarge(kernel, `a group asks for ${dynamic} bytes of shared memory${beside}`, `${sharedBytes}${why}`);
 }
 
 function checkGroup(kernel: SymbolRecord, { sizeX, sizeY, sizeZ, sharedBytes }: Shape): void {
@@ -57,9 +40,10 @@ function checkGroup(kernel: SymbolRecord, { sizeX, sizeY, sizeZ, sharedBytes }: 
   if (sizeX > groupSize.x || sizeY > groupSize.y || sizeZ > groupSize.z) {
     throw tooLarge(kernel, `the group size is [${sizeX}, ${sizeY}, ${sizeZ}]`, `up to ${listOf(groupSize)}`);
   }
-  checkSharedBytes(kernel, sharedBytes);
+  sharedBytesToRequest(kernel, sharedBytes);
 }
 
+/** Refuses a shape that the device or the kernel does not allow. */
 export function checkShape(kernel: SymbolRecord, shape: Shape): void {
   checkGroup(kernel, shape);
   const { grid, gridCountsGroups } = kernel.program.device.limits;
@@ -70,31 +54,6 @@ export function checkShape(kernel: SymbolRecord, shape: Shape): void {
     const what = `the grid has [${x}, ${y}, ${z}] ${gridCountsGroups ? 'groups' : 'threads'}`;
     throw tooLarge(kernel, what, `[1, 1, 1] to ${listOf(grid)}`);
   }
-}
-
-function readDimensions(value: unknown, name: string): number[] {
-  if (typeof value !== 'object' || value === null) {
-    throw refuse('OL_ERRC_INVALID_ARGUMENT', `${name} is ${show(value)}; give { x, y, z }`);
-  }
-  return (['x', 'y', 'z'] as const).map((axis) => checkSize((value as Dimensions)[axis], `${name}.${axis}`));
-}
-
-export function readSizeArgs(args: unknown): Shape {
-  if (typeof args !== 'object' || args === null) {
-    throw refuse(
-      codeForPointer(args),
-      `LaunchSizeArgs is ${show(args)}; give { Dimensions, NumGroups, GroupSize, DynSharedMemory }`,
-    );
-  }
-  const { Dimensions, NumGroups, GroupSize, DynSharedMemory = 0 } = args as LaunchSizeArgs;
-  const dimensions = checkSize(Dimensions, 'Dimensions');
-  if (dimensions < 1 || dimensions > 3) {
-    throw refuse('OL_ERRC_INVALID_SIZE', `Dimensions is ${dimensions}; it must be 1, 2 or 3`);
-  }
-  const [groupsX, groupsY, groupsZ] = readDimensions(NumGroups, 'NumGroups');
-  const [sizeX, sizeY, sizeZ] = readDimensions(GroupSize, 'GroupSize');
-  const sharedBytes = checkSize(DynSharedMemory, 'DynSharedMemory');
-  return { dimensions, groupsX, groupsY, groupsZ, sizeX, sizeY, sizeZ, sharedBytes };
 }
 
 /** Refuses a symbol that is no kernel, or is another device's. The library checks only the first. */
@@ -108,31 +67,18 @@ export function checkKernelOf(device: DeviceRecord, kernel: SymbolRecord): void 
   }
 }
 
-function kernelOn(deviceHandle: unknown, kernelHandle: unknown): SymbolRecord {
-  const [device, kernel] = [recordOf('device', deviceHandle, 'Device'), recordOf('symbol', kernelHandle, 'Kernel')];
-  checkKernelOf(device, kernel);
-  return kernel;
+/** The group size at which the driver finds that a kernel occupies its device best. */
+export function occupancyGroupSize(kernel: SymbolRecord, sharedBytes: number): number {
+  sharedBytesToRequest(kernel, sharedBytes);
+  const { device } = kernel.program;
+  device.makeCurrent?.();
+  return Number(device.library.callForWord('olCalculateOptimalOccupancy', device.handle, kernel.handle, sharedBytes));
 }
 
-export function optimalGroupSize(kernel: SymbolRecord, sharedBytes: number): number {
-  checkSharedBytes(kernel, sharedBytes);
-  return Number(callForWord('olCalculateOptimalOccupancy', kernel.program.device.handle, kernel.handle, sharedBytes));
-}
-
-/** The group size at which a kernel occupies its device best. */
-export function olCalculateOptimalOccupancy(Device: Handle, Kernel: Handle, SharedMemory: SizeT): number {
-  return optimalGroupSize(kernelOn(Device, Kernel), checkSize(SharedMemory, 'SharedMemory'));
-}
-
-/** The most groups of this size that a cooperative launch may have. Needs LLVM 23. */
-export function olGetKernelMaxCooperativeGroupCount(
-  Device: Handle,
-  Kernel: Handle,
-  LaunchSizeArgs: LaunchSizeArgs | null,
-): number {
-  requireRelease23('olGetKernelMaxCooperativeGroupCount');
-  const [kernel, shape] = [kernelOn(Device, Kernel), readSizeArgs(LaunchSizeArgs)];
+/** The most groups of this shape's size that a cooperative launch may have. */
+export function mostCooperativeGroups(kernel: SymbolRecord, shape: Shape): number {
   checkGroup(kernel, shape);
-  const sizeArgs = storeShape(newSizeArgs(), shape);
-  return Number(callForWord('olGetKernelMaxCooperativeGroupCount', Device, Kernel, sizeArgs));
+  const { library, handle, makeCurrent } = kernel.program.device;
+  makeCurrent?.();
+  return Number(library.callForWord('olGetKernelMaxCooperativeGroupCount', handle, kernel.handle, encodeShape(shape)));
 }

@@ -10,7 +10,6 @@ import { chooseDriver } from '../emulator/choose-driver';
 import { Library, setStarted } from './library';
 import { isFromLiboffload } from './memory';
 import { emptyQuarantine } from '../memory/quarantine';
-import { undestroyedQueues } from './queues';
 import { liveRegistrations } from './registrations';
 import { lingeringResources, Resource } from '../memory/resource';
 
@@ -108,9 +107,7 @@ export function dropReference(): void {
     throw refuse('OL_ERRC_UNINITIALIZED', 'olShutDown has no olInit to match; what getDevice started stays started');
   }
   if (state.hasObjects || state.references > 1) return void state.references--;
-  const queues = undestroyedQueues();
-  for (const { timeline } of queues) timeline.checkCanBlock(timeline.submitted);
-  for (const { timeline } of queues) timeline.block(timeline.submitted);
+  state.devices[0]?.scheduler.finishAll();
   emptyQuarantine();
   const registered = new Set<unknown>(liveRegistrations().map(({ span }) => span.allocation));
   const blocks = [...liveAllocations(), ...lingeringResources()].filter(isFromLiboffload);

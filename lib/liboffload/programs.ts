@@ -2,21 +2,20 @@
 import * as ol from '../../bindings/constants';
 import { libc } from '../../bindings/libc';
 import { fail, OffloadError, refuse, show } from '../core/errors';
-import { checkEnumerator, checkSize, codeForPointer, type SizeT } from '../core/numbers';
+import { codeForPointer } from '../core/numbers';
+import { checkParameterLimits } from '../core/parameters';
 import type { GlobalSignature, KernelSignature } from '../core/signature';
 import { emulatorFingerprint } from '../emulator';
 import { checkImageTarget, type ImageInfo, readImage } from '../image';
 import { Allocation } from '../memory/allocations';
-import { ask } from './answers';
-import type { ArgumentBlock } from './argument-block';
-import { type DeviceRecord, targetOf } from './devices';
-import { addHandle, type Handle, recordOf, removeHandle } from './handles';
-import { callForWord, call } from './library';
-import { borrowed } from './memory';
-import { releaseIntoQuarantine } from '../memory/quarantine';
 import { Resource } from '../memory/resource';
-import { type Memory, sliceSpan, spanOfHost } from '../memory/spans';
+import { sliceSpan, spanOfHost } from '../memory/spans';
+import { askAbout } from './answers';
+import type { ArgumentBlock } from './argument-block';
+import type { DeviceRecord } from './devices';
+import { borrowed } from './memory';
 
+/** A kernel or a global variable of a program. */
 export interface SymbolRecord {
   readonly kind: 'symbol';
   readonly handle: bigint;
@@ -42,11 +41,12 @@ function copyImage(pointer: unknown, byteLength: number, name: string): Uint8Arr
 
 /** What the image is, or `OL_ERRC_INVALID_BINARY` if the device cannot run it. The library itself does not look. */
 function inspectImage(device: DeviceRecord, image: Uint8Array): ImageInfo {
-  const info = readImage(image.subarray(0, -1), targetOf(device));
-  checkImageTarget(info, targetOf(device), device.emulated ? emulatorFingerprint() : undefined);
+  const info = readImage(image.subarray(0, -1), device.target());
+  checkImageTarget(info, device.target(), device.emulated ? emulatorFingerprint() : undefined);
   return info;
 }
 
+/** An image that is loaded on a device. */
 export class ProgramRecord extends Resource {
   readonly kind = 'program';
   readonly handle: bigint;
@@ -65,12 +65,12 @@ export class ProgramRecord extends Resource {
     this.info = inspectImage(device, image);
     try {
       const size = this.info.format === 'ptx' ? image.length : byteLength;
-      this.handle = callForWord('olCreateProgram', device.handle, image, size);
+      this.handle = device.library.callForWord('olCreateProgram', device.handle, image, size);
     } catch (error) {
       if (!(error instanceof OffloadError) || error.code !== 'OL_ERRC_UNKNOWN') throw error;
       throw fail('OL_ERRC_INVALID_BINARY', `${device.name} did not take the image: ${error.message}`);
     }
-    addHandle(this);
+    device.library.addHandle(this);
   }
 
   /** A kernel or a variable, by its name in the source or in the image. */
@@ -89,32 +89,38 @@ export class ProgramRecord extends Resource {
     let record = this.symbols.get(key);
     if (record === undefined) {
       const kind = isKernel ? ol.OL_SYMBOL_KIND_KERNEL : ol.OL_SYMBOL_KIND_GLOBAL_VARIABLE;
-      const handle = callForWord('olGetSymbol', this.handle, symbolName, kind);
+      if (isKernel && signature)
+        checkParameterLimits(
+          signature.parameters.map(({ type }) => type),
+          signature.name,
+        );
+      const handle = this.device.library.callForWord('olGetSymbol', this.handle, symbolName, kind);
       const parts = isKernel
         ? { signature, declaration: null, allocation: null }
         : { signature: null, declaration, allocation: this.memoryOf(handle, declaration) };
       record = { kind: 'symbol', handle, program: this, name: found?.name ?? name, isKernel, ...parts };
       this.symbols.set(key, record);
-      addHandle(record);
+      this.device.library.addHandle(record);
     }
     return record;
   }
 
   protected forget(): void {
-    removeHandle(this);
+    this.device.library.removeHandle(this);
     for (const symbol of this.symbols.values()) {
-      removeHandle(symbol);
+      this.device.library.removeHandle(symbol);
       symbol.allocation?.release();
     }
   }
 
   protected destroy(): void {
-    call('olDestroyProgram', this.handle);
+    this.device.makeCurrent?.();
+    this.device.library.call('olDestroyProgram', this.handle);
   }
 
   private memoryOf(handle: bigint, declaration: GlobalSignature | null): Allocation {
-    const address = ask('Symbol', handle, ol.OL_SYMBOL_INFO_GLOBAL_VARIABLE_ADDRESS);
-    const byteLength = ask('Symbol', handle, ol.OL_SYMBOL_INFO_GLOBAL_VARIABLE_SIZE);
+    const address = askAbout(this.device.library, 'Symbol', handle, ol.OL_SYMBOL_INFO_GLOBAL_VARIABLE_ADDRESS);
+    const byteLength = askAbout(this.device.library, 'Symbol', handle, ol.OL_SYMBOL_INFO_GLOBAL_VARIABLE_SIZE);
     const allocation = new Allocation(address, byteLength, 'device', this.device.location, borrowed);
     allocation.readOnly = declaration?.readOnly === true;
     allocation.container = this;
@@ -146,16 +152,9 @@ function findNamed<Item extends { name: string; symbol: string }>(
   return candidates.length === 1 ? candidates[0] : null;
 }
 
-/** Loads the first `ProgDataSize` bytes of an image onto a device. */
-export function olCreateProgram(Device: Handle, ProgData: Memory | null, ProgDataSize: SizeT): bigint {
-  const device = recordOf('device', Device, 'Device');
-  return new ProgramRecord(device, ProgData, checkSize(ProgDataSize, 'ProgDataSize'), 'ProgData').handle;
-}
-
-/** Whether a device can run an image. */
-export function olIsValidBinary(Device: Handle, ProgData: Memory | null, ProgDataSize: SizeT): boolean {
-  const device = recordOf('device', Device, 'Device');
-  const image = copyImage(ProgData, checkSize(ProgDataSize, 'ProgDataSize'), 'ProgData');
+/** True if the device can run the first `byteLength` bytes at `pointer`. */
+export function canRunImage(device: DeviceRecord, pointer: unknown, byteLength: number, name: string): boolean {
+  const image = copyImage(pointer, byteLength, name);
   if (device.isHost) return false;
   try {
     // The library judges ELF files only, and says no to PTX and fatbins that it would load.
@@ -164,17 +163,5 @@ export function olIsValidBinary(Device: Handle, ProgData: Memory | null, ProgDat
     if (error instanceof OffloadError && error.code === 'OL_ERRC_INVALID_BINARY') return false;
     throw error;
   }
-  return callForWord('olIsValidBinary', device.handle, image, image.length - 1) !== 0n;
-}
-
-/** Destroys a program and its symbols, once the queued work that uses them is over. */
-export function olDestroyProgram(Program: Handle): void {
-  releaseIntoQuarantine(recordOf('program', Program, 'Program'));
-}
-
-/** The handle of a program's kernel or global variable. */
-export function olGetSymbol(Program: Handle, Name: string | null, Kind: number): bigint {
-  const program = recordOf('program', Program, 'Program');
-  const kind = checkEnumerator(Kind, 'Kind', 'ol_symbol_kind_t', ol.OL_SYMBOL_KIND_LAST);
-  return program.symbol(Name, kind === ol.OL_SYMBOL_KIND_KERNEL).handle;
+  return device.library.callForWord('olIsValidBinary', device.handle, image, byteLength) !== 0n;
 }

@@ -1,53 +1,58 @@
-// Puts a queue's operations on the timeline, by recording an event on either side of each.
-import { openTrack, traceTime } from '../core/trace';
-import { EventRecord } from './events';
-import type { Label, QueueRecord } from './queues';
-import type { Step } from '../schedule/timeline';
+// Puts a queue's operations in the trace, by recording an event on either side of each.
+import { type Track, traceTime } from '../core/trace';
+import type { Schedule, Step } from '../schedule/schedule';
+import { NativeEvent } from './native-event';
+import type { NativeStream } from './stream';
 
-/** Call it before submitting an operation, and call what it returns afterwards. */
-export type QueueTrace = (label: Label, step: Step) => () => void;
+/** What the trace calls an operation. */
+export type Label = Pick<Parameters<Track>[0], 'name' | 'category' | 'details'>;
 
-let queuesTraced = 0;
-
-/** Null unless `LLVM_OFFLOAD_TRACE` is set. */
-export function traceQueue(queue: QueueRecord): QueueTrace | null {
-  const track = openTrack(`queue ${queuesTraced} on ${queue.device.name}`);
-  if (track === null) return null;
-  queuesTraced++;
+/** Traces the operations of one queue. */
+export class QueueTrace {
   // Events tell only differences. One that is recorded on an idle queue happens now, and the rest are timed from it.
-  let previous: { event: EventRecord; time: number } | null = null;
-  let pending = 0;
+  private previous: { event: NativeEvent; time: number } | null = null;
+  private pending = 0;
 
-  return (label, step) => {
-    const { timeline } = queue;
+  constructor(
+    private readonly track: Track,
+    private readonly stream: NativeStream,
+    private readonly schedule: Schedule,
+  ) {}
+
+  /** Submits a step between two events. */
+  submit(step: Step, label: Label, submitStep: () => void): void {
+    const { schedule, stream } = this;
     // The host's work begins only when the event loop gets to it, and so must its span.
-    if (step.kind === 'host' || step.kind === 'call') timeline.submit({ kind: 'host', work: [].values() });
-    let [issuedAt, wasIdle] = [0, false];
-    const before = new EventRecord(queue, true, () => {
-      [issuedAt, wasIdle] = [traceTime(), timeline.hasReached(timeline.stream.issued - 1)];
-    });
-    pending++;
-    return () => {
-      const after = new EventRecord(queue, true);
-      const finish = (): void => {
-        const earlier = previous;
-        try {
-          const start = wasIdle || !earlier ? issuedAt : earlier.time + 1000 * before.millisecondsSince(earlier.event);
-          const end = start + 1000 * after.millisecondsSince(before);
-          track({ ...label, start, end, clock: after.clock });
-          previous = { event: after, time: end };
-        } catch {
-          // The work failed and has no times. Its wait says why.
-          previous = { event: after, time: traceTime() };
-        }
-        earlier?.event.release();
-        before.release();
-        if (--pending > 0) return;
-        after.release();
-        previous = null;
-      };
-      before.internal = after.internal = true;
-      timeline.whenReached(after.position, finish);
+    if (step.kind === 'host' || step.kind === 'call') schedule.submit({ kind: 'host', work: [].values() });
+    const events: NativeEvent[] = [];
+    let [recordedAt, wasIdle] = [0, false];
+    const record = (): void => {
+      if (events.length === 0) [recordedAt, wasIdle] = [traceTime(), schedule.hasReached(stream.issued - 1)];
+      events.push(new NativeEvent(stream, true));
     };
-  };
+    schedule.submit({ kind: 'device', issue: record });
+    try {
+      submitStep();
+    } finally {
+      schedule.submit({ kind: 'device', issue: record });
+      this.pending++;
+      schedule.whenReached(schedule.submitted, () => this.finish(label, events, recordedAt, wasIdle));
+    }
+  }
+
+  private finish(label: Label, [before, after]: NativeEvent[], recordedAt: number, wasIdle: boolean): void {
+    const { previous } = this;
+    let end = traceTime();
+    try {
+      const start = wasIdle || !previous ? recordedAt : previous.time + 1000 * before.millisecondsSince(previous.event);
+      end = start + 1000 * after.millisecondsSince(before);
+      this.track({ ...label, start, end, clock: after.clock });
+    } catch {
+      // The work failed and has no times. Its wait says why.
+    }
+    previous?.event.destroy();
+    before?.destroy();
+    this.previous = --this.pending > 0 && after ? { event: after, time: end } : null;
+    if (this.previous === null) after?.destroy();
+  }
 }

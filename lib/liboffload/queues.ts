@@ -1,75 +1,83 @@
+// Queues: a native stream, the schedule that orders its work, and the note of which resources that work uses.
 import { messageOf } from '../core/errors';
-import type { Span as TraceSpan } from '../core/trace';
-import { checkCallback, checkDeviceCanWork, type DeviceRecord } from './devices';
-import { addHandle, type Handle, recordOf, removeHandle } from './handles';
-import { call, callForWord, requireRelease23 } from './library';
-import { unwatch } from '../schedule/poller';
-import { releaseIntoQuarantine } from '../memory/quarantine';
-import { type QueueTrace, traceQueue } from './queue-trace';
+import { openTrack } from '../core/trace';
 import { Resource } from '../memory/resource';
-import { type Step, Timeline } from '../schedule/timeline';
+import { Schedule, type Step } from '../schedule/schedule';
+import { checkDeviceCanWork, type DeviceRecord } from './devices';
+import { type Label, QueueTrace } from './queue-trace';
+import { NativeStream } from './stream';
 
-/** What the timeline calls an operation. */
-export type Label = Pick<TraceSpan, 'name' | 'category' | 'details'>;
+export type { Label };
 
-const undestroyed = new Set<QueueRecord>();
-
-function warnOfFailure(timeline: Timeline): void {
-  const failure = timeline.takeFailure();
-  if (failure === undefined || failure.seen) return;
-  const message = `a queue was disposed with a failure that nothing had waited for: ${messageOf(failure.error)}`;
-  process.emitWarning(message, { code: 'LLVM_OFFLOAD_UNREPORTED' });
-}
-
+/** A queue, from `device.createQueue()` or `olCreateQueue`, or one that the package makes for itself. */
 export class QueueRecord extends Resource {
   readonly kind = 'queue';
   readonly handle: bigint;
-  readonly timeline: Timeline;
+  readonly stream: NativeStream;
+  readonly schedule: Schedule;
+  /** Null unless `LLVM_OFFLOAD_TRACE` is set. */
   readonly trace: QueueTrace | null;
 
   constructor(readonly device: DeviceRecord) {
     super();
     checkDeviceCanWork(device, 'a queue');
-    this.trace = traceQueue(this);
-    this.handle = callForWord('olCreateQueue', device.handle);
-    this.timeline = new Timeline(this.handle, device);
-    undestroyed.add(this);
-    addHandle(this);
+    const { library, scheduler } = device;
+    const track = openTrack(`queue ${scheduler.opened} on ${device.name}`);
+    this.handle = library.callForWord('olCreateQueue', device.handle);
+    this.stream = new NativeStream(this.handle, device, {
+      onFailure: (position, error) => this.schedule.fail(position, error),
+    });
+    this.schedule = new Schedule(this.stream, scheduler);
+    this.trace = track && new QueueTrace(track, this.stream, this.schedule);
+    library.addHandle(this);
   }
 
-  /** Adds a step that uses these resources. */
+  /** @deprecated Use `schedule`. */
+  get timeline(): Schedule {
+    return this.schedule;
+  }
+
+  /** Adds a step that uses these resources. With a label it shows in the trace. */
   submit(step: Step, resources: readonly (Resource | null)[], label?: () => Label): void {
-    const finishSpan = label && this.trace?.(label(), step);
-    for (const resource of resources) resource?.use(this.timeline, this.timeline.submitted + 1);
-    try {
-      this.timeline.submit(step);
-    } finally {
-      finishSpan?.();
-    }
+    if (label && this.trace) return this.trace.submit(step, label(), () => this.submit(step, resources));
+    for (const resource of resources) resource?.use(this.schedule, this.schedule.submitted + 1);
+    this.schedule.submit(step);
   }
 
+  /** Adds a call of a host function. */
+  call(run: () => unknown, name: string): void {
+    this.submit({ kind: 'call', run }, [], () => ({ name: name || 'host function', category: 'call' }));
+  }
+
+  /** Resolves when the work so far is over, or rejects with its first unreported failure. */
+  done(signal?: AbortSignal): Promise<void> {
+    return this.schedule.done(this.schedule.submitted, signal);
+  }
+
+  /** The same, but blocking. */
   sync(): void {
-    this.timeline.sync(this.timeline.submitted);
+    this.schedule.sync(this.schedule.submitted);
   }
 
   protected forget(): void {
-    removeHandle(this);
-    const { timeline } = this;
-    this.use(timeline, timeline.submitted);
-    if (timeline.hasReached(timeline.submitted)) warnOfFailure(timeline);
-    else timeline.whenReached(timeline.submitted, () => warnOfFailure(timeline));
+    this.device.library.removeHandle(this);
+    const { schedule } = this;
+    this.use(schedule, schedule.submitted);
+    schedule.whenReached(schedule.submitted, () => this.warnOfFailure());
   }
 
   protected destroy(): void {
-    undestroyed.delete(this);
-    unwatch(this.timeline);
-    call('olDestroyQueue', this.handle);
+    this.schedule.close();
+    this.stream.close();
+    this.device.library.call('olDestroyQueue', this.handle);
   }
-}
 
-/** The live queues, and those that have been released with work still pending. */
-export function undestroyedQueues(): QueueRecord[] {
-  return [...undestroyed];
+  private warnOfFailure(): void {
+    const failure = this.schedule.takeFailure();
+    if (failure === undefined || failure.thrownByCopy) return;
+    const message = `a queue was disposed with a failure that nothing had waited for: ${messageOf(failure.error)}`;
+    process.emitWarning(message, { code: 'LLVM_OFFLOAD_UNREPORTED' });
+  }
 }
 
 /** Runs `enqueue` on `queue`. With a null queue, runs it on one of its own and blocks until that is over. */
@@ -82,40 +90,4 @@ export function onQueue(queue: QueueRecord | null, device: DeviceRecord, enqueue
   } finally {
     temporary.release();
   }
-}
-
-export function enqueueCall(queue: QueueRecord, run: () => unknown, name: string): void {
-  queue.submit({ kind: 'call', run }, [], () => ({ name: name || 'host function', category: 'call' }));
-}
-
-/** A new queue on a device. */
-export function olCreateQueue(Device: Handle): bigint {
-  return new QueueRecord(recordOf('device', Device, 'Device')).handle;
-}
-
-/** Destroys a queue. Its work is still done, and its events stay valid. */
-export function olDestroyQueue(Queue: Handle): void {
-  releaseIntoQuarantine(recordOf('queue', Queue, 'Queue'));
-}
-
-/** Blocks until a queue's work is over, and throws its first failure. It throws at once if a host function is pending. */
-export function olSyncQueue(Queue: Handle): void {
-  recordOf('queue', Queue, 'Queue').sync();
-}
-
-/** Whether a queue's work is over. Needs LLVM 23. */
-export function olQueryQueue(Queue: Handle): boolean {
-  requireRelease23('olQueryQueue');
-  return recordOf('queue', Queue, 'Queue').timeline.query();
-}
-
-/** Calls `Callback` from the event loop, after the queue's earlier work and before its later work. It may be async. */
-export function olLaunchHostFunction<Data = undefined>(
-  Queue: Handle,
-  Callback: (userData: Data) => unknown,
-  UserData?: Data,
-): void {
-  const queue = recordOf('queue', Queue, 'Queue');
-  checkCallback(Callback, 'Callback');
-  enqueueCall(queue, () => Callback(UserData as Data), Callback.name);
 }

@@ -1,97 +1,173 @@
-// How far the driver has got with one native queue. Operations are numbered from 1, and a number is a position.
+// Follows how far the driver has got with one of liboffload's queues, without ever blocking unless it is asked to.
+import { openDoorbell } from '../../bindings/alarm';
 import { OL_EVENT_FLAGS_NONE, OL_EVENT_INFO_IS_COMPLETE, OL_QUEUE_INFO_EMPTY } from '../../bindings/constants';
-import type { Liboffload, Result } from '../../bindings/liboffload';
-import { addressOf, once } from '../../bindings/native';
-import type { OffloadError } from '../core/errors';
+import { libc } from '../../bindings/libc';
+import type { Result } from '../../bindings/liboffload';
+import { addressOf } from '../../bindings/native';
 import { Fifo } from '../core/fifo';
+import type { Stream } from '../schedule/stream';
 import type { DeviceRecord } from './devices';
 import { HostStamp } from './host-stamp';
-import { callForWord, errorOf, liboffload } from './library';
+import type { Library } from './library';
 
 /** A native event that completes with the operation at `position`. */
 interface Marker {
   readonly position: number;
   readonly event: bigint;
-  /** Whether the stream made it, and so destroys it. */
+  /** True if the stream made it for itself, and so destroys it. */
   readonly own: boolean;
-  /** What tells of its completion, where the event cannot be asked. */
+  /** A host function behind the event, which tells of its completion where the event cannot be asked. */
   readonly stamp: HostStamp | null;
 }
 
-const flag = new Uint8Array(8);
-const flagAddress = once(() => addressOf(flag));
+/** Who is told what a stream learns. */
+export interface StreamListener {
+  /** The operation at `position`, or a later one that is over too, has failed. */
+  onFailure(position: number, error: unknown): void;
+}
 
-export class Stream {
-  /** The last position that has been handed to the driver, or done by the host. */
+/** A long run of operations gets a marker this often, so that room comes free before the driver has run dry. */
+const MARKER_INTERVAL = 256;
+
+/**
+ * NVIDIA's driver blocks its caller at about a thousand pending calls on one stream. An operation may bring a marker
+ * with it, and a stream takes half of this at most.
+ */
+const STREAM_ROOM = 1020;
+
+/** One of liboffload's queues. The queue's being empty answers most waits, and events mark the places before its end. */
+export class NativeStream implements Stream {
   issued = 0;
-  /** The last position that is known to be over. */
   completed = 0;
-  /**
-   * Someone waits for what has been issued so far. While nothing follows, the queue's being empty tells when that is
-   * over, so the event that marks the place is only made when something does.
-   */
-  markerWanted = false;
+  /** The last position at which the queue was seen empty, and synchronised. */
+  private drained = 0;
+  /** How many of its operations take up room in the driver. */
+  private load = 0;
+  private readonly room: { free: number };
+  /** The position after which the next marker goes. It is only made if another operation follows. */
+  private markAt = 0;
   private readonly markers = new Fifo<Marker>();
-  private readonly functions: Liboffload['functions'] = liboffload().functions;
+  /** The position behind which the last doorbell was put, and how to stop listening while it has not rung. */
+  private doorbellAt = 0;
+  private stopListening: (() => void) | null = null;
+  private readonly functions: Library['functions'];
+  /** Receives the answer to a query. */
+  private readonly answer = new Uint8Array(new ArrayBuffer(8));
+  private readonly answerAddress = addressOf(this.answer);
 
   constructor(
     readonly handle: bigint,
-    private readonly device: DeviceRecord,
-    private readonly onFailure: (position: number, error: OffloadError) => void,
-  ) {}
+    readonly device: DeviceRecord,
+    private readonly listener: StreamListener,
+  ) {
+    this.functions = device.library.functions;
+    this.room = device.sharedRoom ?? { free: STREAM_ROOM };
+  }
 
-  /** Call just before handing an operation to the driver. */
+  get isIdle(): boolean {
+    return this.drained === this.issued;
+  }
+
+  hasRoom(): boolean {
+    // Taking no more than is left keeps some for other streams, and an idle stream never has to wait for them.
+    if (this.load < this.room.free) return true;
+    this.poll();
+    return this.load < this.room.free || this.load === 0;
+  }
+
   beginOperation(): void {
-    if (this.markerWanted) this.mark();
+    if (this.issued >= this.markAt) this.mark();
     this.issued++;
+    this.load++;
+    this.room.free--;
   }
 
-  /** Counts an operation that the host did while the queue was empty. */
   skipOperation(): void {
+    if (this.isIdle) this.drained++;
     this.completed = ++this.issued;
-    this.markerWanted = false;
   }
 
-  /** Records a native event after what has been issued. */
+  markEnd(): void {
+    this.markAt = this.issued;
+  }
+
+  /** Records a native event after what has been issued. It does not tell the stream of progress. */
   createEvent(flags: number): bigint {
-    // Making an event asks whether the queue is empty, and a failure that turns up there has no exact position.
+    // LLVM 22 first asks whether the queue is empty, and a failure that turns up there has no exact position.
     this.retireMarkers();
     this.device.makeCurrent?.();
     try {
-      return callForWord('olCreateEvent', this.handle, flags);
+      return this.device.library.callForWord('olCreateEvent', this.handle, flags);
     } catch (error) {
-      this.onFailure(Math.min(this.completed + 1, this.issued), error as OffloadError);
-      return callForWord('olCreateEvent', this.handle, flags);
+      this.fail(error);
+      return this.device.library.callForWord('olCreateEvent', this.handle, flags);
     }
   }
 
   /** Records an event that tells of progress. Unless it is the stream's own, the caller keeps it until it is over. */
   addMarker(flags: number, own: boolean): bigint {
-    const stamp = this.device.answersQueries ? null : new HostStamp(this.handle);
     const event = this.createEvent(flags);
+    // The stamp comes second, because the event has no time until the driver has passed it.
+    const stamp = this.device.eventsTellProgress ? null : new HostStamp(this.device.library, this.handle);
     this.markers.push({ position: this.issued, event, own, stamp });
+    // On an empty queue LLVM 22 makes an event with nothing behind it, and synchronising on that would flush no output.
+    this.poll();
     return event;
   }
 
-  /** Brings `completed` up to date, without blocking. */
   poll(): void {
-    if (!this.retireMarkers() || this.completed === this.issued) return;
-    if (!this.device.answersQueries) return this.mark();
-    const result = this.functions.olGetQueueInfo(this.handle, OL_QUEUE_INFO_EMPTY, 1, flagAddress());
-    if (result !== null || flag[0] !== 0) this.reach(this.issued, result);
+    if (!this.retireMarkers() || this.isIdle) return;
+    // The host plugin does its work at once, and yet never calls a queue empty.
+    if (this.device.isHost) return this.reachEnd(null);
+    const result = this.functions.olGetQueueInfo(this.handle, OL_QUEUE_INFO_EMPTY, 1, this.answerAddress);
+    if (result === null && this.answer[0] === 0) return;
+    // NVIDIA's driver holds back what kernels print until a synchronisation, and a query is none.
+    const synchronised = this.functions.olSyncQueue(this.handle);
+    this.reachEnd(result ?? synchronised);
   }
 
-  /** Blocks until `position`, which has been issued, is over. */
   block(position: number): void {
     while (this.completed < position) {
       const marker = this.markers.at(0);
-      if (marker === undefined) this.reach(this.issued, this.functions.olSyncQueue(this.handle));
-      else this.retire(marker, this.functions.olSyncEvent(marker.event));
+      if (marker === undefined) this.reachEnd(this.functions.olSyncQueue(this.handle));
+      else this.retire(marker, null);
     }
   }
 
+  drain(): void {
+    this.block(this.issued);
+    if (!this.isIdle) this.reachEnd(this.functions.olSyncQueue(this.handle));
+  }
+
+  arrangeWakeUp(wake: () => void): boolean {
+    if (this.stopListening !== null) return true;
+    // A doorbell goes at the queue's end, where it delays nothing. It is of no use to a wait for an earlier place.
+    const awaitsEnd = this.completed < this.issued && (this.markers.at(0)?.position ?? this.issued) === this.issued;
+    if (!awaitsEnd || this.doorbellAt === this.issued) return false;
+    this.doorbellAt = this.issued;
+    this.stopListening = openDoorbell(
+      (ring, argument) => this.functions.olLaunchHostFunction(this.handle, ring, argument) === null,
+      () => {
+        this.closeDoorbell();
+        wake();
+      },
+    );
+    return this.stopListening !== null;
+  }
+
+  /** Gives its room back to the device's other streams. All of its work must be over. */
+  close(): void {
+    this.reachEnd(null);
+  }
+
+  private closeDoorbell(): void {
+    this.stopListening?.();
+    this.stopListening = null;
+  }
+
   private mark(): void {
-    this.markerWanted = false;
+    // On AMD a marker stalls the queue and frees no room, so there it is made only for someone who waits.
+    this.markAt = this.issued + (this.device.eventsTellProgress ? MARKER_INTERVAL : 2 ** 29);
     if (this.completed === this.issued || this.markers.at(this.markers.length - 1)?.position === this.issued) return;
     try {
       this.addMarker(OL_EVENT_FLAGS_NONE, true);
@@ -100,27 +176,46 @@ export class Stream {
     }
   }
 
-  /** Whether none is left. */
+  /** Retires the markers that the driver has passed. Returns true if none is still pending. */
   private retireMarkers(): boolean {
     for (let marker = this.markers.at(0); marker !== undefined; marker = this.markers.at(0)) {
       const { event, stamp } = marker;
-      const result = stamp ? null : this.functions.olGetEventInfo(event, OL_EVENT_INFO_IS_COMPLETE, 1, flagAddress());
-      if (stamp ? !stamp.isSet : result === null && flag[0] === 0) return false;
+      const result = stamp
+        ? null
+        : this.functions.olGetEventInfo(event, OL_EVENT_INFO_IS_COMPLETE, 1, this.answerAddress);
+      if (stamp ? !stamp.isSet : result === null && this.answer[0] === 0) return false;
       this.retire(marker, result);
     }
     return true;
   }
 
-  private retire(marker: Marker, result: Result): void {
+  /** Blocks until the driver has passed the first marker. If it has, that only flushes what kernels have printed. */
+  private retire({ position, event, own, stamp }: Marker, queried: Result): void {
+    const synchronised = this.functions.olSyncEvent(event);
     this.markers.shift();
-    this.reach(marker.position, result);
-    marker.stamp?.free();
-    if (marker.own) this.functions.olDestroyEvent(marker.event);
+    this.reach(position, queried ?? synchronised);
+    while (stamp?.isSet === false) libc().schedYield();
+    stamp?.free();
+    if (own) this.functions.olDestroyEvent(event);
   }
 
-  // A driver reports a failure only for work that has stopped, so a failed query is a completion too.
+  private reachEnd(result: Result): void {
+    this.drained = this.issued;
+    this.reach(this.issued, result);
+  }
+
+  /** A driver reports a failure only for work that has stopped, so a failed query is a completion too. */
   private reach(position: number, result: Result): void {
-    if (result !== null) this.onFailure(this.completed + 1, errorOf(result, 'queued work'));
+    if (result !== null) this.fail(this.device.library.errorOf(result, 'queued work'));
     this.completed = position;
+    // AMD's plugin gives back an operation's signal and argument block only when it finds the whole queue empty.
+    const load = this.issued - (this.device.eventsTellProgress ? position : this.drained);
+    this.room.free += this.load - load;
+    this.load = load;
+    if (position >= this.doorbellAt) this.closeDoorbell();
+  }
+
+  private fail(error: unknown): void {
+    this.listener.onFailure(Math.min(this.completed + 1, this.issued), error);
   }
 }

@@ -1,9 +1,24 @@
 // The static types of a kernel's arguments, from its `params` list.
+import type { ElementType } from '../core/elements';
 import type { ArrayType, LocalType, ParameterType, PointerType, StructType } from '../core/parameters';
 import type { Scalar, ScalarValue } from '../core/scalars';
 import type { AnyArray, DeviceArray } from './device-array';
 
-type Held<Element> = Element extends 'bool' ? 'bool' | 'u8' : Element extends Scalar ? Element : Scalar;
+/** The types whose arrays hold the same bits as those of another type. */
+interface StandIns {
+  bool: 'u8';
+  f16: 'u16';
+  bf16: 'u16';
+}
+
+/** The element types of the arrays that may stand behind a pointer to `Element`. */
+type Held<Element> = Element extends keyof StandIns
+  ? Element | StandIns[Element]
+  : Element extends Scalar
+    ? Element
+    : Element extends StructType
+      ? Element | Scalar
+      : ElementType;
 
 /** What JavaScript gives for one parameter. With `Moves`, as in `offload`, a pointer takes a typed array too. */
 export type Argument<Type, Moves extends boolean = false> = Type extends Scalar
@@ -16,7 +31,7 @@ export type Argument<Type, Moves extends boolean = false> = Type extends Scalar
         ? ArrayLike<Argument<Element, Moves>>
         : Type extends StructType<infer Fields>
           ? { readonly [Name in keyof Fields]: Argument<Fields[Name], Moves> }
-          : ArrayBufferView | DeviceArray;
+          : ArrayBufferView | DeviceArray<ElementType>;
 
 /** The arguments of a kernel. Without a `params` list they are checked only when it is launched. */
 export type Arguments<

@@ -1,14 +1,17 @@
-import { invalid, notA } from '../liboffload/handles';
-import { MOST_ARGUMENT_BYTES } from '../liboffload/launch';
-import type { SymbolRecord } from '../liboffload/programs';
 import { findDisagreement } from '../core/agreement';
-import { refuse } from '../core/errors';
+import { type OffloadError, refuse } from '../core/errors';
 import { checkSize } from '../core/numbers';
 import { checkParameterTypes, layOut, type ParameterType } from '../core/parameters';
+import { invalid, notA } from '../liboffload/handle-kinds';
+import type { SymbolRecord } from '../liboffload/programs';
+import type { Arguments } from './argument-types';
+import type { KernelParameter } from './arguments';
 import type { Device } from './device';
-import { bestGroupSize } from './launch-size';
-import { type KernelParameter, Launcher } from './launcher';
+import { bestGroupSize, type Size } from './launch-size';
+import { Launcher } from './launcher';
+import { notTheObject } from './owner';
 import { checkRecord } from './ownership';
+import { PreparedLaunch } from './prepared-launch';
 import type { Program } from './program';
 
 function parametersOf({ name, signature }: SymbolRecord, params: unknown): readonly KernelParameter[] | null {
@@ -17,18 +20,18 @@ function parametersOf({ name, signature }: SymbolRecord, params: unknown): reado
   // A copy, so that the types stay what was checked. JSON's strings are interned, which makes them quick to compare.
   const types = JSON.parse(JSON.stringify(params)) as ParameterType[];
   if (signature === null) {
-    const { offsets, end } = layOut(types);
-    if (end > MOST_ARGUMENT_BYTES) {
-      throw refuse(
-        'OL_ERRC_INVALID_SIZE',
-        `${name}: params take ${end} bytes, and the limit is ${MOST_ARGUMENT_BYTES}`,
-      );
-    }
+    const { offsets } = layOut(types);
     return types.map((type, index) => ({ name: `arg${index}`, type, offset: offsets[index] }));
   }
   const disagreement = findDisagreement(types, signature.parameters);
   if (disagreement !== null) throw refuse('OL_ERRC_INVALID_ARGUMENT', `${name}: ${disagreement}`);
   return signature.parameters.map((parameter, index) => ({ ...parameter, type: types[index] }));
+}
+
+function notAKernel(value: unknown): OffloadError {
+  return typeof (value as { compile?: unknown } | null)?.compile === 'function'
+    ? notA('symbol', value, 'the kernel', 'the Kernel that its compile(device) resolves to')
+    : notTheObject('symbol', value, 'the kernel', 'a Kernel, from program.kernel(name), or what its prepare() gives');
 }
 
 /** A kernel of a program, on that program's device. It lives as long as the program. */
@@ -43,9 +46,10 @@ export class Kernel<Params extends readonly ParameterType[] = readonly Parameter
   readonly parameters: readonly KernelParameter[] | null;
   /** Never present: it carries the static types of the arguments. */
   declare readonly parameterTypes?: Params;
-  /** @internal */
-  readonly launcher: Launcher | null;
   readonly #record: SymbolRecord;
+  readonly #launcher: Launcher | null;
+  /** True if the parameters' types come from a `params` list. */
+  readonly #declared: boolean;
 
   /** @internal */
   constructor(program: Program, record: SymbolRecord, params: unknown) {
@@ -54,40 +58,53 @@ export class Kernel<Params extends readonly ParameterType[] = readonly Parameter
     this.name = record.name;
     this.handle = record.handle;
     this.parameters = parametersOf(record, params);
-    this.launcher = this.parameters && new Launcher(record, this.parameters);
     this.#record = record;
+    this.#declared = params !== undefined;
+    this.#launcher = this.parameters && new Launcher(record, this.parameters, this.#declared);
     Object.freeze(this);
+  }
+
+  /** @internal What launches a real kernel whose parameters are known, or a refusal. */
+  static launcherOf(kernel: unknown): Launcher {
+    if (typeof kernel !== 'object' || kernel === null || !(#launcher in kernel)) throw notAKernel(kernel);
+    if (kernel.#launcher !== null) return kernel.#launcher;
+    throw refuse(
+      'OL_ERRC_INVALID_ARGUMENT',
+      `${kernel.name}: the image does not tell the parameters; list them in program.kernel(name, params)`,
+    );
   }
 
   /** The device that it runs on. */
   get device(): Device {
+    if (!(#record in this)) throw notAKernel(this);
     return this.program.device;
   }
 
-  /** The group size at which it occupies the device best, with this much dynamic shared memory for each group. */
+  /** The group size that suits a large launch, with this much dynamic shared memory for each group. */
   optimalGroupSize(sharedBytes = 0): number {
+    if (!(#record in this)) throw notAKernel(this);
     if (this.program.disposed) throw invalid('symbol', `the program of ${this.name} has been disposed`);
     return bestGroupSize(this.#record, checkSize(sharedBytes, 'sharedBytes'));
   }
 
+  /**
+   * Checks and packs a launch once, so that `queue.launch(prepared)` can repeat it at little more than the driver's own
+   * cost. `args` and `size` are read at once, and may be changed afterwards.
+   */
+  prepare<Own extends readonly ParameterType[]>(this: Kernel<Own>, args: Arguments<Own>, size: Size): PreparedLaunch {
+    const { kernel } = Kernel.launcherOf(this);
+    const kept: unknown[] = [this];
+    const launcher = new Launcher(kernel, this.parameters ?? [], this.#declared, kept);
+    launcher.check(args, size);
+    return new PreparedLaunch(launcher.packed, kept);
+  }
+
   /** @internal */
   [Symbol.for('nodejs.util.inspect.custom')](): string {
+    if (!(#record in this)) return 'an object with the prototype of Kernel';
     return `Kernel ${this.name} of ${this.#record.program.device.name}`;
   }
 }
 
-/** What launches a kernel, or a refusal of anything else. */
-export function launcherOf(kernel: unknown): Launcher {
-  if (!(kernel instanceof Kernel)) {
-    const isDefinition = typeof (kernel as { compile?: unknown } | null)?.compile === 'function';
-    const wanted = isDefinition
-      ? 'the Kernel that its compile(device) resolves to'
-      : 'a Kernel, from program.kernel(name)';
-    throw notA('symbol', kernel, 'the kernel', wanted);
-  }
-  if (kernel.launcher !== null) return kernel.launcher;
-  throw refuse(
-    'OL_ERRC_INVALID_ARGUMENT',
-    `${kernel.name}: the image does not tell the parameters; list them in program.kernel(name, params)`,
-  );
-}
+/** @deprecated Use `Kernel.launcherOf`. */
+export const launcherOf = (kernel: unknown): Launcher => Kernel.launcherOf(kernel);

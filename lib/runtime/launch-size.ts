@@ -1,15 +1,16 @@
 // From the size that a caller gives to a launch's shape. This runs for every launch, and allocates nothing.
-import { mostThreadsPerGroup, optimalGroupSize, type Shape } from '../liboffload/launch-shape';
-import type { SymbolRecord } from '../liboffload/programs';
 import { OffloadError, refuse, show } from '../core/errors';
 import { checkSize, isCount } from '../core/numbers';
+import type { Shape } from '../liboffload/argument-block';
+import { mostThreadsPerGroup, occupancyGroupSize } from '../liboffload/launch-shape';
+import type { SymbolRecord } from '../liboffload/programs';
 
 /** A count, or one for each of up to three axes. */
 export type Dims = number | readonly [x: number, y?: number, z?: number];
 
 /**
  * How many threads a launch has. `threads` is rounded up to whole groups, and 0 launches nothing. Without a
- * `groupSize`, the kernel's occupancy picks one that is no larger than `threads`.
+ * `groupSize`, the package picks one that suits the kernel and is no larger than `threads`.
  */
 export type Size = (
   { threads: Dims; groupSize?: Dims; groups?: never } | { groups: Dims; groupSize: Dims; threads?: never }
@@ -19,8 +20,10 @@ export type Size = (
 };
 
 const FORMS = '{ threads, groupSize? } or { groups, groupSize }, with sharedBytes if needed';
-/** For a backend that cannot calculate occupancy. */
+/** Several such groups fill a compute unit as well as one of 1,024 does, and wait less at barriers and at the end. */
 const USUAL_GROUP_SIZE = 256;
+/** With more shared memory than this for each group, too few groups of the usual size fit in a compute unit. */
+const USUAL_SHARED_BYTES = 8 << 10;
 /** A row of a 2-D or 3-D group: one warp, so that its accesses coalesce. */
 const ROW_THREADS = 32;
 
@@ -34,6 +37,7 @@ function extent(dims: unknown, axis: number, name: string): number {
   throw refuse('OL_ERRC_INVALID_SIZE', `${name} is ${show(dims)}; give a whole number, or [x, y, z] of one to three`);
 }
 
+/** Refuses anything but one of the two forms of a size. */
 export function checkSizeForm(size: Size): void {
   if (typeof size !== 'object' || size === null) {
     const code = size === null || size === undefined ? 'OL_ERRC_INVALID_NULL_POINTER' : 'OL_ERRC_INVALID_ARGUMENT';
@@ -46,6 +50,7 @@ export function checkSizeForm(size: Size): void {
   if (!valid) throw refuse('OL_ERRC_INVALID_ARGUMENT', `the launch size is ${show(size)}; give ${FORMS}`);
 }
 
+/** The dynamic shared memory that a size asks for. */
 export function sharedBytesIn({ sharedBytes }: Size): number {
   return sharedBytes === undefined ? 0 : checkSize(sharedBytes, 'sharedBytes');
 }
@@ -60,13 +65,14 @@ export class LaunchShape implements Shape {
   sizeY = 1;
   sizeZ = 1;
   sharedBytes = 0;
-  private bestThreads = 0;
-  private bestForSharedBytes = -1;
+  /** The driver's best group size, and the shared memory that it was asked about. */
+  private occupancy = 0;
+  private occupancySharedBytes = -1;
 
   constructor(private readonly kernel: SymbolRecord) {}
 
-  /** False if there are no threads. */
-  set({ threads, groups, groupSize }: Size, sharedBytes: number): boolean {
+  /** Works out the shape from the fields of a size. Returns false if there are no threads. */
+  set(threads: unknown, groups: unknown, groupSize: unknown, sharedBytes: number): boolean {
     const name = threads === undefined ? 'groups' : 'threads';
     const counts = threads === undefined ? groups : threads;
     const x = extent(counts, 0, name);
@@ -89,24 +95,38 @@ export class LaunchShape implements Shape {
   }
 
   private pickGroup(x: number, y: number, z: number): void {
-    if (this.bestForSharedBytes !== this.sharedBytes) {
-      this.bestThreads = bestGroupSize(this.kernel, this.sharedBytes);
-      this.bestForSharedBytes = this.sharedBytes;
+    if (this.occupancySharedBytes !== this.sharedBytes) {
+      this.occupancy = occupancyOf(this.kernel, this.sharedBytes);
+      this.occupancySharedBytes = this.sharedBytes;
     }
+    // A launch that fits one group stays in one, where its threads can meet at barriers.
+    const best =
+      x * y * z <= this.occupancy ? this.occupancy : bestGroupSize(this.kernel, this.sharedBytes, this.occupancy);
     const most = this.kernel.program.device.limits.groupSize;
-    const rows = Math.floor(this.bestThreads / Math.min(x, ROW_THREADS, this.bestThreads));
+    const rows = Math.floor(best / Math.min(x, ROW_THREADS, best));
     this.sizeY = Math.min(y, rows, most.y);
     this.sizeZ = Math.min(z, Math.floor(rows / this.sizeY), most.z);
-    this.sizeX = Math.min(x, Math.floor(this.bestThreads / (this.sizeY * this.sizeZ)), most.x);
+    this.sizeX = Math.min(x, Math.floor(best / (this.sizeY * this.sizeZ)), most.x);
   }
 }
 
-export function bestGroupSize(kernel: SymbolRecord, sharedBytes: number): number {
+/** The driver's best group size, or the usual one where the backend cannot calculate occupancy. */
+function occupancyOf(kernel: SymbolRecord, sharedBytes: number): number {
   let best = USUAL_GROUP_SIZE;
   try {
-    best = optimalGroupSize(kernel, sharedBytes) || best;
+    best = occupancyGroupSize(kernel, sharedBytes) || best;
   } catch (error) {
     if (!(error instanceof OffloadError) || error.origin === 'validation') throw error;
   }
   return Math.min(best, mostThreadsPerGroup(kernel));
+}
+
+/** The group size for a large launch. The driver's answer is the largest that fills the device, which is seldom best. */
+export function bestGroupSize(
+  kernel: SymbolRecord,
+  sharedBytes: number,
+  occupancy = occupancyOf(kernel, sharedBytes),
+): number {
+  const allSharedBytes = sharedBytes + (kernel.signature?.staticSharedBytes ?? 0);
+  return allSharedBytes > USUAL_SHARED_BYTES ? occupancy : Math.min(occupancy, USUAL_GROUP_SIZE);
 }

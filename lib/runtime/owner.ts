@@ -1,5 +1,15 @@
+import { type OffloadError, refuse, show } from '../core/errors';
+import { type HandleKind, invalid, notA } from '../liboffload/handle-kinds';
 import type { Resource } from '../memory/resource';
 import { checkRecord, releaseNow, releaseWhenCollected } from './ownership';
+
+const NOT_SHAREABLE = 'a copy, such as postMessage makes, cannot stand for one, so let each thread make its own';
+
+/** The refusal of a value that is not one of the package's objects, though it may look like one. */
+export function notTheObject(kind: HandleKind, value: unknown, name: string, wanted: string): OffloadError {
+  if (typeof value !== 'object' || value === null) return notA(kind, value, name, wanted);
+  return invalid(kind, `${name} is ${show(value)}; give ${wanted} (${NOT_SHAREABLE})`);
+}
 
 /** Something that owns a native resource, until it is disposed or collected. */
 export abstract class Owner implements Disposable {
@@ -14,16 +24,21 @@ export abstract class Owner implements Disposable {
 
   /** Whether it has been disposed, or its handle destroyed through `llvm-offload/c`. */
   get disposed(): boolean {
-    return this.#resource.released;
+    return Owner.#resourceOf(this).released;
   }
 
   /** Releases it once the queued work that uses it is over. Disposing again does nothing. */
   dispose(): void {
-    releaseNow(this.#resource);
+    releaseNow(Owner.#resourceOf(this));
   }
 
   /** The same as `dispose`, for `using`. */
   [Symbol.dispose](): void {
     this.dispose();
+  }
+
+  static #resourceOf(owner: object): Resource {
+    if (#resource in owner) return owner.#resource;
+    throw refuse('OL_ERRC_INVALID_ARGUMENT', `this object only looks like one of the package's: ${NOT_SHAREABLE}`);
   }
 }

@@ -1,23 +1,22 @@
-import { enqueueCopy } from '../liboffload/copies';
+import type { ElementType } from '../core/elements';
+import { refuse } from '../core/errors';
+import { checkOptions } from '../core/options';
+import type { Packable } from '../core/packing';
+import type { ParameterType } from '../core/parameters';
+import type { Rect } from '../core/rectangles';
 import { checkCallback } from '../liboffload/devices';
 import { EventRecord } from '../liboffload/events';
-import { enqueueFill } from '../liboffload/fills';
-import { invalid } from '../liboffload/handles';
-import { enqueueCall, type QueueRecord } from '../liboffload/queues';
-import { LIBOFFLOAD_CODES } from '../memory/spans';
-import { refuse, show } from '../core/errors';
-import { checkOptions } from '../core/options';
-import type { ParameterType } from '../core/parameters';
-import { planRectangle, type Rect } from '../core/rectangles';
-import { describeRange, storeScalar } from '../core/scalar-values';
-import { type Scalar, SCALARS, type ScalarValue } from '../core/scalars';
+import { invalid } from '../liboffload/handle-kinds';
+import type { QueueRecord } from '../liboffload/queues';
 import type { Arguments } from './argument-types';
+import { copyArray, copyRectangle, fillArray } from './array-copies';
 import type { Device } from './device';
-import { type AnyArray, type ElementOf, elementTypeOf, matchingSpans, spanOf, spansOfOneType } from './device-array';
-import { Event, eventRecordOf, signalIn, type WaitOptions } from './event';
-import { type Kernel, launcherOf } from './kernel';
+import type { AnyArray, ElementOf, SourceFor } from './device-array';
+import { Event, startWait, type WaitOptions } from './event';
+import { Kernel } from './kernel';
 import type { Size } from './launch-size';
-import { Owner } from './owner';
+import { notTheObject, Owner } from './owner';
+import { PreparedLaunch } from './prepared-launch';
 
 /**
  * Work that runs in order. Enqueueing never waits for earlier work, and a failure is reported by the next wait.
@@ -35,92 +34,96 @@ export class Queue extends Owner {
     this.#record = record;
   }
 
+  /** @internal The record of a real queue, or a refusal. Unless it `mayBeDisposed`, it must be live. */
+  static recordOf(queue: unknown, mayBeDisposed = false): QueueRecord {
+    if (typeof queue !== 'object' || queue === null || !(#record in queue)) {
+      throw notTheObject('queue', queue, 'the queue', 'a Queue, from device.createQueue()');
+    }
+    if (queue.#record.released && !mayBeDisposed) throw invalid('queue', 'the queue has been disposed');
+    return queue.#record;
+  }
+
   /** Its `ol_queue_handle_t`. */
   get handle(): bigint {
-    return this.#record.handle;
+    return Queue.recordOf(this, true).handle;
   }
 
   /** Copies between any two arrays of the same type and length. */
-  copy<Destination extends AnyArray>(destination: Destination, source: AnyArray<ElementOf<Destination>>): this {
-    enqueueCopy(this.#live(), ...matchingSpans(destination, source));
+  copy<Destination extends AnyArray<ElementType>>(destination: Destination, source: SourceFor<Destination>): this {
+    copyArray(Queue.recordOf(this), destination, source as AnyArray);
     return this;
   }
 
   /** Copies a block of one row-major array into another. */
-  copyRect<Destination extends AnyArray>(
+  copyRect<Destination extends AnyArray<ElementType>>(
     destination: Destination,
-    source: AnyArray<ElementOf<Destination>>,
+    source: SourceFor<Destination>,
     rect: Rect,
   ): this {
-    const queue = this.#live();
-    const [to, from] = spansOfOneType(destination, source);
-    const { size } = SCALARS[elementTypeOf(source)];
-    enqueueCopy(queue, to, from, planRectangle(rect, size, to.byteLength, from.byteLength, LIBOFFLOAD_CODES));
+    copyRectangle(Queue.recordOf(this), destination, source as AnyArray, rect);
     return this;
   }
 
-  /** Sets every element to `value`. */
-  fill<Destination extends AnyArray>(destination: Destination, value: ScalarValue<ElementOf<Destination>>): this {
-    const queue = this.#live();
-    const span = spanOf(destination, 'the destination');
-    const type: Scalar = elementTypeOf(destination);
-    const pattern = new Uint8Array(SCALARS[type].size);
-    if (!storeScalar(new DataView(pattern.buffer), 0, type, value)) {
+  /** Sets every element to `value`. For an array of structs, that is an object with the struct's fields. */
+  fill<Destination extends AnyArray<ElementType>>(
+    destination: Destination,
+    value: Packable<ElementOf<Destination>>,
+  ): this {
+    fillArray(Queue.recordOf(this), destination, value);
+    return this;
+  }
+
+  /** Launches what `kernel.prepare` has checked and packed. */
+  launch(prepared: PreparedLaunch): this;
+  /** Launches a kernel. Its arguments are checked against its parameters, and read at once. */
+  launch<Params extends readonly ParameterType[]>(kernel: Kernel<Params>, args: Arguments<Params>, size: Size): this;
+  launch(what: unknown, args?: unknown, size?: Size): this {
+    const queue = Queue.recordOf(this);
+    const prepared = PreparedLaunch.launchOf(what);
+    if (prepared === undefined) Kernel.launcherOf(what).launch(queue, args, size as Size);
+    else if (args === undefined && size === undefined) prepared.enqueue(queue);
+    else
       throw refuse(
         'OL_ERRC_INVALID_ARGUMENT',
-        `an array of ${type} takes ${describeRange(type)}, and got ${show(value)}`,
+        'a prepared launch has its arguments and size already; to change them, prepare another',
       );
-    }
-    enqueueFill(queue, span, pattern);
-    return this;
-  }
-
-  /** Launches a kernel. Its arguments are checked against its parameters, and read at once. */
-  launch<Params extends readonly ParameterType[]>(kernel: Kernel<Params>, args: Arguments<Params>, size: Size): this {
-    const queue = this.#live();
-    launcherOf(kernel).launch(queue, args, size);
     return this;
   }
 
   /** Calls `fn` after the earlier work. The later work waits for it, and for its promise if it returns one. */
   call(fn: () => unknown): this {
-    const queue = this.#live();
+    const queue = Queue.recordOf(this);
     checkCallback(fn, 'the host function');
-    enqueueCall(queue, fn, fn.name);
+    queue.call(fn, fn.name);
     return this;
   }
 
   /** An event that completes with the work enqueued so far. Without `timing` it is cheaper, and has no time. */
   record(options?: { timing?: boolean }): Event {
     const { timing = true } = checkOptions(options, ['timing'], 'record');
-    return new Event(new EventRecord(this.#live(), timing));
+    return new Event(new EventRecord(Queue.recordOf(this), timing));
   }
 
   /** Makes the later work wait for these events, which may be of any queue and device. */
   waitFor(...events: Event[]): this {
-    const queue = this.#live();
-    for (const event of events.map((each, index) => eventRecordOf(each, `event ${index}`))) event.holdBack(queue);
+    const queue = Queue.recordOf(this);
+    for (const event of events.map((each, index) => Event.recordOf(each, `event ${index}`))) event.holdBack(queue);
     return this;
   }
 
   /** Resolves when the work enqueued so far is over, or rejects with its first unreported failure. */
-  async done(options?: WaitOptions): Promise<void> {
-    const { timeline } = this.#live();
-    await timeline.done(timeline.submitted, signalIn(options));
+  done(options?: WaitOptions): Promise<void> {
+    return startWait(options, (signal) => Queue.recordOf(this).done(signal));
   }
 
   /** The same, but blocking. It throws at once if a host function is pending, which could then never run. */
   sync(): void {
-    this.#live().sync();
+    Queue.recordOf(this).sync();
   }
 
   /** @internal */
   [Symbol.for('nodejs.util.inspect.custom')](): string {
+    if (!(#record in this)) return 'an object with the prototype of Queue';
     return `Queue of ${this.#record.device.name}${this.disposed ? ', disposed' : ''}`;
-  }
-
-  #live(): QueueRecord {
-    if (this.#record.released) throw invalid('queue', 'the queue has been disposed');
-    return this.#record;
   }
 }

@@ -1,6 +1,6 @@
 import { array, compile, inout, input, local, output, struct } from '../../lib';
 import { olLaunchKernel } from '../../lib/c';
-import { recordOf } from '../../lib/liboffload/handles';
+import { recordOf } from '../../lib/c/handles';
 import { describeEachDevice, failOnLeaks, guarded } from '../../lib/testing';
 import { expectRefusal } from '../support/errors';
 import { hold, itWithTwoDevices, otherDevice, SOURCE, useProgram } from '../support/kernels';

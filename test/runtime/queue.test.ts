@@ -149,7 +149,7 @@ describeEachDevice('a queue', (device) => {
     });
 
     it("follows its progress without the library's queries, as it must on AMD", async () => {
-      using blind = new Queue(device, new QueueRecord({ ...device.record, answersQueries: false }));
+      using blind = new Queue(device, new QueueRecord({ ...device.record, eventsTellProgress: false }));
       using array = device.from(Int32Array.of(0));
       using gate = hold(queue, program());
       using opened = queue.record();

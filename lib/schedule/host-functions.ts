@@ -1,0 +1,80 @@
+// Runs the functions that callers put in a queue, and finds one that waits for work which is queued behind itself.
+import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
+import { setImmediate } from 'node:timers';
+
+/** One call of a host function. */
+export class HostCall {
+  /** True once the function has ended, and its promise has settled if it returned one. */
+  finished = false;
+  /** Where it was enqueued, so that it sees that caller's `AsyncLocalStorage` stores and not the poller's. */
+  readonly context = new AsyncResource('llvm-offload.HostCall');
+}
+
+/** While a host function is running, this frame ends the asynchronous stack of whatever it awaits. */
+async function awaitHostFunction(run: () => unknown): Promise<void> {
+  await run();
+}
+
+/** The host functions that are running. */
+export class HostFunctions {
+  private readonly storage = new AsyncLocalStorage<HostCall>();
+  private running = 0;
+
+  /** The call that the current code runs for, if any. */
+  get current(): HostCall | undefined {
+    return this.running > 0 ? this.storage.getStore() : undefined;
+  }
+
+  /** Calls `run`, and then `onEnd` with what it threw, if it did. */
+  start(call: HostCall, run: () => unknown, onEnd: (thrown?: { error: unknown }) => void): void {
+    const end = (thrown?: { error: unknown }): void => {
+      call.finished = true;
+      // Tracking the current call slows every promise in the process, so it is off between calls.
+      if (--this.running === 0) this.storage.disable();
+      onEnd(thrown);
+    };
+    this.running++;
+    awaitHostFunction(() => call.context.runInAsyncScope(() => this.storage.run(call, run))).then(
+      () => end(),
+      (error: unknown) => end({ error }),
+    );
+  }
+}
+
+/** True if a host function awaits the result of the running promise callback, directly or through other promises. */
+function isAwaitedByHostFunction(): boolean {
+  // V8 follows that chain of promises to write an asynchronous stack trace, and offers no other way to see it.
+  const limit = Error.stackTraceLimit;
+  Reflect.set(Error, 'stackTraceLimit', Infinity);
+  const { stack } = new Error();
+  Reflect.set(Error, 'stackTraceLimit', limit);
+  return String(stack).includes(awaitHostFunction.name);
+}
+
+/**
+ * A wait that a host function has started, for work that is queued behind that function. It is harmless unless the
+ * function goes on to await it. Each use of the promise is therefore checked, and `onDeadlock` must reject it.
+ */
+export class SelfWait extends Promise<void> {
+  onDeadlock = (): void => {};
+
+  static override get [Symbol.species](): PromiseConstructor {
+    return Promise;
+  }
+
+  override then<Value = void, Reason = never>(
+    onFulfilled?: ((value: void) => Value | PromiseLike<Value>) | null,
+    onRejected?: ((reason: unknown) => Reason | PromiseLike<Reason>) | null,
+  ): Promise<Value | Reason> {
+    const outcome = super.then();
+    // A rejection may come before the next turn, when the caller's handlers are attached to it.
+    outcome.catch(() => {});
+    // By the next turn of the event loop, the promises between this one and its user have all been linked.
+    return new Promise((resolve) => setImmediate(resolve))
+      .then(() => {
+        if (isAwaitedByHostFunction()) this.onDeadlock();
+        return outcome;
+      })
+      .then(onFulfilled, onRejected);
+  }
+}

@@ -1,20 +1,21 @@
 // One call that moves a kernel's arrays to the device, launches it, and moves the results back.
 import type { Allocation } from './memory/allocations';
-import { checkStillAttached, enqueueCopy } from './liboffload/copies';
+import { enqueueCopy } from './liboffload/copies';
+import { checkStillAttached } from './liboffload/copy-routes';
 import { enqueueFill } from './liboffload/fills';
 import { checkKernelOf } from './liboffload/launch-shape';
-import type { QueueRecord } from './liboffload/queues';
 import { type Span, spanAt } from './memory/spans';
 import { refuse, show } from './core/errors';
 import type { ParameterType, PointerType, ValueType } from './core/parameters';
 import { planRegions, type Range, type Region, type Use } from './core/regions';
 import { isTypedArray, scalarOf, type TypedArray } from './core/scalars';
 import type { Arguments } from './runtime/argument-types';
+import { describePointer, fitsPointer, type Slot } from './runtime/arguments';
 import { checkDevice, type Device, deviceOfArray, getDevice } from './runtime/device';
 import { checkNotCloned, DeviceArray } from './runtime/device-array';
-import { Kernel, launcherOf } from './runtime/kernel';
+import { Kernel } from './runtime/kernel';
 import type { Size } from './runtime/launch-size';
-import { describePointer, fitsPointer, type Launcher, type Slot } from './runtime/launcher';
+import type { Launcher } from './runtime/launcher';
 
 /** Something that can be compiled for any device, such as what `kernel()` returns. */
 export interface Compilable<Params extends readonly ParameterType[]> {
@@ -89,12 +90,8 @@ function deviceSpan({ origin }: Region, allocation: Allocation, { start, end }: 
   return { address: allocation.base + BigInt(start - origin), byteLength: end - start, allocation, array: null };
 }
 
-function drain({ timeline }: QueueRecord): Promise<void> {
-  return timeline.done(timeline.submitted);
-}
-
 async function run(kernel: Kernel, args: unknown, size: Size): Promise<void> {
-  const launcher: Launcher = launcherOf(kernel);
+  const launcher: Launcher = Kernel.launcherOf(kernel);
   launcher.checkCount(args);
   const moves: Move[] = [];
   const deviceArgs: unknown[] = [];
@@ -125,16 +122,16 @@ async function run(kernel: Kernel, args: unknown, size: Size): Promise<void> {
     });
     launcher.launch(queue, deviceArgs, size);
     // Nothing is fetched until the kernel is known to have succeeded, so that a failure leaves the arrays as they were.
-    await drain(queue);
+    await queue.done();
     for (const { span, direction } of moves) if (direction !== 'input') checkStillAttached(span, 'an argument');
     regions.forEach((region, index) => {
       for (const range of region.downloads) {
         enqueueCopy(queue, hostSpan(region, range), deviceSpan(region, blocks[index], range));
       }
     });
-    await drain(queue);
+    await queue.done();
   } catch (error) {
-    await drain(queue).catch(() => {});
+    await queue.done().catch(() => {});
     throw error;
   } finally {
     blocks.forEach((block) => scratch.returnBlock(block));
@@ -174,7 +171,7 @@ export async function offload<Params extends readonly ParameterType[]>(
   const hasCount = (['threads', 'groups', 'groupSize'] as const).some((key) => key in given);
   const size = (hasCount ? given : { ...given, groups: 1, groupSize: 1 }) as Size;
   if (kernel instanceof Kernel || typeof kernel?.compile !== 'function') {
-    if (device !== undefined) checkKernelOf(device.record, launcherOf(kernel).kernel);
+    if (device !== undefined) checkKernelOf(device.record, Kernel.launcherOf(kernel).kernel);
     return run(kernel as Kernel, args, size);
   }
   // The caller may reuse its list while the kernel compiles.

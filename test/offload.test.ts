@@ -60,10 +60,32 @@ describeEachDevice('offload', (device) => {
   });
 
   it('keeps the memory behind .data until it has fetched into it', async () => {
-    const pinned = device.allocHost('i32', 1 << 16);
-    const running = offload(kernel('add'), [1, 2, pinned.data]);
+    // Small blocks are handed out again at once, so one that was freed too early would be among `later`.
+    const pinned = device.allocHost('i32', 2);
+    pinned.data.fill(1);
+    const running = offload(kernel('add'), [2, 5, pinned.data], { threads: 2 });
     pinned.dispose();
+    const later = Array.from({ length: 8 }, () => device.allocHost('i32', 2));
+    later.forEach((array) => array.data.fill(-1));
     await expect(running).resolves.toBeUndefined();
+    const seen = later.map((array) => [array.address === pinned.address, ...array.data]);
+    later.forEach((array) => array.dispose());
+    expect(seen).toEqual(Array(8).fill([false, -1, -1]));
+  });
+
+  it('warns once when a kernel that reads its position is given no size', async () => {
+    const emitWarning = jest.spyOn(process, 'emitWarning').mockImplementation(() => {});
+    const compilable = (readsPosition) => ({ readsPosition, compile: async () => kernel('nothing') });
+    const positional = compilable(true);
+    await offload(compilable(false), []);
+    await offload(positional, [], { threads: 1 });
+    const before = emitWarning.mock.calls.length;
+    await offload(positional, []);
+    await offload(positional, []);
+    const { calls } = emitWarning.mock;
+    emitWarning.mockRestore();
+    expect(before).toBe(0);
+    expect(calls).toEqual([[expect.stringMatching(/nothing runs on one thread/), { code: 'LLVM_OFFLOAD_NO_SIZE' }]]);
   });
 
   it('refuses by name what it cannot move', async () => {

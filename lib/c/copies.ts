@@ -5,7 +5,7 @@ import { checkSize, type SizeT } from '../core/numbers';
 import { copyNow, enqueueCopy } from '../liboffload/copies';
 import type { DeviceRecord } from '../liboffload/devices';
 import { enqueueFill, fillNow } from '../liboffload/fills';
-import { type Handle, optionalQueue, recordOf } from '../liboffload/handles';
+import { type Handle, optionalQueue, recordOf } from './handles';
 import { resolveRegistered } from '../memory/registered';
 import {
   checkNonZeroSize,

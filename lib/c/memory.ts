@@ -3,8 +3,8 @@ import * as ol from '../../bindings/constants';
 import { hex, type OffloadError, refuse, show } from '../core/errors';
 import { checkEnumerator, checkList, checkSize, type SizeT } from '../core/numbers';
 import { checkScalar, type Scalar, SCALARS, type TypedArrays } from '../core/scalars';
-import { type Handle, recordOf } from '../liboffload/handles';
-import { liboffload, requireRelease23 } from '../liboffload/library';
+import { type Handle, recordOf } from './handles';
+import { startedLibrary } from '../liboffload/lifecycle';
 import { allocate, allocateAligned, enqueuePrefetch, isFromLiboffload, KINDS } from '../liboffload/memory';
 import type { MemoryKind } from '../memory/allocations';
 import { viewOf } from '../memory/host-memory';
@@ -24,7 +24,7 @@ export function olMemAlloc(Device: Handle, Type: number, Size: SizeT): bigint {
 
 /** The same at an address that is a multiple of `Alignment`, a power of two. Needs LLVM 23. */
 export function olMemAllocAligned(Device: Handle, Type: number, Size: SizeT, Alignment: SizeT): bigint {
-  requireRelease23('olMemAllocAligned');
+  startedLibrary().require('olMemAllocAligned');
   const device = recordOf('device', Device, 'Device');
   const [kind, byteLength] = [kindOf(Type), checkNonZeroSize(Size, 'Size')];
   const alignment = checkSize(Alignment, 'Alignment', 'OL_ERRC_INVALID_ARGUMENT');
@@ -33,7 +33,7 @@ export function olMemAllocAligned(Device: Handle, Type: number, Size: SizeT, Ali
 
 /** Frees an allocation of `olMemAlloc`, once the queued work that uses it is over. */
 export function olMemFree(Address: Memory | null): void {
-  liboffload();
+  startedLibrary();
   const { address, allocation } = spanAt(Address, 'Address');
   const problem = (reason: string): OffloadError =>
     refuse('OL_ERRC_INVALID_ARGUMENT', `Address is ${hex(address)}, which ${reason}`);
@@ -53,7 +53,7 @@ export function olMemPrefetch(
   Sizes: ArrayLike<SizeT> | null,
   Flags: number,
 ): void {
-  requireRelease23('olMemPrefetch');
+  startedLibrary().require('olMemPrefetch');
   const queue = recordOf('queue', Queue, 'Queue');
   const count = checkSize(Count, 'Count');
   const [pointers, sizes] = count === 0 ? [[], []] : [checkList(Mems, 'Mems', count), checkList(Sizes, 'Sizes', count)];

@@ -2,7 +2,7 @@
 import * as ol from '../../bindings/constants';
 import { hex, refuse } from '../core/errors';
 import { checkEnumerator, type SizeT } from '../core/numbers';
-import { type Handle, recordOf } from '../liboffload/handles';
+import { type Handle, recordOf } from './handles';
 import { Registration } from '../liboffload/registrations';
 import { resolveRegistered } from '../memory/registered';
 import { checkNonZeroSize, type Memory, sliceSpan, spanOfHost } from '../memory/spans';

@@ -1,54 +1,46 @@
-// Copies between spans: handed to the driver where it can do them without blocking, and otherwise done by the host.
+// Copies between spans. The driver gets those that it can make without blocking, and the host drives the others.
+import { OL_PLATFORM_BACKEND_AMDGPU } from '../../bindings/constants';
 import { libc } from '../../bindings/libc';
 import { addressOf } from '../../bindings/native';
-import { fail } from '../core/errors';
-import { checkRectangleOverlap, type RectanglePlan, rowOffsets } from '../core/rectangles';
-import type { Allocation } from '../memory/allocations';
-import { type DeviceRecord, hostDevice } from './devices';
-import { call } from './library';
-import { deviceAt } from './memory';
-import type { Label, QueueRecord } from './queues';
+import { checkRectangleOverlap } from '../core/rectangles';
+import { contiguousPlan, piecesOf } from '../core/rows';
 import { checkWritable, type Span } from '../memory/spans';
-import { type HostWork, SLICE_BYTES } from '../schedule/timeline';
+import type { HostWork } from '../schedule/schedule';
+import { costsOf } from './copy-costs';
+import {
+  AMD_MOST_COPY_BYTES,
+  byDriverCalls,
+  checkStillAttached,
+  type Copy,
+  deviceMemoryOf,
+  type Route,
+  SLICE_BYTES,
+  transfer,
+} from './copy-routes';
+import { type DeviceRecord, hostOf } from './devices';
+import { deviceAt } from './memory';
+import { packedRoute } from './packed-copies';
+import type { Label, QueueRecord } from './queues';
+import { ringOf, type Slot } from './ring';
 
-/** The most rows that go to the driver at once. Each is a call, and NVIDIA's blocks at about a thousand pending. */
-const MOST_ROWS = 512;
-
-function wholeOf({ byteLength }: Span): RectanglePlan {
-  return { rowBytes: byteLength, rowCount: byteLength === 0 ? 0 : 1, destinationStart: 0, sourceStart: 0, axes: [] };
-}
-
-/** Refuses what must not be copied, and says whether there is anything to do. */
-function checkCopy(destination: Span, source: Span, plan: RectanglePlan): boolean {
+/** Refuses what must not be copied, and returns true if there are bytes to move. */
+function checkCopy({ destination, source, plan }: Copy): boolean {
   checkWritable(destination, 'the destination');
-  const ontoItself = checkRectangleOverlap(
-    plan,
-    Number(source.address - destination.address),
-    'OL_ERRC_INVALID_ARGUMENT',
-  );
-  return plan.rowCount > 0 && !ontoItself;
+  const shift = Number(source.address - destination.address);
+  return !checkRectangleOverlap(plan, shift, 'OL_ERRC_INVALID_ARGUMENT') && plan.rowCount > 0;
 }
 
-/** The block, if only a driver can reach it. */
-function onDevice({ allocation }: Span): Allocation | null {
-  return allocation === null || allocation.kind === 'host' || allocation.location.device?.isHost ? null : allocation;
-}
-
-export function checkStillAttached({ array }: Span, name: string): void {
-  if (array?.byteLength !== 0) return;
-  throw fail('OL_ERRC_INVALID_ARGUMENT', `the buffer of ${name} was transferred while work on it was queued`);
-}
-
+/** Copies contiguous bytes between any two kinds of memory, and blocks until they have arrived. */
 function copyRange(destination: Span, to: bigint, source: Span, from: bigint, byteLength: number): void {
-  const [written, read] = [onDevice(destination), onDevice(source)];
+  const [written, read] = [deviceMemoryOf(destination), deviceMemoryOf(source)];
   if (read === null) {
     if (written === null) return libc().memmove(to, from, byteLength);
     return written.allocator.upload(written, to, from, byteLength);
   }
   if (written === null) return read.allocator.download(read, to, from, byteLength);
-  const [toDevice, fromDevice] = [written.location.device, read.location.device];
+  const [toDevice, fromDevice] = [deviceAt(written.location), deviceAt(read.location)];
   if (toDevice !== null && toDevice.platform === fromDevice?.platform) {
-    return call('olMemcpy', null, to, toDevice.handle, from, fromDevice.handle, byteLength);
+    return toDevice.library.call('olMemcpy', null, to, toDevice.handle, from, fromDevice.handle, byteLength);
   }
   const relay = new Uint8Array(Math.min(byteLength, SLICE_BYTES));
   for (let done = 0; done < byteLength; done += relay.length) {
@@ -58,76 +50,93 @@ function copyRange(destination: Span, to: bigint, source: Span, from: bigint, by
   }
 }
 
-function* copyOnHost(destination: Span, source: Span, plan: RectanglePlan): HostWork {
-  for (let row = 0; row < plan.rowCount; row++) {
-    const [to, from] = rowOffsets(plan, row);
-    for (let done = 0; done < plan.rowBytes; done += SLICE_BYTES) {
-      if (row + done > 0) yield;
+/** The device to name for this side of a queued copy, or null if the driver would block on it, or not know it. */
+function queuedSide({ allocation }: Span, queueDevice: DeviceRecord): DeviceRecord | null {
+  const device = allocation && deviceAt(allocation.location);
+  if (device?.platform !== queueDevice.platform) return null;
+  return allocation?.kind === 'host' ? hostOf(device) : device;
+}
+
+/** The route that leaves the copy to the queue's driver, or null if that cannot take it without blocking. */
+function byDriver(device: DeviceRecord, { destination, source, plan }: Copy): Route | null {
+  const [to, from] = [queuedSide(destination, device), queuedSide(source, device)];
+  // The library drives a copy from its source's device, or else its destination's, and takes the queue for that one's.
+  const driver = from?.isHost ? to : from;
+  if (to === null || from === null || driver !== device || driver.isHost) return null;
+  const usesOwnPinned = [destination, source].some(
+    ({ allocation }) => allocation?.kind === 'host' && allocation.location === device.location,
+  );
+  const mustCut = device.platform.backend === OL_PLATFORM_BACKEND_AMDGPU && !usesOwnPinned;
+  const pieces = piecesOf(plan, mustCut ? AMD_MOST_COPY_BYTES : plan.rowBytes);
+  return byDriverCalls(device, pieces.count, (queue, index) => {
+    const [toOffset, fromOffset, byteLength] = pieces.at(index);
+    const [toAddress, fromAddress] = [destination.address + BigInt(toOffset), source.address + BigInt(fromOffset)];
+    device.library.call('olMemcpy', queue, toAddress, to.handle, fromAddress, from.handle, byteLength);
+  });
+}
+
+/** The route between a device and ordinary memory through the ring of pinned buffers, or null where that only loses. */
+function byStaging({ destination, source, plan }: Copy): Route | null {
+  const [written, read] = [deviceMemoryOf(destination), deviceMemoryOf(source)];
+  const memory = written === null ? read : read === null ? written : null;
+  const device = memory && deviceAt(memory.location);
+  if (device === null || plan.rowBytes < costsOf(device).leastStagedBytes || !ringOf(device).reserve()) return null;
+  const pieces = piecesOf(plan, Math.min(costsOf(device).chunkBytes, SLICE_BYTES));
+  const chunk = function* (slot: Slot, index: number): HostWork {
+    const [toOffset, fromOffset, byteLength] = pieces.at(index);
+    const [to, from] = [destination.address + BigInt(toOffset), source.address + BigInt(fromOffset)];
+    const pinned = slot.buffer.allocation.base;
+    if (written === null) {
+      yield* transfer(slot, device, 'source', from, byteLength);
+      checkStillAttached(destination, 'the destination');
+      libc().memmove(to, pinned, byteLength);
+    } else {
+      checkStillAttached(source, 'the source');
+      libc().memmove(pinned, from, byteLength);
+      yield* transfer(slot, device, 'destination', to, byteLength);
+    }
+  };
+  return { step: () => ({ kind: 'host', work: ringOf(device).run(pieces.count, chunk) }) };
+}
+
+/** The route that always works: blocking calls, each short enough not to hold the event loop up. */
+function bySlices({ destination, source, plan }: Copy): Route {
+  const pieces = piecesOf(plan, SLICE_BYTES);
+  function* work(): HostWork {
+    for (let index = 0; index < pieces.count; index++) {
+      if (index > 0) yield;
       checkStillAttached(destination, 'the destination');
       checkStillAttached(source, 'the source');
-      const [toAddress, fromAddress] = [destination.address + BigInt(to + done), source.address + BigInt(from + done)];
-      copyRange(destination, toAddress, source, fromAddress, Math.min(SLICE_BYTES, plan.rowBytes - done));
+      const [to, from, byteLength] = pieces.at(index);
+      copyRange(destination, destination.address + BigInt(to), source, source.address + BigInt(from), byteLength);
     }
   }
+  return { step: () => ({ kind: 'host', work: work() }) };
 }
 
-function* copyInBatches(
-  queue: QueueRecord,
-  plan: RectanglePlan,
-  issueRows: (first: number, count: number) => void,
-): HostWork {
-  const count = Math.min(Math.ceil(SLICE_BYTES / plan.rowBytes), MOST_ROWS);
-  for (let first = 0; first < plan.rowCount; first += count) {
-    if (first > 0) yield;
-    try {
-      issueRows(first, count);
-    } finally {
-      call('olSyncQueue', queue.handle);
-    }
-  }
-}
-
-/** The device to name for this side of a queued copy, or null if the queue's driver would block on it, or not know it. */
-function queuedSide({ allocation }: Span, queue: QueueRecord): DeviceRecord | null {
-  const device = allocation && deviceAt(allocation.location);
-  if (device?.platform !== queue.device.platform) return null;
-  return allocation?.kind === 'host' ? hostDevice() : device;
-}
-
-function labelOf(destination: Span, source: Span, { rowBytes, rowCount }: RectanglePlan): Label {
-  const [to, from] = [destination, source].map((span) => (onDevice(span) === null ? 'host' : 'device'));
-  return { name: `copy ${from} to ${to}`, category: 'copy', details: { bytes: rowBytes * rowCount } };
+function labelOf({ destination, source, plan }: Copy): Label {
+  const [to, from] = [destination, source].map((span) => (deviceMemoryOf(span) === null ? 'host' : 'device'));
+  return { name: `copy ${from} to ${to}`, category: 'copy', details: { bytes: plan.rowBytes * plan.rowCount } };
 }
 
 /** Enqueues a copy of equally long spans, or of a rectangle in them. */
-export function enqueueCopy(queue: QueueRecord, destination: Span, source: Span, plan = wholeOf(source)): void {
-  if (!checkCopy(destination, source, plan)) return;
-  const [to, from] = [queuedSide(destination, queue), queuedSide(source, queue)];
-  const used = [destination.allocation, source.allocation];
-  const label = (): Label => labelOf(destination, source, plan);
-  // The library drives a copy from its source's device, or else its destination's, and takes the queue for that one's.
-  const driver = from?.isHost ? to : from;
-  if (to === null || from === null || driver !== queue.device || driver.isHost) {
-    return queue.submit({ kind: 'host', work: copyOnHost(destination, source, plan) }, used, label);
-  }
-  const issueRows = (first: number, count: number): void => {
-    for (let row = first; row < Math.min(first + count, plan.rowCount); row++) {
-      const [toOffset, fromOffset] = rowOffsets(plan, row);
-      const [toAddress, fromAddress] = [destination.address + BigInt(toOffset), source.address + BigInt(fromOffset)];
-      call('olMemcpy', queue.handle, toAddress, to.handle, fromAddress, from.handle, plan.rowBytes);
-    }
-  };
-  if (plan.rowCount <= MOST_ROWS)
-    return queue.submit({ kind: 'device', issue: () => issueRows(0, MOST_ROWS) }, used, label);
-  queue.submit({ kind: 'host', work: copyInBatches(queue, plan, issueRows) }, used, label);
+export function enqueueCopy(
+  queue: QueueRecord,
+  destination: Span,
+  source: Span,
+  plan = contiguousPlan(source.byteLength),
+): void {
+  const copy = { destination, source, plan };
+  if (!checkCopy(copy)) return;
+  const route = packedRoute(queue.device, copy) ?? byDriver(queue.device, copy) ?? byStaging(copy) ?? bySlices(copy);
+  const uses = [destination.allocation, source.allocation, ...(route.uses ?? [])];
+  queue.submit(route.step(queue.handle), uses, () => labelOf(copy));
 }
 
-/** Copies equally long spans, after the queues' work on both. */
+/** Copies equally long spans after the queues' work on both, and blocks until that is over. */
 export function copyNow(destination: Span, source: Span): void {
-  const needed = checkCopy(destination, source, wholeOf(source));
+  const hasBytes = checkCopy({ destination, source, plan: contiguousPlan(source.byteLength) });
   destination.allocation?.finishUses();
   source.allocation?.finishUses();
-  if (needed) copyRange(destination, destination.address, source, source.address, source.byteLength);
+  if (hasBytes) copyRange(destination, destination.address, source, source.address, source.byteLength);
 }
-
-export { olMemcpy } from '../c/copies';

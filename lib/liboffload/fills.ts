@@ -1,12 +1,22 @@
+// Filling a span with copies of a pattern.
 import { OL_PLATFORM_BACKEND_AMDGPU } from '../../bindings/constants';
 import { libc } from '../../bindings/libc';
 import { refuse } from '../core/errors';
-import { checkStillAttached } from './copies';
-import { call } from './library';
+import { checkWritable, isHostAddressable, type Span } from '../memory/spans';
+import type { HostWork } from '../schedule/schedule';
+import { AMD_MOST_COPY_BYTES, byDriverCalls, checkStillAttached, SLICE_BYTES } from './copy-routes';
 import { deviceAt } from './memory';
 import { type Label, onQueue, type QueueRecord } from './queues';
-import { checkWritable, isHostAddressable, type Span } from '../memory/spans';
-import { type HostWork, SLICE_BYTES } from '../schedule/timeline';
+
+/** One call to the driver. It fills a range with a pattern, or copies into it from an offset that is filled already. */
+interface FillCall {
+  readonly offset: number;
+  readonly byteLength: number;
+  readonly from: Uint8Array | number;
+}
+
+/** How much of a fill AMD's plugin may build on the host. */
+const AMD_MOST_BUILT_BYTES = 16 << 10;
 
 function* fillOnHost(destination: Span, pattern: Uint8Array): HostWork {
   const { address, byteLength } = destination;
@@ -27,24 +37,40 @@ function shortestPeriod(pattern: Uint8Array): Uint8Array {
   return pattern.subarray(0, [1, 2, 4].find(repeats));
 }
 
-/** Fills that the drivers can do: an offset, a pattern and a length each. */
-function alignedFills(address: bigint, byteLength: number, period: Uint8Array): [number, Uint8Array, number][] {
-  // CUDA stores the widest words that divide the pattern, and AMD 4 bytes wherever the length allows. Both need those
-  // words aligned, so the odd ends are filled apart.
-  const widens = period.length < 3 && byteLength % 4 === 0 && address % 4n !== 0n;
-  const pattern = widens ? Buffer.alloc(4, period) : period;
+/** Both vendors store words of up to 4 bytes, which must be aligned. So the odd ends of a range are filled apart. */
+function alignedFills(address: bigint, byteLength: number, period: Uint8Array): FillCall[] {
+  const pattern = period.length < 3 ? Buffer.alloc(4, period) : period;
   const word = Math.min(pattern.length & -pattern.length, 4);
-  const head = (word - Number(address % BigInt(word))) % word;
-  if (head === 0) return [[0, pattern, byteLength]];
-  const [start, rest] = [pattern.subarray(0, head), pattern.subarray(head)];
+  const head = Math.min((word - Number(address % BigInt(word))) % word, byteLength);
+  const rotated = Buffer.concat([pattern.subarray(head), pattern.subarray(0, head)]);
+  const tail = (byteLength - head) % pattern.length;
   return [
-    [0, start, start.length],
-    [head, Buffer.concat([rest, start]), byteLength - pattern.length],
-    [byteLength - rest.length, rest, rest.length],
-  ];
+    { offset: 0, byteLength: head, from: pattern.subarray(0, head) },
+    { offset: head, byteLength: byteLength - head - tail, from: rotated },
+    { offset: byteLength - tail, byteLength: tail, from: rotated.subarray(0, tail) },
+  ].filter((call) => call.byteLength > 0);
 }
 
-/** The destination is a whole number of patterns long, and the pattern is the caller's to give away. */
+/**
+ * Unless a pattern has 4 bytes, AMD's plugin builds the whole fill in pinned memory while its caller waits. So it is
+ * given only the start, and the device copies that to the rest.
+ */
+function withoutBuildingOnHost(call: FillCall): FillCall[] {
+  const { offset, byteLength } = call;
+  const { length } = call.from as Uint8Array;
+  if (length === 4) return [call];
+  const wholePatterns = (most: number): number => Math.max(most - (most % length), length);
+  let filled = Math.min(wholePatterns(AMD_MOST_BUILT_BYTES), byteLength);
+  const calls = [{ ...call, byteLength: filled }];
+  while (filled < byteLength) {
+    const part = Math.min(filled, wholePatterns(AMD_MOST_COPY_BYTES), byteLength - filled);
+    calls.push({ offset: offset + filled, byteLength: part, from: offset });
+    filled += part;
+  }
+  return calls;
+}
+
+/** Enqueues a fill. The destination is a whole number of patterns long, and the caller must not change the pattern. */
 export function enqueueFill(queue: QueueRecord, destination: Span, pattern: Uint8Array): void {
   checkWritable(destination, 'the destination');
   const { allocation, address, byteLength } = destination;
@@ -60,16 +86,19 @@ export function enqueueFill(queue: QueueRecord, destination: Span, pattern: Uint
   if (!onQueueDevice || allocation.kind === 'host') {
     return queue.submit({ kind: 'host', work: fillOnHost(destination, pattern) }, [allocation], label);
   }
-  const fills = alignedFills(address, byteLength, shortestPeriod(pattern));
-  const issue = (): void => {
-    for (const [offset, bytes, length] of fills) {
-      if (length > 0) call('olMemFill', queue.handle, address + BigInt(offset), bytes.length, bytes, length);
-    }
-  };
-  queue.submit({ kind: 'device', issue }, [allocation], label);
+  const { device } = queue;
+  const isAmd = device.platform.backend === OL_PLATFORM_BACKEND_AMDGPU;
+  const aligned = alignedFills(address, byteLength, shortestPeriod(pattern));
+  const calls = isAmd ? aligned.flatMap(withoutBuildingOnHost) : aligned;
+  const route = byDriverCalls(device, calls.length, (handle, index) => {
+    const { offset, byteLength: length, from } = calls[index];
+    const to = address + BigInt(offset);
+    if (typeof from !== 'number') device.library.call('olMemFill', handle, to, from.length, from, length);
+    else device.library.call('olMemcpy', handle, to, device.handle, address + BigInt(from), device.handle, length);
+  });
+  queue.submit(route.step(queue.handle), [allocation], label);
   // AMD's plugin may read a pattern only when the fill runs, so there the patterns are kept alive until then.
-  if (queue.device.platform.backend !== OL_PLATFORM_BACKEND_AMDGPU) return;
-  queue.timeline.whenReached(queue.timeline.submitted, () => void fills.splice(0));
+  if (isAmd) queue.schedule.whenReached(queue.schedule.submitted, () => void calls.splice(0));
 }
 
 /** Fills a span after the queues' work on it, and blocks until that is over. */
@@ -83,5 +112,3 @@ export function fillNow(destination: Span, pattern: Uint8Array): void {
   }
   for (const work = fillOnHost(destination, pattern); work.next().done !== true;);
 }
-
-export { olMemFill } from '../c/copies';

@@ -1,23 +1,27 @@
 // Allocating and freeing memory through liboffload.
 import { fail, OffloadError, refuse } from '../core/errors';
+import { settings } from '../core/settings';
 import {
   Allocation,
   type Allocator,
   describeLiveMemory,
+  ledger,
   type Location,
   type MemoryKind,
   reclaimMemory,
 } from '../memory/allocations';
 import { finishReleases, lingeringResources, type Resource } from '../memory/resource';
 import type { Span } from '../memory/spans';
-import { checkDeviceCanWork, type DeviceRecord, hostDevice } from './devices';
-import { call, callForWord } from './library';
+import { checkDeviceCanWork, type DeviceRecord, hostOf } from './devices';
 import type { QueueRecord } from './queues';
+import { MOST_PART_BYTES, Slabs } from './slabs';
 
 /** The kinds of memory, indexed by `ol_alloc_type_t`. */
 export const KINDS: readonly MemoryKind[] = ['host', 'device', 'managed'];
 /** A loop that allocates, launches and disposes faster than the device works is slowed down at this many blocks. */
 const MOST_LINGERING = 1024;
+/** Until this many allocations are live, each is one of the library's own. */
+const LIVE_BEFORE_SLABS = 8192;
 /** What malloc promises. A host device ignores a request for more. */
 const HOST_ALIGNMENT = 16;
 
@@ -26,32 +30,50 @@ export function deviceAt(location: Location): DeviceRecord | null {
   return location.device as DeviceRecord | null;
 }
 
-const deviceOf = ({ location }: Allocation): bigint => (deviceAt(location) as DeviceRecord).handle;
+/** Keeps one value for each device, made when it is first asked for. A shutdown ends it with the device's record. */
+export function perDevice<Value>(make: (device: DeviceRecord) => Value): (device: DeviceRecord) => Value {
+  const values = new WeakMap<DeviceRecord, Value>();
+  return (device) => {
+    if (!values.has(device)) values.set(device, make(device));
+    return values.get(device) as Value;
+  };
+}
+
+const deviceOf = ({ location }: Allocation): DeviceRecord => deviceAt(location) as DeviceRecord;
 
 /** For memory that liboffload can reach but did not allocate. */
 export const borrowed: Allocator = {
   freedBy: null,
   free: (allocation) => allocation.container?.unhold(),
-  upload: (allocation, address, host, byteLength) =>
-    call('olMemcpy', null, address, deviceOf(allocation), host, hostDevice().handle, byteLength),
-  download: (allocation, host, address, byteLength) =>
-    call('olMemcpy', null, host, hostDevice().handle, address, deviceOf(allocation), byteLength),
+  upload(allocation, address, host, byteLength) {
+    const device = deviceOf(allocation);
+    device.library.call('olMemcpy', null, address, device.handle, host, hostOf(device).handle, byteLength);
+  },
+  download(allocation, host, address, byteLength) {
+    const device = deviceOf(allocation);
+    device.library.call('olMemcpy', null, host, hostOf(device).handle, address, device.handle, byteLength);
+  },
 };
 
-const owned: Allocator = { ...borrowed, freedBy: 'olMemFree', free: ({ base }) => call('olMemFree', base) };
+const owned: Allocator = {
+  ...borrowed,
+  freedBy: 'olMemFree',
+  free: (allocation) => deviceOf(allocation).library.call('olMemFree', allocation.base),
+};
 
 /** Whether a resource is memory that liboffload allocated, and that its shutdown therefore frees. */
 export function isFromLiboffload(resource: Resource): boolean {
-  return resource instanceof Allocation && resource.allocator === owned;
+  return resource instanceof Allocation && resource.allocator.freedBy === owned.freedBy;
 }
 
 /** The address, or why there is no memory for it. */
-function tryAllocate(device: DeviceRecord, type: number, byteLength: number, alignment?: number): bigint | string {
+function tryAllocate(device: DeviceRecord, kind: MemoryKind, byteLength: number, alignment?: number): bigint | string {
+  const type = KINDS.indexOf(kind);
   try {
     const address =
       alignment === undefined
-        ? callForWord('olMemAlloc', device.handle, type, byteLength)
-        : callForWord('olMemAllocAligned', device.handle, type, byteLength, alignment);
+        ? device.library.callForWord('olMemAlloc', device.handle, type, byteLength)
+        : device.library.callForWord('olMemAllocAligned', device.handle, type, byteLength, alignment);
     return address === 0n ? 'out of memory' : address;
   } catch (error) {
     const isShortage = (failure: OffloadError): boolean =>
@@ -61,15 +83,39 @@ function tryAllocate(device: DeviceRecord, type: number, byteLength: number, ali
   }
 }
 
+/** A device's slabs, indexed like `KINDS`. */
+const slabsOf = perDevice((device) =>
+  KINDS.map(
+    (kind) =>
+      new Slabs({
+        allocate(byteLength) {
+          const result = tryAllocate(device, kind, byteLength);
+          return typeof result === 'bigint' ? result : null;
+        },
+        free: (base) => device.library.call('olMemFree', base),
+      }),
+  ),
+);
+
+/** A part of a slab, or null if the array should have an allocation of its own. */
+function allocatePart(device: DeviceRecord, kind: MemoryKind, byteLength: number): Allocation | null {
+  // The emulator's checker knows the bounds of whole allocations only.
+  if (ledger.live.size < LIVE_BEFORE_SLABS || byteLength > MOST_PART_BYTES || settings.check) return null;
+  const part = slabsOf(device)[KINDS.indexOf(kind)].take(byteLength);
+  return part && new Allocation(part.address, byteLength, kind, device.location, { ...owned, free: part.free });
+}
+
 /** A new allocation. If memory is short, it first frees what is pooled or disposed. */
 export function allocate(device: DeviceRecord, kind: MemoryKind, byteLength: number, alignment?: number): Allocation {
   checkDeviceCanWork(device, 'allocating');
   if (byteLength === 0) return new Allocation(0n, 0, kind, device.location, owned);
   if (lingeringResources().size > MOST_LINGERING) finishReleases(MOST_LINGERING / 2);
-  let result = tryAllocate(device, KINDS.indexOf(kind), byteLength, alignment);
+  const part = alignment === undefined ? allocatePart(device, kind, byteLength) : null;
+  if (part !== null) return part;
+  let result = tryAllocate(device, kind, byteLength, alignment);
   if (typeof result === 'string') {
     reclaimMemory();
-    result = tryAllocate(device, KINDS.indexOf(kind), byteLength, alignment);
+    result = tryAllocate(device, kind, byteLength, alignment);
   }
   if (typeof result === 'bigint') return new Allocation(result, byteLength, kind, device.location, owned);
   throw fail(
@@ -107,10 +153,11 @@ export function enqueuePrefetch(queue: QueueRecord, ranges: readonly Span[], fla
   const addresses = BigUint64Array.from(spans, (span) => span.address);
   const lengths = BigUint64Array.from(spans, (span) => BigInt(span.byteLength));
   queue.submit(
-    { kind: 'device', issue: () => call('olMemPrefetch', queue.handle, spans.length, addresses, lengths, flags) },
+    {
+      kind: 'device',
+      issue: () => queue.device.library.call('olMemPrefetch', queue.handle, spans.length, addresses, lengths, flags),
+    },
     spans.map((span) => span.allocation),
     () => ({ name: 'prefetch', category: 'copy' }),
   );
 }
-
-export { olMemAlloc, olMemAllocAligned, olMemFree, olMemPrefetch, view } from '../c/memory';

@@ -7,9 +7,7 @@ import { addRegisteredArray } from '../memory/registered';
 import { Resource } from '../memory/resource';
 import { checkNonZeroSize, type Span } from '../memory/spans';
 import { checkDeviceCanWork, type DeviceRecord } from './devices';
-import { call, callForWord } from './library';
-
-export { resolveRegistered } from '../memory/registered';
+import { perDevice } from './memory';
 
 /** A range as the library counts it: registering a part of it adds a user, and it ends with its last user. */
 interface RegisteredRange extends AddressRange {
@@ -17,11 +15,12 @@ interface RegisteredRange extends AddressRange {
   readonly users: Map<bigint, Registration[]>;
 }
 
+const rangesOf = perDevice(() => new DisjointRanges<RegisteredRange>());
+
 /** One registration of host memory. It keeps the memory alive. */
 export class Registration extends Resource {
   /** The registrations that have not been released. */
   static readonly live = new Set<Registration>();
-  private static readonly ranges = new WeakMap<DeviceRecord, DisjointRanges<RegisteredRange>>();
 
   /** The address by which the device knows the memory. */
   readonly pinnedAddress: bigint;
@@ -43,7 +42,7 @@ export class Registration extends Resource {
     const { address, byteLength } = span;
     checkDeviceCanWork(device, 'registering memory');
     checkNonZeroSize(byteLength, 'the size to register');
-    const ranges = Registration.rangesOf(device);
+    const ranges = rangesOf(device);
     const own = { base: address, byteLength, users: new Map<bigint, Registration[]>() };
     const range = (this.range = ranges.firstOverlapping(own) ?? own);
     if (address < range.base || endOf(own) > endOf(range)) {
@@ -54,7 +53,7 @@ export class Registration extends Resource {
     }
     this.isKnownToDriver = isMainThread || span.array === null;
     this.pinnedAddress = this.isKnownToDriver
-      ? callForWord('olMemRegister', device.handle, address, byteLength, flags)
+      ? device.library.callForWord('olMemRegister', device.handle, address, byteLength, flags)
       : address;
     if (range === own) ranges.add(range);
     if (range.users.get(address)?.push(this) === undefined) range.users.set(address, [this]);
@@ -65,7 +64,7 @@ export class Registration extends Resource {
 
   /** The latest registration that starts at `address`, or else one that holds it under either of its addresses. */
   static at(device: DeviceRecord, address: bigint): Registration | undefined {
-    const range = Registration.rangesOf(device).firstOverlapping({ base: address, byteLength: 1 });
+    const range = rangesOf(device).firstOverlapping({ base: address, byteLength: 1 });
     const exact = range?.users.get(address)?.at(-1);
     if (exact !== undefined) return exact;
     const holds = ({ span, pinnedAddress }: Registration): boolean =>
@@ -74,24 +73,20 @@ export class Registration extends Resource {
     return candidates.findLast((each) => each.device === device && holds(each));
   }
 
-  private static rangesOf(device: DeviceRecord): DisjointRanges<RegisteredRange> {
-    if (!Registration.ranges.has(device)) Registration.ranges.set(device, new DisjointRanges());
-    return Registration.ranges.get(device) as DisjointRanges<RegisteredRange>;
-  }
-
   protected forget(): void {
     const { range, span } = this;
     const users = range.users.get(span.address) as Registration[];
     users.splice(users.lastIndexOf(this), 1);
     if (users.length === 0) range.users.delete(span.address);
-    if (range.users.size === 0) Registration.rangesOf(this.device).delete(range);
+    if (range.users.size === 0) rangesOf(this.device).delete(range);
     this.forgetAddresses();
     Registration.live.delete(this);
   }
 
   protected destroy(): void {
     try {
-      if (this.isKnownToDriver) call('olMemUnregister', this.device.handle, this.span.address, this.unregisterFlags);
+      if (this.isKnownToDriver)
+        this.device.library.call('olMemUnregister', this.device.handle, this.span.address, this.unregisterFlags);
     } finally {
       this.span.allocation?.unhold();
     }
@@ -102,5 +97,3 @@ export class Registration extends Resource {
 export function liveRegistrations(): Registration[] {
   return [...Registration.live];
 }
-
-export { olMemRegister, olMemUnregister } from '../c/registrations';

@@ -124,7 +124,9 @@ export function reclaimMemory(): void {
 
 /** What still takes up a device's memory, for the message of a failed allocation. */
 export function describeLiveMemory(location: Location): string {
-  const owned = liveAllocations().filter((each) => each.location === location && each.allocator.freedBy !== null);
+  const owned = liveAllocations().filter(
+    (each) => each.location === location && !each.internal && each.allocator.freedBy !== null,
+  );
   const bytes = owned.reduce((sum, each) => sum + each.byteLength, 0);
   const arrays = owned.length === 1 ? '1 live array holds' : `${owned.length} live arrays hold`;
   return `${arrays} ${bytes} bytes there; dispose those that are no longer needed`;

@@ -1,4 +1,4 @@
-import type { Timeline } from '../schedule/timeline';
+import type { Schedule } from '../schedule/schedule';
 
 /**
  * Something native that queued work may use. Releasing it ends its use by callers at once,
@@ -13,9 +13,9 @@ export abstract class Resource {
   internal = false;
   private holds = 0;
   // Nearly everything is used by one queue at a time, and a launch must not allocate, so the latest use has fields.
-  private latestTimeline: Timeline | null = null;
+  private latestSchedule: Schedule | null = null;
   private latestPosition = 0;
-  private otherUses: Map<Timeline, number> | null = null;
+  private otherUses: Map<Schedule, number> | null = null;
 
   /** Makes it unreachable for callers. */
   protected abstract forget(): void;
@@ -27,8 +27,8 @@ export abstract class Resource {
   }
 
   /** Notes that a queue's operation uses it. Each queue numbers its operations, and `position` is that number. */
-  use(timeline: Timeline, position: number): void {
-    if (this.latestTimeline !== timeline) this.changeTimeline(timeline);
+  use(schedule: Schedule, position: number): void {
+    if (this.latestSchedule !== schedule) this.changeSchedule(schedule);
     this.latestPosition = position;
   }
 
@@ -53,10 +53,10 @@ export abstract class Resource {
     this.released = true;
     this.hold();
     this.forget();
-    for (const [timeline, position] of this.uses()) {
-      if (timeline.hasReached(position)) continue;
+    for (const [schedule, position] of this.uses()) {
+      if (schedule.hasReached(position)) continue;
       this.hold();
-      timeline.whenReached(position, () => this.unhold());
+      schedule.whenReached(position, () => this.unhold());
     }
     if (this.holds > 1) Resource.lingering.add(this);
     this.unhold();
@@ -64,28 +64,28 @@ export abstract class Resource {
 
   /** Blocks until the queues' work on it is over, and throws that work's failure. */
   finishUses(): void {
-    if (this.latestTimeline === null) return;
+    if (this.latestSchedule === null) return;
     const uses = this.uses();
-    for (const [timeline, position] of uses) timeline.checkCanBlock(position);
-    for (const [timeline, position] of uses) timeline.syncForCopy(position);
-    this.latestTimeline = this.otherUses = null;
+    for (const [schedule, position] of uses) schedule.checkCanBlock(position);
+    for (const [schedule, position] of uses) schedule.syncForCopy(position);
+    this.latestSchedule = this.otherUses = null;
   }
 
   /** Blocks until the queues' work on it is over, unless a host function stands in the way. */
   awaitUses(): void {
-    for (const [timeline, position] of this.uses()) if (timeline.canBlock(position)) timeline.block(position);
+    for (const [schedule, position] of this.uses()) if (schedule.canBlock(position)) schedule.block(position);
   }
 
-  private uses(): [Timeline, number][] {
-    return this.latestTimeline === null ? [] : [[this.latestTimeline, this.latestPosition], ...(this.otherUses ?? [])];
+  private uses(): [Schedule, number][] {
+    return this.latestSchedule === null ? [] : [[this.latestSchedule, this.latestPosition], ...(this.otherUses ?? [])];
   }
 
-  private changeTimeline(timeline: Timeline): void {
-    const previous = this.latestTimeline;
-    this.latestTimeline = timeline;
+  private changeSchedule(schedule: Schedule): void {
+    const previous = this.latestSchedule;
+    this.latestSchedule = schedule;
     if (previous === null) return;
-    const others = (this.otherUses ??= new Map<Timeline, number>());
-    others.set(previous, this.latestPosition).delete(timeline);
+    const others = (this.otherUses ??= new Map<Schedule, number>());
+    others.set(previous, this.latestPosition).delete(schedule);
     // Dropping finished uses only at powers of two keeps the cost constant when many queues share one array.
     if (others.size < 8 || (others.size & (others.size - 1)) !== 0) return;
     for (const [other, position] of others) if (other.isSettled(position)) others.delete(other);

@@ -98,11 +98,6 @@ export class DeviceArray<T extends ElementType = Scalar> implements Disposable {
     throw notShareable('the array', 'OL_ERRC_INVALID_ARGUMENT');
   }
 
-  /** @internal */
-  get addressWords(): readonly [low: number, high: number] {
-    return [Number(BigInt.asIntN(32, this.address)), Number(BigInt.asIntN(32, this.address >> 32n))];
-  }
-
   /** Its address, as `llvm-offload/c` takes it. */
   get handle(): bigint {
     return this.address;

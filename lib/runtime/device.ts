@@ -1,9 +1,9 @@
 import { Allocation } from '../memory/allocations';
-import { listDevices, type DeviceRecord, targetOf } from '../liboffload/devices';
+import type { DeviceRecord } from '../liboffload/devices';
 import { hasGpu, noSuchDevice } from '../emulator/choose-driver';
-import { notA } from '../liboffload/handles';
+import { notA } from '../liboffload/handle-kinds';
 import { canReach } from '../liboffload/launch';
-import { startForObjects } from '../liboffload/lifecycle';
+import { listDevices, startForObjects } from '../liboffload/lifecycle';
 import { allocate, borrowed } from '../liboffload/memory';
 import { ProgramRecord } from '../liboffload/programs';
 import { QueueRecord } from '../liboffload/queues';
@@ -21,7 +21,7 @@ import { checkRecord } from './ownership';
 import { Program } from './program';
 import { Queue } from './queue';
 import { RegisteredMemory } from './registered-memory';
-import { Scratch } from './scratch';
+import { type Scratch, scratchOf } from './scratch';
 import { wrapAddress } from './wrap';
 
 /** A GPU, or one of the emulator's two devices. There is one object for each, from `getDevice` or `getDevices`. */
@@ -29,7 +29,6 @@ export class Device {
   /** @internal */
   readonly record: DeviceRecord;
   #info: DeviceInfo | undefined;
-  #scratch: Scratch | undefined;
 
   /** @internal */
   constructor(record: DeviceRecord) {
@@ -60,12 +59,12 @@ export class Device {
 
   /** @internal The queues and memory that calls such as `offload` borrow. */
   get scratch(): Scratch {
-    return (this.#scratch ??= new Scratch(this.record, this.info.globalMemSize));
+    return scratchOf(this.record);
   }
 
   /** What `compileImage` must build for it: `sm_90`, `gfx90a`, `emulator` and so on. */
   get target(): string {
-    return targetOf(this.record);
+    return this.record.target();
   }
 
   /**

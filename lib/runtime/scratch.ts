@@ -1,20 +1,16 @@
-// The queues and the device memory that offload() borrows for the length of a call.
+// The queues and the device memory that the package's own work, such as offload(), borrows for the length of a call.
+import { OL_DEVICE_INFO_GLOBAL_MEM_SIZE } from '../../bindings/constants';
 import { type Allocation, onMemoryPressure } from '../memory/allocations';
-import type { DeviceRecord } from '../liboffload/devices';
-import { allocate } from '../liboffload/memory';
+import { type DeviceRecord, tryAsk } from '../liboffload/devices';
+import { allocate, perDevice } from '../liboffload/memory';
 import { QueueRecord } from '../liboffload/queues';
+import { sizeClass } from '../liboffload/slabs';
 import { settings } from '../core/settings';
 
 const MOST_BLOCKS = 64;
 const MOST_QUEUES = 16;
 /** The share of a device's memory that idle blocks may take. */
 const MEMORY_SHARE = 1 / 8;
-
-/** Four sizes for each power of two, so that calls of similar sizes share blocks and at most a fifth is unused. */
-function sizeClass(byteLength: number): number {
-  const step = 2 ** Math.max(Math.floor(Math.log2(byteLength)) - 2, 8);
-  return Math.ceil(byteLength / step) * step;
-}
 
 /** One device's pool of idle queues and blocks of memory. */
 export class Scratch {
@@ -24,10 +20,8 @@ export class Scratch {
   /** The most that idle blocks may take. */
   private readonly mostBytes: number;
 
-  constructor(
-    private readonly device: DeviceRecord,
-    memoryBytes: number,
-  ) {
+  constructor(private readonly device: DeviceRecord) {
+    const memoryBytes = tryAsk(device.library, device.handle, OL_DEVICE_INFO_GLOBAL_MEM_SIZE) ?? 0;
     // The emulator's checker judges bounds and unwritten bytes by allocation, so under it every block is new and exact.
     this.mostBytes = device.emulated && settings.check ? 0 : memoryBytes * MEMORY_SHARE;
     onMemoryPressure(() => this.blocks.splice(0).forEach((block) => block.release()));
@@ -62,3 +56,6 @@ export class Scratch {
     }
   }
 }
+
+/** A device's pool. */
+export const scratchOf = perDevice((device) => new Scratch(device));

@@ -1,6 +1,6 @@
 import { Allocation, liveAllocations } from '../memory/allocations';
 import { EventRecord } from '../liboffload/events';
-import { liveRecords } from '../liboffload/handles';
+import { liveResources } from '../liboffload/lifecycle';
 import { ProgramRecord } from '../liboffload/programs';
 import { QueueRecord } from '../liboffload/queues';
 import { liveRegistrations } from '../liboffload/registrations';
@@ -14,11 +14,11 @@ export interface LeakTracker {
   check(): void;
 }
 
-function liveResources(): Resource[] {
+function undisposed(): Resource[] {
   return [
     // A global variable's memory is its program's.
     ...liveAllocations().filter((allocation) => allocation.container === null),
-    ...(['queue', 'event', 'program'] as const).flatMap((kind): Resource[] => liveRecords(kind)),
+    ...liveResources(),
     ...liveRegistrations(),
   ];
 }
@@ -36,7 +36,7 @@ function describe(resource: Resource): string {
 
 /** Starts watching arrays, queues, events, programs and registrations, from every entry point. */
 export function trackLeaks(): LeakTracker {
-  const earlier = new Set(liveResources());
+  const earlier = new Set(undisposed());
   // What the garbage collector happens to free was leaked all the same.
   const collected: Resource[] = [];
   const listener = (resource: Resource): void => void collected.push(resource);
@@ -44,7 +44,7 @@ export function trackLeaks(): LeakTracker {
   return {
     check() {
       collectionListeners.delete(listener);
-      const leaked = [...liveResources(), ...collected].filter((each) => !each.internal && !earlier.has(each));
+      const leaked = [...undisposed(), ...collected].filter((each) => !each.internal && !earlier.has(each));
       if (leaked.length === 0) return;
       const lines = leaked.slice(0, 20).map((each) => `\n  ${describe(each)}`);
       throw new Error(`leaked ${leaked.length} undisposed:${lines.join('')}${leaked.length > 20 ? '\n  ...' : ''}`);

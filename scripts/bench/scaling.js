@@ -31,8 +31,27 @@ async function compareScaling() {
     const waits = () => Promise.all(Array.from({ length: count }, () => launch(queue, shared).done()));
     return ((await timed(() => (queue.call(() => {}), waits()))) * 1000) / count;
   };
+  /** The microseconds for each of `count` things that `job` goes through. */
+  const each = (job) => async (count) => ((await timed(() => job(count))) * 1000) / count;
+  const make = (count, makeOne) => Array.from({ length: count }, (_, index) => makeOne(index));
+  const dispose = (things) => things.forEach((thing) => thing.dispose());
+  const sized = (least) => (index) => device.alloc('u8', least + ((index * 7919) % 2000));
+  const oldestFirst = (count) => dispose(make(count, () => device.alloc('u8', 64)));
+  const mixed = (count) => {
+    const first = make(count, sized(16));
+    dispose(first.filter((_, index) => index % 2 === 1));
+    dispose([...first, ...make(count, sized(2100))]);
+  };
+  const register = (count) => dispose(make(count, () => device.register(new Uint8Array(256))));
+  const readData = (count) => {
+    for (let index = 0; index < count; index++) {
+      const array = device.allocHost('u8', 64);
+      array.data[0] = 1;
+      array.dispose();
+    }
+  };
   const rows = [];
-  for (const [job, usual, cost] of [
+  for (const [job, usual, cost, rounds = 15] of [
     [
       'allocate, look up and launch: 10,000 live arrays beside 1,000',
       1000,
@@ -47,13 +66,17 @@ async function compareScaling() {
       ),
     ],
     ['launch and wait: 10,000 pending beside 1,000', 1000, pending],
+    ['allocate, then dispose the oldest first: 150,000 arrays beside 15,000', 15_000, each(oldestFirst), 3],
+    ['allocate mixed sizes, dispose half, allocate larger: 60,000 beside 6,000', 6000, each(mixed), 3],
+    ['register and dispose: 12,000 arrays beside 1,200', 1200, each(register), 5],
+    ['allocate, read .data and dispose in one turn: 90,000 beside 9,000', 9000, each(readData), 3],
   ]) {
     rows.push({
       job,
       unit: 'µs',
       target: FLAT,
       ...(await interleave(
-        15,
+        rounds,
         () => cost(10 * usual),
         () => cost(usual),
       )),

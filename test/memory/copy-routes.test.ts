@@ -1,0 +1,199 @@
+import fc from 'fast-check';
+import { emulatorCounters } from '../../bindings/emulator';
+import { getDevice } from '../../lib';
+import { planRectangle } from '../../lib/core/rectangles';
+import { costsOf, GPU_COSTS } from '../../lib/liboffload/copy-costs';
+import { packedRoute } from '../../lib/liboffload/packed-copies';
+import { LIBOFFLOAD_CODES } from '../../lib/memory/spans';
+import * as openmp from '../../lib/openmp';
+import { spanOf } from '../../lib/runtime/device-array';
+import { failOnLeaks } from '../../lib/testing';
+import { indicesOf, product, rectangles } from '../openmp/random-rectangles';
+import { evaluate, scratchFolder } from '../support/child';
+import { EMULATED, itIf, otherDevice } from '../support/kernels';
+
+const device = getDevice();
+const itCounts = itIf(device.emulated, 'only the emulator counts');
+const MIB = 1 << 20;
+failOnLeaks();
+
+/** Changes the cost model until the end of the block, to force a route. */
+function withCosts(changes) {
+  const all = [device, otherDevice(device) ?? device].map(({ record }) => costsOf(record));
+  const before = all.map((costs) => ({ ...costs }));
+  all.forEach((costs) => Object.assign(costs, changes));
+  return { [Symbol.dispose]: () => all.forEach((costs, index) => Object.assign(costs, before[index])) };
+}
+
+async function driverCalls(job) {
+  const count = () => emulatorCounters().copyCalls + emulatorCounters().launches;
+  const before = count();
+  await job();
+  return count() - before;
+}
+
+/** Bytes with a period of 251, so that a row in the wrong place shows. */
+const bytesFrom = (first, length) =>
+  new Uint8Array(
+    Buffer.alloc(
+      length,
+      Uint8Array.from({ length: 251 }, (_, i) => first + i),
+    ),
+  );
+const isSame = (first, second) => Buffer.compare(first, second) === 0;
+const contentsOf = (array) => array.read?.() ?? array;
+
+const PLACES = {
+  typed: (length) => Object.assign(new Uint8Array(length), { [Symbol.dispose]() {} }),
+  device: (length) => device.alloc('u8', length),
+  managed: (length) => device.alloc('u8', length, { memory: 'managed' }),
+  pinned: (length) => device.allocHost('u8', length),
+  peer: (length) => (otherDevice(device) ?? device).alloc('u8', length),
+};
+
+function holding(place, bytes) {
+  const array = PLACES[place](bytes.length);
+  if (place === 'typed') array.set(bytes);
+  else array.write(bytes);
+  return array;
+}
+
+describe('a rectangle', () => {
+  const place = fc.constantFrom(...Object.keys(PLACES));
+  const start = fc.constantFrom(16, 16, 16, 4, 2, 1);
+
+  it.each([
+    ['packed', { packing: -Infinity }],
+    ['packed in many chunks', { packing: -Infinity, chunkBytes: 256 }],
+    ['row by row', { packing: Infinity }],
+    ['row by row through pinned buffers', { packing: Infinity, leastStagedBytes: 0, chunkBytes: 100 }],
+  ])('arrives %s between any two places, and no byte outside it changes', async (_, costs) => {
+    using _costs = withCosts(costs);
+    using queue = device.createQueue();
+    const arrives = async (shape, elementBytes, to, from, toStart, fromStart, blocks) => {
+      // An element's bytes are one more dimension.
+      const rect = Object.fromEntries(
+        Object.entries<number[]>(shape).map(([key, list]) => [key, [...list, /Offsets/.test(key) ? 0 : elementBytes]]),
+      );
+      const expected = bytesFrom(100, toStart + product(rect.dstDimensions) + 16);
+      const bytes = bytesFrom(1, fromStart + product(rect.srcDimensions));
+      using destination = holding(to, expected);
+      using source = holding(from, bytes);
+      const sources = indicesOf(rect.volume, rect.srcOffsets, rect.srcDimensions);
+      indicesOf(rect.volume, rect.dstOffsets, rect.dstDimensions).forEach(
+        (index, at) => (expected[toStart + index] = bytes[fromStart + sources[at]]),
+      );
+      queue.copyRect(destination.subarray(toStart), source.subarray(fromStart), rect as never);
+      if (blocks) queue.sync();
+      else await queue.done();
+      expect([isSame(contentsOf(destination), expected), isSame(contentsOf(source), bytes)]).toEqual([true, true]);
+    };
+    const sizes = fc.constantFrom(1, 2, 4, 16, 20, 67);
+    const property = fc.asyncProperty(rectangles, sizes, place, place, start, start, fc.boolean(), arrives);
+    const launches = () => (device.emulated ? emulatorCounters().launches : 0);
+    const before = launches();
+    await fc.assert(property, { seed: 1, numRuns: 150 });
+    expect(launches() > before).toBe(device.emulated && costs.packing < 0);
+  });
+
+  /** `rows` rows of `rowBytes`, with one byte between them on both sides. */
+  const spaced = (rows, rowBytes) => {
+    const dimensions = [rows, rowBytes + 1];
+    return { volume: [rows, rowBytes], dstDimensions: dimensions, srcDimensions: dimensions };
+  };
+  const hasArrived = (destination, source, { volume: [rows, rowBytes] }) => {
+    const expected = Uint8Array.from(source);
+    for (let row = 1; row <= rows; row++) expected[row * (rowBytes + 1) - 1] = 0;
+    return isSame(contentsOf(destination), expected);
+  };
+
+  itCounts.each([
+    ['device', 'typed', 100_000, 4, 8],
+    ['typed', 'device', 100_000, 4, 8],
+    ['device', 'device', 100_000, 4, 1],
+    ['device', 'pinned', 100_000, 4, 1],
+    ['peer', 'device', 100_000, 4, 16],
+    ['device', 'typed', 65, 4095, 1],
+    ['typed', 'device', 5000, 4095, 5],
+    ['device', 'typed', 8, 4, 8],
+    ['device', 'typed', 100, 65_535, 100],
+  ])('to %s from %s, of %i rows of %i bytes, takes %i calls to the driver', async (to, from, rows, rowBytes, calls) => {
+    const [rect, bytes] = [spaced(rows, rowBytes), bytesFrom(1, rows * (rowBytes + 1))];
+    using queue = device.createQueue();
+    using destination = holding(to, new Uint8Array(bytes.length));
+    using source = holding(from, bytes);
+    expect(await driverCalls(() => queue.copyRect(destination, source, rect).done())).toBe(calls);
+    expect(hasArrived(destination, bytes, rect)).toBe(true);
+  });
+
+  it('goes on when every slot of the ring is taken by a copy that is not being advanced', () => {
+    using _costs = withCosts({ packing: -Infinity, chunkBytes: 64 });
+    const [rect, bytes] = [spaced(100, 7), bytesFrom(1, 800)];
+    using source = holding('device', bytes);
+    const [early, late] = [new Uint8Array(800), new Uint8Array(800)];
+    const plan = planRectangle(rect, 1, 800, 800, LIBOFFLOAD_CODES);
+    const [first, second] = [early, late].map((array) => {
+      const copy = { destination: spanOf(array, ''), source: spanOf(source, ''), plan };
+      return (packedRoute(device.record, copy).step(0n) as { work }).work;
+    });
+    const finish = (work) => {
+      for (const stall of work) stall?.block();
+    };
+    first.next();
+    finish(second);
+    expect([hasArrived(early, bytes, rect), hasArrived(late, bytes, rect)]).toEqual([false, true]);
+    finish(first);
+    expect(hasArrived(early, bytes, rect)).toBe(true);
+  });
+
+  it.each([
+    ['packed', spaced(1000, 3), {}],
+    ['staged', spaced(1, 3999), { leastStagedBytes: 0, chunkBytes: 100 }],
+  ])('fails the wait when its buffer is transferred, %s, and leaves the ring usable', async (_, rect, costs) => {
+    using _costs = withCosts(costs);
+    using queue = device.createQueue();
+    const [bytes, gone, kept] = [bytesFrom(1, 4000), new Uint8Array(4000), new Uint8Array(4000)];
+    using source = holding('device', bytes);
+    queue.call(() => structuredClone(gone, { transfer: [gone.buffer] })).copyRect(gone, source, rect);
+    await expect(queue.done()).rejects.toMatchObject({ message: expect.stringContaining('transferred') });
+    await queue.copyRect(kept, source, rect).done();
+    expect(hasArrived(kept, bytes, rect)).toBe(true);
+  });
+});
+
+describe('ordinary memory', () => {
+  itCounts("goes through 16 MiB of pinned buffers at a GPU's costs, however many copies run", async () => {
+    using _costs = withCosts(GPU_COSTS);
+    const sources = [1, 2, 3, 4, 5, 6].map((first) => bytesFrom(first, 5 * MIB + first));
+    const peer = otherDevice(device);
+    const arrays = sources.map(({ length }) => peer.alloc('u8', length));
+    const before = emulatorCounters().liveBytes;
+    const roundTrip = async (source, index) => {
+      using queue = peer.createQueue();
+      const back = new Uint8Array(source.length);
+      await queue.copy(arrays[index], source).copy(back, arrays[index]).done();
+      return isSame(back, source);
+    };
+    expect(await Promise.all(sources.map(roundTrip))).toEqual(Array(6).fill(true));
+    expect(emulatorCounters().liveBytes - before).toBeLessThanOrEqual(16 * MIB);
+    arrays.forEach((array) => array.dispose());
+  });
+});
+
+describe('a fill', () => {
+  it('sets exactly its range, at any alignment and with any pattern', () => {
+    const c = require('../../lib/c');
+    using array = device.alloc('u8', 3 * MIB);
+    const sets = (start, pattern, count) => {
+      const expected = bytesFrom(9, Math.min(start + count * pattern.length + 8, array.length));
+      const whole = array.subarray(0, expected.length);
+      whole.write(expected);
+      c.olMemFill(null, array.address + BigInt(start), pattern.length, pattern, count * pattern.length);
+      Buffer.from(expected.buffer).fill(pattern, start, start + count * pattern.length);
+      expect(isSame(whole.read(), expected)).toBe(true);
+    };
+    const counts = fc.oneof({ weight: 9, arbitrary: fc.integer({ min: 1, max: 9 }) }, fc.constant(200_001));
+    const patterns = fc.uint8Array({ minLength: 1, maxLength: 12 });
+    fc.assert(fc.property(fc.nat(7), patterns, counts, sets), { seed: 1, numRuns: 150 });
+  });
+});

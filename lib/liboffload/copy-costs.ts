@@ -15,6 +15,8 @@ export interface CopyCosts {
   leastStagedBytes: number;
   /** How much of a copy goes through one slot of the ring. */
   chunkBytes: number;
+  /** The most threads that share a row. A GPU needs many to coalesce its accesses, and a CPU is fastest with one. */
+  mostLanes: number;
 }
 
 /** A driver copies ordinary memory through buffers of its own anyway, but blocks while it does. */
@@ -24,6 +26,7 @@ export const GPU_COSTS: Readonly<CopyCosts> = {
   packedByte: 0.15,
   leastStagedBytes: 256 << 10,
   chunkBytes: SLOT_BYTES,
+  mostLanes: 256,
 };
 
 /** The emulator has no copy engine to hide a second pass over the bytes, so staging only loses there. */
@@ -33,6 +36,7 @@ const EMULATOR_COSTS: CopyCosts = {
   packing: 60_000,
   packedByte: 0.25,
   leastStagedBytes: Infinity,
+  mostLanes: 1,
 };
 
 /** A device's costs. */

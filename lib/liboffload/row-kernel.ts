@@ -10,19 +10,19 @@ import { emulatorFingerprint } from '../emulator';
 import { cachedFileSync } from '../toolchain/cache';
 import { toolchainFingerprint } from '../toolchain/tools';
 import { ArgumentBlock, encodeShape } from './argument-block';
+import { costsOf } from './copy-costs';
 import type { DeviceRecord } from './devices';
 import { perDevice } from './memory';
 import { ProgramRecord } from './programs';
 
-// These four describe `Rows` in row-kernel.c.
-const PIECE_BYTES = 16;
+// These three describe `Rows` in row-kernel.c.
 const HEADER_BYTES = 40;
 const AXIS_BYTES = 24;
 const MOST_AXES = 32;
 
 /** The kernel counts in 32 bits. With fewer rows than this, no plan has too many axes, since each at least doubles them. */
 export const MOST_KERNEL_ROWS = 2 ** 31;
-const MOST_PIECES = 2 ** 30;
+const MOST_THREADS = 2 ** 31;
 const GROUP_SIZE = 256;
 const BUILD_MILLISECONDS = 60_000;
 /** The command must not write over this process's trace, or load its preloaded modules. */
@@ -69,7 +69,7 @@ export class RowKernel {
   private readonly handle: bigint;
   private readonly block: ArgumentBlock;
 
-  constructor(device: DeviceRecord) {
+  constructor(private readonly device: DeviceRecord) {
     const image = imageFor(device);
     this.program = Object.assign(new ProgramRecord(device, image, image.length, 'the image'), { internal: true });
     this.handle = this.program.symbol('copy_rows', true).handle;
@@ -90,20 +90,21 @@ export class RowKernel {
     const wordBytes = wordBytesOf(
       plan,
       starts.map((start) => Number(start & 15n)),
-      PIECE_BYTES,
+      16,
     );
     starts.forEach((start, index) => block.values.setBigUint64(8 * index, start, true));
     plan.axes
       .toReversed()
       .flatMap(({ destinationStride, sourceStride, count }) => [destinationStride, sourceStride, count])
       .forEach((value, index) => block.values.setBigUint64(HEADER_BYTES + 8 * index, BigInt(value), true));
-    const piecesPerRow = Math.ceil(plan.rowBytes / PIECE_BYTES);
-    const rowsPerLaunch = Math.floor(MOST_PIECES / piecesPerRow);
+    const lanes = Math.min(plan.rowBytes / wordBytes, costsOf(this.device).mostLanes);
+    const laneBits = Math.floor(Math.log2(lanes));
+    const rowsPerLaunch = MOST_THREADS / 2 ** laneBits;
     for (let done = 0; done < rowCount; done += rowsPerLaunch) {
-      const pieceCount = Math.min(rowsPerLaunch, rowCount - done) * piecesPerRow;
-      const words = [firstRow + done, pieceCount, piecesPerRow, plan.rowBytes, wordBytes, plan.axes.length];
+      const count = Math.min(rowsPerLaunch, rowCount - done);
+      const words = [firstRow + done, count, plan.rowBytes, laneBits, wordBytes, plan.axes.length];
       words.forEach((value, index) => block.values.setUint32(16 + 4 * index, value, true));
-      const groups = { groupsX: Math.ceil(pieceCount / GROUP_SIZE), groupsY: 1, groupsZ: 1 };
+      const groups = { groupsX: Math.ceil((count * 2 ** laneBits) / GROUP_SIZE), groupsY: 1, groupsZ: 1 };
       encodeShape(
         { dimensions: 1, ...groups, sizeX: GROUP_SIZE, sizeY: 1, sizeZ: 1, sharedBytes: 0 },
         block.shapeWords,

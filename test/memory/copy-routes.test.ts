@@ -64,7 +64,7 @@ describe('a rectangle', () => {
 
   it.each([
     ['packed', { packing: -Infinity }],
-    ['packed in many chunks', { packing: -Infinity, chunkBytes: 256 }],
+    ['packed in many chunks, with lanes as on a GPU', { packing: -Infinity, chunkBytes: 256, mostLanes: 256 }],
     ['row by row', { packing: Infinity }],
     ['row by row through pinned buffers', { packing: Infinity, leastStagedBytes: 0, chunkBytes: 100 }],
   ])('arrives %s between any two places, and no byte outside it changes', async (_, costs) => {

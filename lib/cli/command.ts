@@ -50,3 +50,9 @@ export function readInput(path: string): Buffer {
     }
   });
 }
+
+/** The version of this package. */
+export function packageVersion(): string {
+  // eslint-disable-next-line @typescript-eslint/no-require-imports
+  return (require('llvm-offload/package.json') as { version: string }).version;
+}

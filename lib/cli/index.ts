@@ -2,15 +2,17 @@
 // The llvm-offload command.
 import { parseArgs } from 'node:util';
 import { messageOf, OffloadError } from '../core/errors';
-import { type Command, type Outcome, UsageError } from './command';
+import { type Command, type Outcome, packageVersion, UsageError } from './command';
 import { compileCommand } from './compile';
 import { devicesCommand } from './devices';
 import { doctorCommand } from './doctor';
 import { inspectCommand } from './inspect';
 import { reportCommand } from './report';
+import { selftestCommand } from './selftest';
 
 const COMMANDS: Record<string, Command> = {
   doctor: doctorCommand,
+  selftest: selftestCommand,
   devices: devicesCommand,
   compile: compileCommand,
   inspect: inspectCommand,
@@ -55,11 +57,7 @@ async function dispatch(args: string[]): Promise<Outcome> {
   const command = name === undefined ? undefined : COMMANDS[name];
   const { values, positionals } = parse(args, command);
   if (values.help) return help(name);
-  if (values.version) {
-    // eslint-disable-next-line @typescript-eslint/no-require-imports
-    const { version } = require('llvm-offload/package.json') as { version: string };
-    return { text: version, data: { version } };
-  }
+  if (values.version) return { text: packageVersion(), data: { version: packageVersion() } };
   if (command === undefined) throw new UsageError(`give a command: ${Object.keys(COMMANDS).join(', ')}`);
   const operands = positionals.slice(1);
   if (operands.length !== (command.operand === undefined ? 0 : 1)) {

@@ -17,10 +17,13 @@ export function describeEachDevice(...args: unknown[]): void {
   const prefix = typeof args[0] === 'function' ? '' : `${args.shift() as string} `;
   const [body, runner] = args as [(device: Device) => void, Partial<Runner>?];
   const describe = runnerFunction('describe', runner);
-  const chosen = getDevice();
-  const choice = settings.device;
-  getDevices().forEach((device, index) => {
-    const wanted = typeof choice === 'number' ? device === chosen : !choice || device.emulated === chosen.emulated;
-    if (wanted) describe(`${prefix}on device ${index} (${device.name})`, () => void body(device));
-  });
+  for (const device of chosenDevices()) {
+    describe(`${prefix}on device ${getDevices().indexOf(device)} (${device.name})`, () => void body(device));
+  }
+}
+
+/** @internal All devices, or those that `LLVM_OFFLOAD_DEVICE` names. It throws if there is none. */
+export function chosenDevices(): Device[] {
+  const [first, choice] = [getDevice(), settings.device];
+  return typeof choice === 'number' ? [first] : getDevices().filter((each) => !choice || each.emulated === first.emulated);
 }

@@ -1,6 +1,7 @@
 // The one place that loads koffi, and the few raw operations on memory that the rest is built from.
 import type * as Koffi from 'koffi' with { 'resolution-mode': 'import' };
 import { fail } from '../lib/core/errors';
+import { ownPath } from '../lib/core/installed';
 
 /** A pointer as a C function takes it. A typed array stands for its first element. */
 export type Pointer = bigint | ArrayBufferView | null;
@@ -24,8 +25,16 @@ export function once<T>(make: () => T): () => T {
 }
 
 /** koffi is itself a native library, so even it waits for the first call that needs one. */
-// eslint-disable-next-line @typescript-eslint/no-require-imports
-export const koffi = once(() => require('koffi') as typeof Koffi);
+export const koffi = once(() => {
+  try {
+    // eslint-disable-next-line @typescript-eslint/no-require-imports
+    return require('koffi') as typeof Koffi;
+  } catch (error) {
+    // The usual cause is a bundler, for which this throws the better message.
+    ownPath();
+    throw error;
+  }
+});
 
 const loader = once(() => {
   const process = koffi().load(null);

@@ -55,7 +55,7 @@ it('accepts right arguments, and no wrong, missing or mistyped one', () => {
   expect(typeErrors({ 'test/arguments.mts': [PRELUDE, ...lines].join('\n') })).toEqual([]);
 });
 
-it('has the public API that docs/api-report.md shows (npm run api rewrites it), all of it documented', () => {
-  const { describeApi, REPORT } = require('../scripts/api-report');
-  expect(describeApi()).toEqual({ text: readFileSync(REPORT, 'utf8'), undocumented: [] });
+it('has the public API that docs/reference.md shows (npm run reference rewrites it), all of it documented', () => {
+  const { describeApi, REFERENCE } = require('../scripts/reference');
+  expect(describeApi()).toEqual({ text: readFileSync(REFERENCE, 'utf8'), undocumented: [] });
 });

@@ -2,6 +2,8 @@
 import { libc } from '../../bindings/libc';
 import {
   OL_EVENT_INFO_QUEUE,
+  OL_MEM_INFO_BASE,
+  OL_MEM_INFO_SIZE,
   OL_QUEUE_INFO_EMPTY,
   OL_SYMBOL_INFO_KIND,
   OL_SYMBOL_INFO_NAME,
@@ -40,7 +42,11 @@ function aboutMemory(pointer: unknown, property: unknown): Question {
     const address = span?.address ?? (pointer as bigint);
     throw refuse('OL_ERRC_NOT_FOUND', `Ptr is ${hex(address)}, which lies in no live allocation of olMemAlloc`);
   }
-  return { handle: span.allocation.base, query: checkQuery(startedLibrary(), 'Mem', property) };
+  const { base, byteLength } = span.allocation;
+  const question = { handle: base, query: checkQuery(startedLibrary(), 'Mem', property) };
+  // A small allocation may be part of a larger one, which is all that the library knows.
+  if (property === OL_MEM_INFO_BASE) return { ...question, answer: () => base };
+  return property === OL_MEM_INFO_SIZE ? { ...question, answer: () => byteLength } : question;
 }
 
 const QUESTIONS: Record<Subject, (subject: unknown, property: unknown) => Question> = {

@@ -83,11 +83,6 @@ function reverseThroughShared(sharedBytes: number): Case['run'] {
   };
 }
 
-const checkedStore = (): ReturnType<typeof kernel<[ReturnType<typeof inout<'i32'>>, 'i32']>> =>
-  kernel([inout('i32'), 'i32'], (_, values, index) => {
-    values[index] = 7;
-  });
-
 const LAUNCHES = cases('launch', {
   'a grid of three dimensions'(trial) {
     const out = trial.counting(6 * 4 * 6);
@@ -148,13 +143,16 @@ const LAUNCHES = cases('launch', {
       same(values, [1]);
     },
   },
-  "a TypeScript kernel's bad index rejects, and the device goes on": {
+  "a TypeScript kernel's RangeError rejects, and the device goes on": {
     endsProcess: true,
     async run({ device }) {
-      const [store, values] = [checkedStore(), new Int32Array(2)];
-      await rejects(offload(store, [values, 2], { threads: 1, device }), /index/);
-      await offload(store, [values, 1], { threads: 1, device });
-      same(values, [0, 7]);
+      const divide = kernel([inout('i64'), 'i64'], (_, values, by) => {
+        values[0] /= by;
+      });
+      const values = BigInt64Array.of(14n);
+      await rejects(offload(divide, [values, 0], { threads: 1, device }), /zero/i);
+      await offload(divide, [values, 2], { threads: 1, device });
+      same(values, [7n]);
     },
   },
   'the limits of the device are plausible'({ device: { info } }) {

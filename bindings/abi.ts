@@ -35,7 +35,13 @@ export type Functions = Readonly<Record<FunctionName, NativeFunction>>;
 export const ANSWER_TYPES = table24.answers;
 
 /** The first release with each ability that has no function or query of its own to tell it by. */
-const ABILITIES = { 'host device': 23, 'choice of platforms': 23, 'launch properties': 23 };
+const ABILITIES = {
+  'host device': 23,
+  'choice of platforms': 23,
+  'launch properties': 23,
+  'unloading PTX': 23,
+  'cap on shared memory': 23,
+};
 
 /** Something that only some releases have: a function, a query, or another ability. */
 export type Feature = FunctionName | keyof typeof ANSWER_TYPES | keyof typeof ABILITIES;
@@ -78,7 +84,11 @@ export function tableFor(library: Pick<NativeLibrary, 'symbol'>, path: string): 
 }
 
 /** The development snapshot that the newest table was generated from. */
-export const SNAPSHOT = { release: 24, date: '2026-10-25', digest: '2073efc26965e07b98c3b46d6e5f61dff88cfa206d4aede56e2c452d06c06184' };
+export const SNAPSHOT = {
+  release: 24,
+  date: '2026-10-25',
+  digest: '2073efc26965e07b98c3b46d6e5f61dff88cfa206d4aede56e2c452d06c06184',
+};
 
 /** A hash of a header's declarations, which its comments and its formatting do not change. */
 export function headerDigest(header: string): string {

@@ -60,10 +60,10 @@ const QUESTIONS: Record<Subject, (subject: unknown, property: unknown) => Questi
   }),
   Mem: aboutMemory,
   Queue(queue, property) {
-    const { handle, timeline } = recordOf('queue', queue, 'Queue');
+    const { handle, schedule } = recordOf('queue', queue, 'Queue');
     const query = checkQuery(startedLibrary(), 'Queue', property);
     return query.property === OL_QUEUE_INFO_EMPTY
-      ? { handle, query, answer: () => timeline.query() }
+      ? { handle, query, answer: () => schedule.query() }
       : { handle, query };
   },
   Event(event, property) {
@@ -71,7 +71,7 @@ const QUESTIONS: Record<Subject, (subject: unknown, property: unknown) => Questi
     const query = checkQuery(startedLibrary(), 'Event', property);
     // The library crashes on an event whose queue has been destroyed.
     const answer = (): Answer =>
-      query.property === OL_EVENT_INFO_QUEUE ? queue.handle : queue.timeline.query(position);
+      query.property === OL_EVENT_INFO_QUEUE ? queue.handle : queue.schedule.query(position);
     return { handle, query, answer };
   },
   Symbol(symbol, property) {

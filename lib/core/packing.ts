@@ -75,16 +75,20 @@ function store(view: DataView, offset: number, type: ValueType, value: unknown):
   return null;
 }
 
-function load(view: DataView, offset: number, type: ValueType): unknown {
+/** Reads a value in C's layout. A pointer gives a bigint, or null. */
+export function loadValue(view: DataView, offset: number, type: ValueType): unknown {
   if (typeof type === 'string') return loadScalar(view, offset, type);
+  if (type.kind === 'pointer') return view.getBigUint64(offset, true) || null;
   if (type.kind === 'array') return loadList(view, offset, type.element, type.length);
   if (type.kind !== 'struct') return new Uint8Array(view.buffer, view.byteOffset + offset, sizeOf(type)).slice();
-  return Object.fromEntries(type.fields.map((field) => [field.name, load(view, offset + field.offset, field.type)]));
+  return Object.fromEntries(
+    type.fields.map((field) => [field.name, loadValue(view, offset + field.offset, field.type)]),
+  );
 }
 
 function loadList(view: DataView, offset: number, element: ValueType, length: number): unknown[] {
   const size = sizeOf(element);
-  return Array.from({ length }, (_, index) => load(view, offset + index * size, element));
+  return Array.from({ length }, (_, index) => loadValue(view, offset + index * size, element));
 }
 
 function refuseMisfit({ path, takes, value }: Misfit): OffloadError {

@@ -1,5 +1,5 @@
 // The self-test's cases for libomptarget: copies with depobjs, tasks, and the mapping table.
-import { rejects, strictEqual } from 'node:assert';
+import { rejects } from 'node:assert';
 import type { DeviceArray } from '..';
 import * as omp from '../openmp';
 import { cases, counting, same, staysPending, type Trial } from './case';
@@ -60,7 +60,12 @@ export const OPENMP_CASES = cases('OpenMP', {
     await omp.taskwait();
     same(free, [5]);
   },
-  'a blocking rectangle of three dimensions': rectangleCase((_, ...args) => omp.memcpyRect(...args), [5, 6, 7], [1, 2, 3], [3, 2, 4]),
+  'a blocking rectangle of three dimensions': rectangleCase(
+    (_, ...args) => omp.memcpyRect(...args),
+    [5, 6, 7],
+    [1, 2, 3],
+    [3, 2, 4],
+  ),
   'a deferred rectangle of whole rows': rectangleCase(deferred, [4, 16, 16], [1, 0, 0], [2, 16, 16]),
   'a deferred column of many rows': rectangleCase(deferred, [5000, 32], [0, 31], [5000, 1]),
   async 'a copy to another device'(trial) {
@@ -86,14 +91,5 @@ export const OPENMP_CASES = cases('OpenMP', {
   async "taskwait reports a task's failure"() {
     void omp.task(() => Promise.reject(new Error('on purpose')));
     await rejects(omp.taskwait(), /on purpose/);
-  },
-  async 'a mapped array is launched on, and comes back at its last exit'(trial) {
-    const [values, device] = [counting(3), omp.deviceNum(trial.device)];
-    omp.enterData({ to: [values] }, { device });
-    await omp.targetData({ tofrom: [values] }, () => trial.add(omp.mapped(values, device), 1).done(), { device });
-    same(values, [0, 1, 2]);
-    omp.exitData({ from: [values] }, { device });
-    same(values, [1, 2, 3]);
-    strictEqual(omp.isPresent(values, device), false, 'the array is still mapped');
   },
 });

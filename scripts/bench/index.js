@@ -9,6 +9,7 @@ const { summarize } = require('./measure');
 const GROUPS = {
   launches: () => require('./against-c').compareLaunches(),
   copies: () => require('./against-c').compareCopies(),
+  rectangles: () => require('./rectangles').compareRectangles(),
   start: () => require('./against-c').compareStartUp(),
   scaling: () => require('./scaling').compareScaling(),
   typescript: () => require('./typescript-kernels').compareWithC(),

@@ -1,6 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { getDevice } from '../../lib';
 import { runNode, runScript, ROOT, scratchFolder, succeeded } from '../support/child';
 import { PRELUDE, RELEASE } from '../support/kernels';
 
@@ -36,7 +37,7 @@ it('writes a whole timeline, with a track for each queue, even when the process 
   const [[copy, launch], [, call]] = [on('queue 0'), on('queue 1')];
   expect([copy.args.bytes, launch.args.clock, spans[0].args.clock]).toEqual([
     4 << 20,
-    RELEASE >= 23 ? 'device' : 'host',
+    RELEASE === 22 && getDevice().info.platform.backend === 'amdgpu' ? 'host' : 'device',
     'host',
   ]);
   expect(launch.dur).toBeGreaterThan(0);

@@ -1,24 +1,41 @@
-// Asks each vendor's driver whether it has a GPU. This must be known before a runtime starts: it starts only once.
-import { accessSync, constants, existsSync, readdirSync, readFileSync } from 'node:fs';
+// Asks each vendor's driver whether it has a GPU that LLVM can use. This must be known before a runtime starts, because
+// a runtime looks for devices only once.
+import { accessSync, constants, existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { aliasLibrary } from './alias';
-import { emulatedVendor } from './emulator';
-import { loadedLibrary, type NativeLibrary, once, type Pointer, tryOpenLibrary } from './native';
+import { DRIVER_NAMES } from './emulator';
+import { hasLibrary } from './installation';
+import { loadedLibrary, type NativeLibrary, once, type Pointer, registerCallback, tryOpenLibrary } from './native';
+import { installationFor } from './runtimes';
 
 /** What one vendor's driver answered. */
 export interface DriverProbe {
   readonly vendor: 'NVIDIA' | 'AMD' | 'Intel';
-  /** The name that the driver was loaded by, or null if it is not installed. */
+  /** The name or path that the driver was loaded by, or null if it is not installed. */
   readonly library: string | null;
   /** The name that LLVM's plugin opens. */
   readonly pluginName: string;
-  /** Why it has no usable GPU, with the fix; null if it has one. */
+  /** Whether the driver sees a GPU. LLVM may still be unable to use it. */
+  readonly seesGpu: boolean;
+  /** Why LLVM gets no GPU from it, with the fix; null if it gets one. */
   readonly problem: string | null;
 }
 
-const CUDA_ERROR_NO_DEVICE = 100;
-const COMPUTE_CAPABILITY_ATTRIBUTES = [75, 76];
+interface Vendor extends Pick<DriverProbe, 'vendor' | 'pluginName'> {
+  /** What to install to get the driver. */
+  readonly product: string;
+  /** Where the driver may be, off the loader's path. */
+  readonly folders: readonly string[];
+  /** The newest functions that a plugin may bind, each with the first release of the driver that has it. */
+  readonly newFunctions: Readonly<Record<string, string>>;
+  /** The fix for an LLVM that has no plugin for this vendor. */
+  readonly pluginAdvice: string;
+  /** Why the driver sees no GPU, or null if it sees one. */
+  findProblem(library: NativeLibrary): string | null;
+}
 
 function nvidiaProblem(library: NativeLibrary): string | null {
+  const CUDA_ERROR_NO_DEVICE = 100;
   const count = new Int32Array(1);
   const status =
     library.bind<(flags: number) => number>('int cuInit(unsigned int)')(0) ||
@@ -27,60 +44,132 @@ function nvidiaProblem(library: NativeLibrary): string | null {
   if (status !== 0 && status !== CUDA_ERROR_NO_DEVICE) {
     return `cuInit failed with error ${status}; check that nvidia-smi works, and restart after a driver update`;
   }
-  const visible = process.env.CUDA_VISIBLE_DEVICES;
-  return visible === undefined
-    ? 'the driver sees no GPU; in a container, pass one in (docker run --gpus all)'
-    : `the driver sees no GPU, and CUDA_VISIBLE_DEVICES is '${visible}'; unset it`;
+  return (
+    hiddenBy('CUDA_VISIBLE_DEVICES') ?? 'the driver sees no GPU; in a container, pass one in (docker run --gpus all)'
+  );
 }
 
-function amdProblem(): string | null {
-  const nodes = '/sys/class/kfd/kfd/topology/nodes';
+function hiddenBy(variable: string): string | undefined {
+  const value = process.env[variable];
+  return value === undefined ? undefined : `the driver sees no GPU, and ${variable} is '${value}'; unset it`;
+}
+
+function hasAmdGpu(library: NativeLibrary): boolean {
+  const [DEVICE_TYPE, GPU, STOP] = [17, 1, 1];
+  type GetInfo = (agent: bigint, attribute: number, value: Pointer) => number;
+  const getInfo = library.bind<GetInfo>('int hsa_agent_get_info(void *, int, void *)');
+  const iterate = library.bind<(visit: bigint, data: null) => number>('int hsa_iterate_agents(void *, void *)');
+  const type = new Int32Array(1);
+  const stopAtGpu = (agent: bigint): number => (getInfo(agent, DEVICE_TYPE, type) === 0 && type[0] === GPU ? STOP : 0);
+  const callback = registerCallback(stopAtGpu, 'int', ['void *', 'void *']);
   try {
-    accessSync('/dev/kfd', constants.R_OK | constants.W_OK);
-    const isGpu = (node: string): boolean =>
-      /^simd_count [1-9]/m.test(readFileSync(`${nodes}/${node}/properties`, 'utf8'));
-    return readdirSync(nodes).some(isGpu) ? null : 'the driver sees no GPU';
-  } catch {
-    return existsSync('/dev/kfd')
-      ? '/dev/kfd cannot be used; add this user to the render group'
-      : 'there is no /dev/kfd; load the amdgpu kernel module, or pass the device into the container';
+    return library.bind<() => number>('int hsa_init()')() === 0 && iterate(callback.address, null) === STOP;
+  } finally {
+    callback.unregister();
   }
 }
 
+// The runtime itself is asked, because under WSL2 it works without /dev/kfd. The device files only explain a refusal.
+function amdProblem(library: NativeLibrary): string | null {
+  if (hasAmdGpu(library)) return null;
+  if (existsSync('/dev/dxg'))
+    return "the driver sees no GPU; under WSL2, install ROCm's build for WSL and AMD's Windows driver";
+  if (!existsSync('/dev/kfd')) {
+    return 'there is no /dev/kfd; load the amdgpu kernel module, or pass /dev/kfd and /dev/dri into the container';
+  }
+  try {
+    accessSync('/dev/kfd', constants.R_OK | constants.W_OK);
+  } catch {
+    return '/dev/kfd cannot be used; add this user to the render group';
+  }
+  return hiddenBy('ROCR_VISIBLE_DEVICES') ?? 'the driver sees no GPU; check that rocminfo lists one';
+}
+
 function intelProblem(library: NativeLibrary): string | null {
-  const gpusOnly = 1;
-  const status = library.bind<(flags: number) => number>('unsigned int zeInit(unsigned int)')(gpusOnly);
+  const GPUS_ONLY = 1;
+  const status = library.bind<(flags: number) => number>('unsigned int zeInit(unsigned int)')(GPUS_ONLY);
   return status === 0 ? null : `zeInit failed with error 0x${status.toString(16)}; install Intel's compute runtime`;
 }
 
-function probe(
-  vendor: DriverProbe['vendor'],
-  pluginName: string,
-  install: string,
-  findProblem: (library: NativeLibrary) => string | null,
-): DriverProbe {
-  // Only the versioned name is tried. The other may be the toolkit's stub, and once loaded it would shadow the emulator.
-  const name = `${pluginName}.1`;
-  const library = tryOpenLibrary(name);
-  if (library === null) return { vendor, library, pluginName, problem: `${name} is not installed; install ${install}` };
-  return { vendor, library: name, pluginName, problem: findProblem(library) };
+const WSL_FOLDER = '/usr/lib/wsl/lib';
+
+function vendors(): Vendor[] {
+  const rocmRoots = [process.env.ROCM_PATH, '/opt/rocm'].filter((root): root is string => Boolean(root));
+  return [
+    {
+      vendor: 'NVIDIA',
+      pluginName: DRIVER_NAMES.nvidia,
+      product: "NVIDIA's driver",
+      // Kubernetes and older container runtimes mount the host's driver at the first.
+      folders: ['/usr/local/nvidia/lib64', '/usr/local/nvidia/lib', WSL_FOLDER],
+      newFunctions: { cuFuncGetParamInfo: '550', cuLaunchKernelEx: '520', cuMemAllocAsync: '460' },
+      pluginAdvice: "install a build of LLVM that has one, such as Debian's",
+      findProblem: nvidiaProblem,
+    },
+    {
+      vendor: 'AMD',
+      pluginName: DRIVER_NAMES.amd,
+      product: "ROCm's HSA runtime",
+      folders: rocmRoots.flatMap((root) => [join(root, 'lib'), join(root, 'lib64')]),
+      newFunctions: { hsa_amd_vmem_address_reserve: 'ROCm 6.0', hsa_amd_memory_async_copy_on_engine: 'ROCm 5.7' },
+      pluginAdvice: "install a build of LLVM that has one, such as Debian's",
+      findProblem: amdProblem,
+    },
+    {
+      vendor: 'Intel',
+      pluginName: 'libze_loader.so',
+      product: 'the Level Zero loader',
+      folders: [],
+      newFunctions: {},
+      pluginAdvice: 'install a build of LLVM 23 or later that has one',
+      findProblem: intelProblem,
+    },
+  ];
 }
 
-export const probeDrivers = once((): readonly DriverProbe[] => [
-  probe('NVIDIA', 'libcuda.so', "NVIDIA's driver", nvidiaProblem),
-  probe('AMD', 'libhsa-runtime64.so', "ROCm's HSA runtime", amdProblem),
-  probe('Intel', 'libze_loader.so', 'the Level Zero loader', intelProblem),
-]);
+/**
+ * Why LLVM would list no device for a driver that works. A plugin gives up silently if the driver lacks any function
+ * that it binds. The plugins are part of each runtime, whose file therefore holds the names that they look for.
+ */
+function pluginProblem(
+  { vendor, pluginName, newFunctions, pluginAdvice }: Vendor,
+  driver: NativeLibrary,
+): string | null {
+  const runtime = (['liboffload', 'libomptarget'] as const).find((library) => hasLibrary(library));
+  if (runtime === undefined) return null;
+  const { release, [runtime]: path } = installationFor(runtime);
+  const file = readFileSync(path as string);
+  if (!file.includes(pluginName)) return `this LLVM ${release} has no plugin for ${vendor}'s GPUs; ${pluginAdvice}`;
+  const lacking = Object.keys(newFunctions).find((name) => file.includes(`${name}\0`) && !driver.symbol(name));
+  if (lacking === undefined) return null;
+  return `the driver is too old for LLVM ${release}, which needs ${lacking}; update it to ${newFunctions[lacking]} or later`;
+}
 
-/** Lets LLVM's plugin find a working driver, whichever of its names is installed. */
+function probe(each: Vendor): DriverProbe {
+  const { vendor, pluginName, product, folders } = each;
+  // Only the versioned name is tried. The other may be the toolkit's stub, and once loaded it would shadow the emulator.
+  const name = `${pluginName}.1`;
+  const paths = folders.map((folder) => join(folder, name)).filter((path) => existsSync(path));
+  const unseen = { vendor, pluginName, library: null, seesGpu: false };
+  for (const library of [name, ...paths]) {
+    const driver = tryOpenLibrary(library);
+    if (driver === null) continue;
+    const problem = each.findProblem(driver);
+    return { ...unseen, library, seesGpu: problem === null, problem: problem ?? pluginProblem(each, driver) };
+  }
+  const broken = `${paths[0]} cannot be loaded; run ldd on it to see what it lacks`;
+  return { ...unseen, problem: paths.length > 0 ? broken : `${name} is not installed; install ${product}` };
+}
+
+/** What each vendor's driver says. They are asked once. */
+export const probeDrivers = once((): readonly DriverProbe[] => vendors().map(probe));
+
+/** Lets LLVM's plugin find a working driver, whichever of its names is installed, and wherever. */
 export function exposeDriver({ library, pluginName }: DriverProbe): void {
   if (library !== null && loadedLibrary(pluginName) === null) aliasLibrary(pluginName, library);
 }
 
-/** Whether one of the process's drivers is the emulator. */
-export function emulatorIsLoaded(): boolean {
-  return emulatedVendor() !== null;
-}
+const COMPUTE_CAPABILITY_ATTRIBUTES = [75, 76];
 
 const cuda = once(() => {
   const library = loadedLibrary('libcuda.so') as NativeLibrary;

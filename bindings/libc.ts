@@ -17,6 +17,10 @@ export const libc = once(() => {
     setenv: library.bind<(name: string, value: string, overwrite: number) => number>(
       'int setenv(const char *, const char *, int)',
     ),
+    /** Takes one value, after its C type. */
+    snprintf: library.bind<
+      (text: Pointer, size: number, format: string, type: string, value: Pointer | number) => number
+    >('int snprintf(void *, size_t, const char *, ...)'),
     schedYield: library.bind<() => number>('int sched_yield()'),
     close: library.bind<(descriptor: number) => number>('int close(int)'),
   };

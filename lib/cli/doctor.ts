@@ -68,10 +68,10 @@ function hasCard(vendor: DriverProbe['vendor']): boolean {
   }
 }
 
-function checkDriver({ vendor, library, problem }: DriverProbe): Finding {
+function checkDriver({ vendor, library, seesGpu, problem }: DriverProbe): Finding {
   const name = `${vendor} driver`;
   if (problem !== null) {
-    const situation = hasCard(vendor) ? 'a GPU is present but not used' : 'no GPU found';
+    const situation = seesGpu || hasCard(vendor) ? 'a GPU is present but not used' : 'no GPU found';
     return { name, status: 'note', detail: `${situation}: ${problem}` };
   }
   if (process.env.LLVM_OFFLOAD_DEVICE !== 'emulator') return { name, status: 'ok', detail: `${library}` };

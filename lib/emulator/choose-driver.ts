@@ -1,34 +1,68 @@
 // Chooses between the real drivers and the emulator: once per process, and before either runtime starts.
-import { emulatorIsLoaded, exposeDriver, probeDrivers } from '../../bindings/gpu-drivers';
+import { emulatedVendor } from '../../bindings/emulator';
+import { type DriverProbe, exposeDriver, probeDrivers } from '../../bindings/gpu-drivers';
 import { hasLibrary, type LibraryName } from '../../bindings/installation';
 import { libc } from '../../bindings/libc';
-import { openLibrary } from '../../bindings/native';
-import { anyRuntimeLoaded, installationFor } from '../../bindings/runtimes';
+import { once, openLibrary } from '../../bindings/native';
+import { installationFor, isRuntimeLoaded } from '../../bindings/runtimes';
 import { OffloadError, refuse } from '../core/errors';
 import { type DeviceChoice, settings } from '../core/settings';
-import { emulatorDriverPath } from '.';
+import { emulatorDriverPath } from './driver';
+import { admitNativeLibraries } from './native-libraries';
 
-let emulatorFailure: OffloadError | undefined;
+/** Why the emulator is missing, where it was only the fallback. It is told when someone asks for a device. */
+const fallback = once((): { failure?: OffloadError } => ({}));
 
-export function hasGpu(): boolean {
-  return probeDrivers().some((probe) => probe.problem === null);
+function usableDrivers(): DriverProbe[] {
+  return probeDrivers().filter(({ problem }) => problem === null);
 }
 
-function startEmulator(asked: boolean, required: boolean): void {
+function listProblems(probes: readonly DriverProbe[]): string {
+  return probes.map(({ vendor, problem }) => `\n  ${vendor}: ${problem}`).join('');
+}
+
+/** True if a vendor's driver has a GPU that LLVM can use. */
+export function hasGpu(): boolean {
+  return usableDrivers().length > 0;
+}
+
+/** Both runtimes keep freed blocks up to a size for reuse, and read that size from the environment when they start. */
+function limitPool(bytes: number, { overwrite }: { overwrite: boolean }): void {
+  libc().setenv('LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD', String(bytes), Number(overwrite));
+}
+
+/** On an AMD GPU of 64 GiB or more, that size would be 3 GiB, so freeing would give no memory back. Elsewhere it is this. */
+function limitAmdPool(): void {
+  limitPool(8192, { overwrite: false });
+}
+
+function loadEmulator(): void {
+  openLibrary(emulatorDriverPath());
+  // A block that the pool keeps would hide a use after free from the checker.
+  if (settings.check) limitPool(0, { overwrite: true });
+  if (settings.emulate === 'amd') limitAmdPool();
   try {
-    openLibrary(emulatorDriverPath());
+    admitNativeLibraries(settings.emulate);
+  } catch (error) {
+    // A driver from LLVM_OFFLOAD_IMAGES runs on a host that has no compiler.
+    if (!(error instanceof OffloadError && error.code === 'OL_ERRC_HOST_TOOL_NOT_FOUND')) throw error;
+  }
+}
+
+function fallBackToEmulator(needsKernels: boolean): void {
+  try {
+    loadEmulator();
   } catch (error) {
     // The C functions and OpenMP's copies still have the host's devices, which need no compiler.
-    if (asked || required || !(error instanceof OffloadError)) throw error;
-    emulatorFailure = error;
+    if (needsKernels || !(error instanceof OffloadError)) throw error;
+    fallback().failure = error;
     return;
   }
-  // Both runtimes keep small freed blocks for reuse, which would hide a use after free from the checker.
-  if (settings.check) libc().setenv('LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD', '0', 1);
-  if (asked) return;
+  const unusable = probeDrivers().filter(({ seesGpu }) => seesGpu);
   process.emitWarning(
-    'llvm-offload found no GPU, and runs kernels on its CPU emulator. ' +
-      'Set LLVM_OFFLOAD_DEVICE=emulator to choose that without this warning, or =gpu to fail instead.',
+    `llvm-offload found no GPU${unusable.length > 0 ? ' that LLVM can use' : ''}, and runs kernels on its CPU emulator. ` +
+      'Set LLVM_OFFLOAD_DEVICE=emulator to choose that without this warning, or =gpu to fail instead.' +
+      listProblems(unusable),
     { code: 'LLVM_OFFLOAD_EMULATOR' },
   );
 }
@@ -40,35 +74,35 @@ function startEmulator(asked: boolean, required: boolean): void {
 export function chooseDriver(library: LibraryName, choice?: DeviceChoice, needsKernels = false): void {
   const wanted = settings.device === 'gpu' ? 'gpu' : typeof choice === 'string' ? choice : settings.device;
   installationFor(library);
-  if (anyRuntimeLoaded() || emulatorIsLoaded()) return;
-  if (wanted === 'emulator') return startEmulator(true, true);
-  if (hasGpu())
-    return probeDrivers()
-      .filter((probe) => probe.problem === null)
-      .forEach(exposeDriver);
+  if (isRuntimeLoaded(library) || emulatedVendor() !== null) return;
+  if (wanted === 'emulator') return loadEmulator();
+  usableDrivers().forEach(exposeDriver);
+  if (usableDrivers().some(({ vendor }) => vendor === 'AMD')) limitAmdPool();
   // Without liboffload nothing could launch a kernel, so the emulator would add nothing to libomptarget's own devices.
-  if (wanted !== 'gpu' && hasLibrary('liboffload')) startEmulator(false, needsKernels);
+  if (!hasGpu() && wanted !== 'gpu' && hasLibrary('liboffload')) fallBackToEmulator(needsKernels);
 }
 
 /** Why there is no device of this kind, or none at all. */
 export function noSuchDevice(kind: 'gpu' | 'emulator' | undefined): OffloadError {
   const missing = (reason: string): OffloadError => refuse('OL_ERRC_NOT_FOUND', reason);
-  if (kind !== 'gpu' && emulatorFailure !== undefined) return emulatorFailure;
+  const { failure } = fallback();
+  if (kind !== 'gpu' && failure !== undefined) return failure;
+  if (kind === 'emulator' && settings.device === 'gpu') {
+    return missing('the emulator was asked for, but LLVM_OFFLOAD_DEVICE=gpu forbids it');
+  }
+  if (kind !== 'gpu' && emulatedVendor() !== null) {
+    return missing('this LLVM lists no device for the emulator; it may lack the plugin for LLVM_OFFLOAD_EMULATE');
+  }
   if (kind === 'emulator') {
     return missing(
-      settings.device === 'gpu'
-        ? 'the emulator was asked for, but LLVM_OFFLOAD_DEVICE=gpu forbids it'
-        : 'the emulator was asked for, but this process has already started without it; ' +
-            'ask for it before any other call, or set LLVM_OFFLOAD_DEVICE=emulator',
+      'the emulator was asked for, but this process has already started without it; ' +
+        'ask for it before any other call, or set LLVM_OFFLOAD_DEVICE=emulator',
     );
   }
-  if (!hasGpu()) {
-    const reasons = probeDrivers().map(({ vendor, problem }) => `\n  ${vendor}: ${problem}`);
-    return missing(`found no GPU:${reasons.join('')}`);
-  }
+  if (!hasGpu()) return missing(`found no GPU:${listProblems(probeDrivers())}`);
   return missing(
-    emulatorIsLoaded()
+    emulatedVendor() !== null
       ? 'a GPU was asked for, but this process has already started with the emulator; set LLVM_OFFLOAD_DEVICE=gpu'
-      : "a GPU's driver works, but this LLVM lists no device for it; it may have been built without that plugin",
+      : "a GPU's driver works, but this LLVM lists no device for it; update the driver, or set LLVM_OFFLOAD_DEVICE=emulator",
   );
 }

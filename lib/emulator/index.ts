@@ -1,32 +1,44 @@
-// A GPU driver that runs on the CPU, and the compiler back end that makes its images.
+// GPU drivers that run on the CPU, and the compiler back end that makes their images.
+import { once } from '../../bindings/native';
+import { settings } from '../core/settings';
 import { digestOf } from '../toolchain/cache';
 import { cpuFeatures, hostTriple } from './host';
 import { contentsOf } from './sources';
 
-export { emulatorDriverPath } from './driver';
+export { emulatorDriverPath, saveDriver } from './driver';
 
-let fingerprint: string | undefined;
+const versionAndCpu = once(() => {
+  const builder = contentsOf('emulator', /^(driver\/abi\.h|(label|index|image\/.*)(?<!\.d)\.\w{1,2})$/);
+  return digestOf([...builder, ...contentsOf('ir', /(?<!\.d)\.[jt]s$/), hostTriple(), ...cpuFeatures()]);
+});
 
-/** What an image depends on besides its source and the compiler: the emulator's version, and the CPU. */
+/** What an image depends on besides its source and the compiler: the emulated vendor, this version, and the CPU. */
 export function emulatorFingerprint(): string {
-  const files = (): Buffer[] => [...contentsOf('driver', /^abi\.h$/), ...contentsOf('image', /(?<!\.d)\.[jt]s$/)];
-  return (fingerprint ??= digestOf([...files(), hostTriple(), ...cpuFeatures()]));
+  return `${settings.emulate}-${versionAndCpu()}`;
 }
 
 /** What clang needs, besides the flags for an NVIDIA GPU, to make IR for `buildEmulatorImage`. */
 export function emulatorFrontendFlags(check: boolean): string[] {
+  const isAmd = settings.emulate === 'amd';
   return [
     // A null access and an endless loop must stay what they are, to be reported or waited for.
     ...['-fno-delete-null-pointer-checks', '-fno-finite-loops'],
     ...['-Xclang', '-disable-llvm-passes', '-Xclang', '-disable-lifetime-markers'],
     // The checker finds return statements by the source's text and the names of clang's blocks.
     ...(check ? ['-fno-discard-value-names', '-Xclang', '-gembed-source'] : []),
+    ...(isAmd ? ['-D__OFFLOAD_EMULATED_AMD'] : []),
+    // AMD's plugin aborts on any error of a queue's, so the checker's findings need the program's report block.
+    ...(isAmd && check ? ['-D__OFFLOAD_KEEP_REPORTS', '-include', 'llvm-offload/reports.h'] : []),
   ];
 }
 
 /** Compiles IR for nvptx64 into an image for the emulator on this CPU. `folder` is scratch space. */
 export async function buildEmulatorImage(ir: string, options: { check: boolean; folder: string }): Promise<Uint8Array> {
-  // eslint-disable-next-line @typescript-eslint/no-require-imports -- a run with a warm cache never needs it
-  const { buildImage } = require('./image/build') as typeof import('./image/build');
-  return buildImage(ir, options);
+  /* eslint-disable @typescript-eslint/no-require-imports -- a run with a warm cache never needs them */
+  const { linkImage } = require('./image/build') as typeof import('./image/build');
+  const { labelImage } = require('./label') as typeof import('./label');
+  /* eslint-enable @typescript-eslint/no-require-imports */
+  const vendor = settings.emulate;
+  const { file, kernels } = await linkImage(ir, options);
+  return labelImage(file, kernels, vendor);
 }

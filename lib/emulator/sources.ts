@@ -1,14 +1,16 @@
-// The emulator's own files, as a cache key.
+// The package's own files, as a cache key.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { ownPath } from '../core/installed';
 import { digestOf } from '../toolchain/cache';
 
-/** The paths of the files in one of the emulator's folders whose names match, in a fixed order. */
+/** The files in or below `folder`, given from `lib`, whose paths from there match. Their order is fixed. */
 export function sourcesIn(folder: string, pattern: RegExp): string[] {
-  return readdirSync(join(__dirname, folder))
-    .filter((name) => pattern.test(name))
+  const root = ownPath(folder);
+  return readdirSync(root, { recursive: true, encoding: 'utf8' })
+    .filter((path) => pattern.test(path))
     .sort()
-    .map((name) => join(__dirname, folder, name));
+    .map((path) => join(root, path));
 }
 
 /** What those files hold. */
@@ -16,7 +18,7 @@ export function contentsOf(folder: string, pattern: RegExp): Buffer[] {
   return sourcesIn(folder, pattern).map((path) => readFileSync(path));
 }
 
-/** Changes whenever the contract between an image and the driver does. */
+/** A number that changes whenever the contract between an image and the driver does. */
 export function abiVersion(): number {
-  return parseInt(digestOf(contentsOf('driver', /^abi\.h$/)).slice(0, 7), 16);
+  return parseInt(digestOf(contentsOf('emulator/driver', /^abi\.h$/)).slice(0, 7), 16);
 }

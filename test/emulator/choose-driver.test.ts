@@ -1,15 +1,16 @@
-import { execFileSync } from 'node:child_process';
-import { copyFileSync, mkdirSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { hasGpu } from '../../lib/emulator/choose-driver';
-import { driverFlags, driverSources } from '../../lib/emulator/driver';
-import { findTool } from '../../lib/toolchain/tools';
-import { evaluate, runScript, scratchFolder } from '../support/child';
+import { saveDriver } from '../../lib/emulator';
+import { runToolSync } from '../../lib/toolchain/tools';
+import { evaluate, runNode, runScript, scratchFolder } from '../support/child';
 import { itIf } from '../support/kernels';
+import { standInDriver } from '../support/stand-in-driver';
 
 const folder = scratchFolder();
 const itWithoutGpu = itIf(!hasGpu(), 'this machine has a GPU');
 const UNSET = { LLVM_OFFLOAD_DEVICE: '' };
+const NO_COMPILER = { LLVM_OFFLOAD_CLANG: join(folder, 'no-clang'), LLVM_OFFLOAD_CACHE: join(folder, 'cold') };
 const failureOf = (call: string, env) =>
   evaluate(
     `const api = require('llvm-offload'); try { ${call} } catch (error) { return [error.code, error.message]; }`,
@@ -21,7 +22,7 @@ it('loads no native library on import', () => {
     for (const entry of ['', '/c', '/openmp', '/testing']) require('llvm-offload' + entry);
     return require('node:fs').readFileSync('/proc/self/maps', 'utf8');`);
   expect(maps).toMatch(/libc\.so/);
-  expect(maps).not.toMatch(/koffi|libLLVM|libomp|libcuda/);
+  expect(maps).not.toMatch(/koffi|libLLVM|libomp|libcuda|libhsa/);
 });
 
 itWithoutGpu('falls back to the emulator with one warning, however many parts start, and exits by itself', () => {
@@ -66,24 +67,71 @@ itWithoutGpu('takes an index from the setting, and refuses what is none', () => 
 });
 
 it('says what to install when the emulator cannot be built', () => {
-  const env = {
-    LLVM_OFFLOAD_DEVICE: 'emulator',
-    LLVM_OFFLOAD_CLANG: join(folder, 'no-clang'),
-    LLVM_OFFLOAD_CACHE: join(folder, 'cold'),
-  };
+  const env = { ...NO_COMPILER, LLVM_OFFLOAD_DEVICE: 'emulator' };
   expect(failureOf('api.getDevice()', env)).toEqual(['OL_ERRC_HOST_TOOL_NOT_FOUND', expect.stringMatching(/install/i)]);
 });
 
-it('finds a driver that is installed only as libcuda.so.1, without a compiler', () => {
-  // Our driver stands in for NVIDIA's: under that name, and without the symbol that marks the emulator.
-  mkdirSync(join(folder, 'driver'));
-  const flags = ['-DllvmOffloadEmulator=unmarked', '-fPIC', '-shared', '-Wl,-soname,libcuda.so.1'];
-  execFileSync(findTool('clang'), [...driverFlags(), ...flags, ...driverSources(), '-o', join(folder, 'built')]);
-  copyFileSync(join(folder, 'built'), join(folder, 'driver', 'libcuda.so.1'));
-  const { stdout, stderr } = runScript(
-    `const device = require('llvm-offload').getDevice('gpu');
-    console.log(device.emulated, device.target, device.from(Int32Array.of(4, 5)).read().join(), require('llvm-offload/openmp').deviceNum(device));`,
-    { env: { ...UNSET, LD_LIBRARY_PATH: join(folder, 'driver'), LLVM_OFFLOAD_CLANG: join(folder, 'no-clang') } },
-  );
-  expect([stdout, stderr]).toEqual(['false sm_90 4,5 0\n', '']);
+it('needs no compiler for a driver that was saved among the images', () => {
+  const images = join(folder, 'saved images');
+  mkdirSync(images);
+  saveDriver(images);
+  const env = { ...NO_COMPILER, LLVM_OFFLOAD_DEVICE: 'emulator', LLVM_OFFLOAD_IMAGES: images };
+  expect(evaluate("return require('llvm-offload').getDevice().emulated", { env })).toBe(true);
+});
+
+describe("a vendor's driver", () => {
+  const USE_GPU = `const device = require('llvm-offload').getDevice('gpu');
+    console.log(device.emulated, device.target, device.from(Int32Array.of(4, 5)).read().join(), require('llvm-offload/openmp').deviceNum(device));`;
+  const findings = (env) => {
+    const { checks } = JSON.parse(runNode(['dist/lib/cli/index.js', 'doctor', '--json'], { env }).stdout);
+    return Object.fromEntries(checks.map(({ name, status, detail }) => [name, `${status}: ${detail}`]));
+  };
+
+  itWithoutGpu('is found where it is installed only as libcuda.so.1, without a compiler', () => {
+    const env = { ...standInDriver(join(folder, 'nvidia'), 'nvidia'), ...NO_COMPILER };
+    expect(runScript(USE_GPU, { env })).toMatchObject({ stdout: 'false sm_90 4,5 0\n', stderr: '' });
+  });
+
+  itWithoutGpu("is found in ROCm's folder, off the loader's path and without /dev/kfd", () => {
+    const root = join(folder, 'rocm 7');
+    const env = { ...standInDriver(join(root, 'lib'), 'amd'), LD_LIBRARY_PATH: '', ROCM_PATH: root, ...NO_COMPILER };
+    expect(runScript(USE_GPU, { env })).toMatchObject({ stdout: 'false gfx1100 4,5 0\n', stderr: '' });
+  });
+
+  itWithoutGpu('is named when it is there and cannot be loaded', () => {
+    const root = join(folder, 'broken');
+    mkdirSync(join(root, 'lib'), { recursive: true });
+    writeFileSync(join(root, 'lib', 'libhsa-runtime64.so.1'), 'no library');
+    expect(failureOf('api.getDevice()', { LLVM_OFFLOAD_DEVICE: 'gpu', ROCM_PATH: root })[1]).toContain(
+      `AMD: ${root}/lib/libhsa-runtime64.so.1 cannot be loaded`,
+    );
+  });
+
+  itWithoutGpu('gives way to the emulator when it is too old for LLVM, and the cause and the fix are named', () => {
+    const env = standInDriver(join(folder, 'old'), 'nvidia', ['cuFuncGetParamInfo', 'cuLaunchKernelEx']);
+    const cause = /too old for LLVM \d+, which needs cu\w+; update it to 5[25]0 or later/;
+    expect(runScript("console.log(require('llvm-offload').getDevice().emulated)", { env })).toMatchObject({
+      stdout: 'true\n',
+      stderr: expect.stringMatching(cause),
+    });
+    expect(failureOf('api.getDevice()', { ...env, LLVM_OFFLOAD_DEVICE: 'gpu' })[1]).toMatch(cause);
+    const found = findings(env);
+    expect(found['NVIDIA driver']).toMatch(/^note: a GPU is present but not used: /);
+    expect(found['NVIDIA driver']).toMatch(cause);
+    expect(found['test launch']).toMatch(/^ok: /);
+  });
+
+  itWithoutGpu("gives way to the emulator when it is Intel's, and LLVM has no plugin for it", () => {
+    const path = join(folder, 'intel');
+    mkdirSync(path);
+    writeFileSync(join(path, 'loader.c'), 'unsigned zeInit(unsigned flags) { return 0; }');
+    runToolSync('clang', ['-shared', '-fPIC', join(path, 'loader.c'), '-o', join(path, 'libze_loader.so.1')]);
+    const script = `const api = require('llvm-offload');
+      const { liboffload } = require('./dist/bindings/runtimes').installationFor('liboffload');
+      if (require('node:fs').readFileSync(liboffload).includes('zeDriverGet')) return 'has the plugin';
+      return api.getDevice().emulated && require('./dist/bindings/gpu-drivers').probeDrivers()[2].problem;`;
+    expect(evaluate(script, { env: { ...UNSET, LD_LIBRARY_PATH: path } })).toMatch(
+      /^has the plugin$|has no plugin for Intel's GPUs; install a build of LLVM 23/,
+    );
+  });
 });

@@ -17,7 +17,7 @@ it.each(['address', 'thread'])("keeps the API's rules, free of warnings, under t
     await compileImage(pathToFileURL(fixture('driver.cu')), { target: 'emulator', language: 'cuda' }),
   );
   const flags = [...driverFlags(), '-Wall', '-Wextra', '-Werror', '-g', `-fsanitize=${sanitizer}`];
-  await runTool('clang', [...flags, ...driverSources(), fixture('driver-test.c'), '-o', program]);
+  await runTool('clang', [...flags, ...driverSources('nvidia'), fixture('driver-test.c'), '-lm', '-o', program]);
   const result = spawnSync(program, [image], { encoding: 'utf8', timeout: 60_000, killSignal: 'SIGKILL' });
   expect({ stderr: result.stderr, stdout: result.stdout, status: result.status }).toEqual({
     stderr: '',

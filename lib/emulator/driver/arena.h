@@ -1,5 +1,5 @@
 #pragma once
-#include "api.h"
+#include "errors.h"
 #include <stdatomic.h>
 
 // Fresh memory holds this in every byte: NaN as a float, -1 as an integer, and no valid pointer.

@@ -1,29 +1,14 @@
+// What the two faces share of the devices: their number, start-up and exit, and the counters.
 #pragma once
 #include "abi.h"
-#include "api.h"
-#include <stdatomic.h>
+#include "errors.h"
 
-// The limits are those of compute capability 9.0.
-enum {
-  DEVICE_COUNT = 2,
-  WARP_SIZE = 32,
-  MAX_GROUP_DEPTH = 64,
-  MAX_GRID_WIDTH = INT32_MAX,
-  MAX_GRID_HEIGHT = 65535,
-  MAX_SHARED_BYTES = 48 << 10,
-  MAX_OPT_IN_SHARED_BYTES = 227 << 10,
-};
-#define DEVICE_MEMORY_BYTES ((size_t)16 << 30)
+enum { DEVICE_COUNT = 2, WARP_SIZE = 32 };
 
-// A device is also its own primary context, the only kind that the plugin uses.
-typedef struct Device {
-  int ordinal;
-  atomic_int retained;
-  atomic_uint flags;
-  atomic_size_t limits[LIMIT_COUNT];
-} Device;
+// Each face defines the size of its devices' memory.
+extern const size_t device_memory_bytes;
 
-// In the order of EmulatorCounters in bindings/emulator.ts.
+// In the order of COUNTERS and then COSTS in bindings/emulator.ts.
 typedef enum {
   BYTES_TO_DEVICE,
   BYTES_TO_HOST,
@@ -33,13 +18,19 @@ typedef enum {
   ALLOCATION_CALLS,
   LIVE_ALLOCATIONS,
   LIVE_BYTES,
-  BYTES_WITHIN_HOST,
+  BLOCKING_CALLS,
+  HOST_FUNCTIONS,
+  LIVE_SIGNALS,
+  LIVE_ARGUMENT_BLOCKS,
   COUNTER_COUNT
 } Counter;
 
 void count(Counter counter, int64_t change);
-CUresult current_device(Device **device);
-CUresult check_started(void);
-CUresult check_context(CUcontext context);
+
+// Each of LLVM's libraries calls this through its plugin. At exit, `wake_waiters` must end the face's blocking waits.
+Status start_devices(void (*wake_waiters)(void));
+Status check_started(void);
+// Once the process is exiting no more work starts and no wait blocks, because the libraries' destructors wait.
+bool is_exiting(void);
 // How many CPUs the process may use. Each stands for one multiprocessor.
 unsigned core_count(void);

@@ -1,39 +1,41 @@
-// The plugin passes on nothing of a failure but cuGetErrorString's text, so that text carries the whole report.
+// LLVM's plugins pass on nothing of a failure but the driver's text for its code, so that text carries the whole
+// report.
 #include "errors.h"
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
-static _Thread_local CUresult latest_code;
+static _Thread_local Status latest_code;
 static _Thread_local char latest_text[REPORT_BYTES + 128];
 
 // Callers recognise a failure by these words, which are the ones that NVIDIA's driver uses.
-static const char *summary_of(CUresult code) {
+static const char *summary_of(Status code) {
   static const struct {
-    CUresult code;
+    Status code;
     const char *text;
   } summaries[] = {
-      {CUDA_SUCCESS, "no error"},
-      {CUDA_ERROR_INVALID_VALUE, "invalid argument"},
-      {CUDA_ERROR_OUT_OF_MEMORY, "out of memory"},
-      {CUDA_ERROR_NOT_INITIALIZED, "initialization error"},
-      {CUDA_ERROR_INVALID_DEVICE, "invalid device ordinal"},
-      {CUDA_ERROR_INVALID_IMAGE, "device kernel image is invalid"},
-      {CUDA_ERROR_INVALID_CONTEXT, "invalid device context"},
-      {CUDA_ERROR_NO_BINARY_FOR_GPU, "no kernel image is available for execution on the device"},
-      {CUDA_ERROR_UNSUPPORTED_LIMIT, "limit is not supported on this architecture"},
-      {CUDA_ERROR_PEER_ACCESS_UNSUPPORTED, "peer access is not supported between these two devices"},
-      {CUDA_ERROR_INVALID_HANDLE, "invalid resource handle"},
-      {CUDA_ERROR_NOT_FOUND, "named symbol not found"},
-      {CUDA_ERROR_NOT_READY, "device not ready"},
-      {CUDA_ERROR_ILLEGAL_ADDRESS, "an illegal memory access was encountered"},
-      {CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, "too many resources requested for launch"},
-      {CUDA_ERROR_ASSERT, "device-side assert triggered"},
-      {CUDA_ERROR_HARDWARE_STACK_ERROR, "hardware stack error"},
-      {CUDA_ERROR_ILLEGAL_INSTRUCTION, "an illegal instruction was encountered"},
-      {CUDA_ERROR_MISALIGNED_ADDRESS, "misaligned address"},
-      {CUDA_ERROR_LAUNCH_FAILED, "unspecified launch failure"},
-      {CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, "too many blocks in cooperative launch"},
-      {CUDA_ERROR_NOT_SUPPORTED, "operation not supported"},
+      {STATUS_OK, "no error"},
+      {ERROR_INVALID_VALUE, "invalid argument"},
+      {ERROR_OUT_OF_MEMORY, "out of memory"},
+      {ERROR_NOT_INITIALIZED, "initialization error"},
+      {ERROR_INVALID_DEVICE, "invalid device ordinal"},
+      {ERROR_INVALID_IMAGE, "device kernel image is invalid"},
+      {ERROR_INVALID_CONTEXT, "invalid device context"},
+      {ERROR_NO_BINARY_FOR_GPU, "no kernel image is available for execution on the device"},
+      {ERROR_UNSUPPORTED_LIMIT, "limit is not supported on this architecture"},
+      {ERROR_PEER_ACCESS_UNSUPPORTED, "peer access is not supported between these two devices"},
+      {ERROR_INVALID_HANDLE, "invalid resource handle"},
+      {ERROR_NOT_FOUND, "named symbol not found"},
+      {ERROR_NOT_READY, "device not ready"},
+      {ERROR_ILLEGAL_ADDRESS, "an illegal memory access was encountered"},
+      {ERROR_LAUNCH_OUT_OF_RESOURCES, "too many resources requested for launch"},
+      {ERROR_ASSERT, "device-side assert triggered"},
+      {ERROR_HARDWARE_STACK_ERROR, "hardware stack error"},
+      {ERROR_ILLEGAL_INSTRUCTION, "an illegal instruction was encountered"},
+      {ERROR_MISALIGNED_ADDRESS, "misaligned address"},
+      {ERROR_LAUNCH_FAILED, "unspecified launch failure"},
+      {ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, "too many blocks in cooperative launch"},
+      {ERROR_NOT_SUPPORTED, "operation not supported"},
   };
   for (size_t i = 0; i < sizeof summaries / sizeof *summaries; i++)
     if (summaries[i].code == code)
@@ -41,7 +43,7 @@ static const char *summary_of(CUresult code) {
   return NULL;
 }
 
-CUresult failure(CUresult code, const char *format, ...) {
+Status failure(Status code, const char *format, ...) {
   int length = snprintf(latest_text, sizeof latest_text, "%s: ", summary_of(code));
   va_list values;
   va_start(values, format);
@@ -50,9 +52,8 @@ CUresult failure(CUresult code, const char *format, ...) {
   return latest_code = code;
 }
 
-EXPORT CUresult cuGetErrorString(CUresult code, const char **text) {
-  if (!text)
-    return CUDA_ERROR_INVALID_VALUE;
-  *text = code != CUDA_SUCCESS && code == latest_code ? latest_text : summary_of(code);
-  return *text ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+const char *failure_details(void) { return latest_code == STATUS_OK ? "" : strchr(latest_text, ':') + 2; }
+
+const char *describe_status(Status code) {
+  return code != STATUS_OK && code == latest_code ? latest_text : summary_of(code);
 }

@@ -45,14 +45,14 @@ static bool has_feature(const char *name, size_t length) {
   return false;
 }
 
-static CUresult check_features(const char *names) {
+static Status check_features(const char *names) {
   for (size_t length; *names; names += length + (names[length] == ' ')) {
     length = strcspn(names, " ");
     if (!has_feature(names, length))
-      return failure(CUDA_ERROR_NO_BINARY_FOR_GPU, "the image was compiled for a CPU with %.*s; compile it again here",
+      return failure(ERROR_NO_BINARY_FOR_GPU, "the image was compiled for a CPU with %.*s; compile it again here",
                      (int)length, names);
   }
-  return CUDA_SUCCESS;
+  return STATUS_OK;
 }
 
 // An image may lie at any alignment.
@@ -66,7 +66,7 @@ static Elf64_Phdr segment_at(const char *file, const Elf64_Ehdr *header, unsigne
   return READ(Elf64_Phdr, file + header->e_phoff + index * sizeof(Elf64_Phdr));
 }
 
-static CUresult find_manifest(const char *file, const Elf64_Ehdr *header, size_t *offset) {
+static Status find_manifest(const char *file, const Elf64_Ehdr *header, size_t *offset) {
   const char *names = file + section_at(file, header, header->e_shstrndx).sh_offset;
   for (unsigned i = 0; i < header->e_shnum; i++) {
     Elf64_Shdr section = section_at(file, header, i);
@@ -74,13 +74,13 @@ static CUresult find_manifest(const char *file, const Elf64_Ehdr *header, size_t
       continue;
     *offset = section.sh_addr;
     if (READ(uint32_t, file + section.sh_offset) == ABI_VERSION)
-      return CUDA_SUCCESS;
+      return STATUS_OK;
   }
-  return failure(CUDA_ERROR_INVALID_IMAGE, "the image is for another version of the emulator; compile it again");
+  return failure(ERROR_INVALID_IMAGE, "the image is for another version of the emulator; compile it again");
 }
 
 // Position-independent code needs only two kinds of relocation: the base plus an addend, and a symbol plus one.
-static CUresult relocate(char *base, const char *file, const Elf64_Ehdr *header, Elf64_Shdr section) {
+static Status relocate(char *base, const char *file, const Elf64_Ehdr *header, Elf64_Shdr section) {
   Elf64_Shdr table = section_at(file, header, section.sh_link);
   const Elf64_Sym *symbols = (const Elf64_Sym *)(base + table.sh_addr);
   const char *names = base + section_at(file, header, table.sh_link).sh_addr;
@@ -91,15 +91,15 @@ static CUresult relocate(char *base, const char *file, const Elf64_Ehdr *header,
     if (symbol != symbols && symbol->st_shndx == SHN_UNDEF) {
       const char *name = names + symbol->st_name;
       if (!(target = find_service(name)) && !(target = dlsym(math_library, name)))
-        return failure(CUDA_ERROR_INVALID_IMAGE, "the image calls %s, which this system's C library lacks", name);
+        return failure(ERROR_INVALID_IMAGE, "the image calls %s, which this system's C library lacks", name);
     }
     target += relocations[i].r_addend;
     memcpy(base + relocations[i].r_offset, &target, sizeof target);
   }
-  return CUDA_SUCCESS;
+  return STATUS_OK;
 }
 
-static CUresult fill_in(char *base, const char *file, const Elf64_Ehdr *header) {
+static Status fill_in(char *base, const char *file, const Elf64_Ehdr *header) {
   for (unsigned i = 0; i < header->e_phnum; i++) {
     Elf64_Phdr segment = segment_at(file, header, i);
     if (segment.p_type == PT_LOAD)
@@ -116,20 +116,20 @@ static CUresult fill_in(char *base, const char *file, const Elf64_Ehdr *header) 
     char *start = base + segment.p_vaddr / page_bytes * page_bytes, *end = base + segment.p_vaddr + segment.p_memsz;
     __builtin___clear_cache(start, end);
     if (mprotect(start, end - start, PROT_READ | PROT_EXEC))
-      return failure(CUDA_ERROR_NOT_SUPPORTED, "the system does not let this process make memory executable");
+      return failure(ERROR_NOT_SUPPORTED, "the system does not let this process make memory executable");
   }
-  return CUDA_SUCCESS;
+  return STATUS_OK;
 }
 
-CUresult load_image(const void *image, int device, Allocation **memory, const Manifest **manifest) {
+Status load_image(const void *image, int device, Allocation **memory, const Manifest **manifest) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, look_at_host);
   const char *file = image;
   if (strncmp(file, ELFMAG, SELFMAG) != 0 || READ(Elf64_Ehdr, file).e_entry >> 32 != IMAGE_MAGIC)
-    return failure(CUDA_ERROR_NO_BINARY_FOR_GPU, "the emulator runs only images compiled for the target 'emulator'");
+    return failure(ERROR_NO_BINARY_FOR_GPU, "the emulator runs only images compiled for the target 'emulator'");
   Elf64_Ehdr header = READ(Elf64_Ehdr, file);
   if ((uint32_t)header.e_entry != HOST_MACHINE)
-    return failure(CUDA_ERROR_NO_BINARY_FOR_GPU, "the image is for another kind of CPU; compile it again here");
+    return failure(ERROR_NO_BINARY_FOR_GPU, "the image is for another kind of CPU; compile it again here");
   size_t manifest_offset, size = 0;
   TRY(find_manifest(file, &header, &manifest_offset));
   for (unsigned i = 0; i < header.e_phnum; i++) {
@@ -138,12 +138,12 @@ CUresult load_image(const void *image, int device, Allocation **memory, const Ma
       size = segment.p_vaddr + segment.p_memsz;
   }
   if (!(*memory = arena_allocate(size, MEMORY_MODULE, device)))
-    return failure(CUDA_ERROR_OUT_OF_MEMORY, "there is no room for a program of %zu bytes", size);
+    return failure(ERROR_OUT_OF_MEMORY, "there is no room for a program of %zu bytes", size);
   *manifest = (const Manifest *)((*memory)->start + manifest_offset);
-  CUresult result = fill_in((*memory)->start, file, &header);
-  if (result == CUDA_SUCCESS)
+  Status result = fill_in((*memory)->start, file, &header);
+  if (result == STATUS_OK)
     result = check_features((*manifest)->cpu_features);
-  if (result != CUDA_SUCCESS)
+  if (result != STATUS_OK)
     arena_free(*memory);
   return result;
 }

@@ -3,4 +3,4 @@
 #include "arena.h"
 
 // Maps an image into the arena and links it. Each call gives a copy with its own globals.
-CUresult load_image(const void *image, int device, Allocation **memory, const Manifest **manifest);
+Status load_image(const void *image, int device, Allocation **memory, const Manifest **manifest);

@@ -6,7 +6,8 @@ typedef struct Function {
   struct Module *module;
   const Kernel *kernel;
   unsigned static_shared_bytes;
-  atomic_uint max_dynamic_shared_bytes;
+  // What the CUDA face has been asked to allow, or -1 before that.
+  atomic_int max_dynamic_shared_bytes;
 } Function;
 
 typedef struct Module {
@@ -18,5 +19,8 @@ typedef struct Module {
   Function functions[];
 } Module;
 
+Status load_module(const void *image, int device, Module **module);
 void release_module(Module *module);
-CUresult check_function(CUfunction function);
+// These give null for a symbol that the module lacks.
+Function *find_function(Module *module, const char *symbol);
+const Variable *find_global(const Module *module, const char *symbol);

@@ -1,5 +1,5 @@
 #pragma once
-#include "api.h"
+#include "errors.h"
 
 // Something for a worker thread to do. A job is in the queue at most once.
 typedef struct Job {

@@ -1,12 +1,93 @@
-// How a kernel tells the host that a check has failed.
+// How a kernel tells the host that a check has failed. A trap would lose the context on NVIDIA's GPUs and abort the
+// process on AMD's. So the thread writes a report into pinned host memory and ends; liboffload/kernel-reports.ts reads
+// it.
 #pragma once
 
-#include <llvm-offload/linkage.h>
+#if defined(__CUDA__) || defined(__HIP__)
+#define __OFFLOAD_ON_DEVICE __attribute__((device))
+#define __OFFLOAD_FROM_DRIVER extern "C" __attribute__((host, device))
+#else
+#define __OFFLOAD_ON_DEVICE
+#define __OFFLOAD_FROM_DRIVER extern
+#endif
 
 #ifdef __AMDGPU__
-#define __offload_fail(problem, file, line, function) __builtin_trap()
+#define __OFFLOAD_THREAD(axis) __builtin_amdgcn_workitem_id_##axis()
+#define __OFFLOAD_GROUP(axis) __builtin_amdgcn_workgroup_id_##axis()
 #else
-__OFFLOAD_EXTERN __attribute__((noreturn)) void __assertfail(const char *__message, const char *__file, unsigned __line,
-                                                             const char *__function, __SIZE_TYPE__ __characterSize);
+#define __OFFLOAD_THREAD(axis) __nvvm_read_ptx_sreg_tid_##axis()
+#define __OFFLOAD_GROUP(axis) __nvvm_read_ptx_sreg_ctaid_##axis()
+__OFFLOAD_FROM_DRIVER __attribute__((noreturn)) void __assertfail(const char *__message, const char *__file,
+                                                                  unsigned __line, const char *__function,
+                                                                  __SIZE_TYPE__ __characterSize);
+#endif
+
+#if defined(__LLVM_OFFLOAD_EMULATOR__) && !defined(__OFFLOAD_EMULATED_AMD)
+
+// The emulator's CUDA driver survives an assertion, and unlike a report block it knows which launch has failed.
 #define __offload_fail(problem, file, line, function) __assertfail(problem, file, line, function, 1)
+
+#else
+
+struct __offload_report_block {
+  // 0 while it is empty, 1 while a thread writes it, and 2 when it is whole. The first thread to fail is reported.
+  unsigned __state;
+  unsigned __line, __thread_id[3], __group_id[3];
+  // The problem, the file and the function, each ended by a NUL.
+  char __text[2048];
+};
+
+#ifdef __OFFLOAD_KEEP_REPORTS
+__attribute__((used))
+#endif
+// The host sets this when it loads the program. Under a host that does not know of it, it stays null.
+static __OFFLOAD_ON_DEVICE
+    __attribute__((nodebug, unused)) struct __offload_report_block *__offload_reports __asm__("__offload_reports");
+
+static __OFFLOAD_ON_DEVICE __attribute__((nodebug, unused, noinline, cold)) void
+__offload_write_report(const char *__problem, const char *__file, unsigned __line, const char *__function) {
+  struct __offload_report_block *__block = __offload_reports;
+  unsigned __empty = 0;
+  if (!__atomic_compare_exchange_n(&__block->__state, &__empty, 1, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+    return;
+  __block->__line = __line;
+  __block->__thread_id[0] = __OFFLOAD_THREAD(x), __block->__group_id[0] = __OFFLOAD_GROUP(x);
+  __block->__thread_id[1] = __OFFLOAD_THREAD(y), __block->__group_id[1] = __OFFLOAD_GROUP(y);
+  __block->__thread_id[2] = __OFFLOAD_THREAD(z), __block->__group_id[2] = __OFFLOAD_GROUP(z);
+  char *__end = __block->__text;
+#pragma nounroll
+  for (int __part = 0; __part < 3; __part++) {
+    const char *__from = __part == 0 ? __problem : __part == 1 ? __file : __function;
+#pragma nounroll
+    for (unsigned __room = sizeof __block->__text / 3 - 1; __room > 0 && *__from; __room--)
+      *__end++ = *__from++;
+    *__end++ = 0;
+  }
+  __atomic_thread_fence(__ATOMIC_RELEASE);
+  __atomic_store_n(&__block->__state, 2, __ATOMIC_RELAXED);
+}
+
+// Reports the problem, and ends the thread. On AMD's GPUs the rest of its wave ends too.
+static inline __OFFLOAD_ON_DEVICE __attribute__((nodebug, always_inline, noreturn)) void
+__offload_fail(const char *__problem, const char *__file, unsigned __line, const char *__function) {
+  if (__offload_reports) {
+    __offload_write_report(__problem, __file, __line, __function);
+#if defined(__AMDGPU__)
+    __builtin_amdgcn_endpgm();
+#elif !defined(__LLVM_OFFLOAD_EMULATOR__)
+    __nvvm_exit();
+#endif
+  }
+#ifdef __AMDGPU__
+  __builtin_trap();
+#else
+  __assertfail(__problem, __file, __line, __function, 1);
+#endif
+}
+
+#if defined(__CUDA__) || defined(__HIP__)
+// For the source's host code, which is checked but never compiled.
+__attribute__((host, noreturn)) void __offload_fail(const char *, const char *, unsigned, const char *);
+#endif
+
 #endif

@@ -1,18 +1,15 @@
 // A stream is a list of operations that one worker at a time runs in order. A stream that is empty, or waits for
 // another, has no thread.
 #include "streams.h"
-#include "errors.h"
-#include "workers.h"
+#include "../workers.h"
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-CUresult cuGetErrorString(CUresult code, const char **text);
-
 typedef struct Fault {
   struct Fault *next;
   uint64_t position;
-  CUresult code;
+  Status code;
   char details[];
 } Fault;
 
@@ -31,7 +28,7 @@ typedef struct {
 
 struct Stream {
   Job job;
-  Device *_Atomic device; // null once destroyed
+  Context *_Atomic context; // null once destroyed
   pthread_mutex_t lock;
   pthread_cond_t advanced;
   Operation *first, *last;
@@ -52,12 +49,8 @@ struct Stream {
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
 static Stream *made, *spare;
 static Stream *default_streams[DEVICE_COUNT];
-static atomic_bool exiting;
 
-bool is_exiting(void) { return exiting; }
-
-static void on_exit_begun(void) {
-  exiting = true;
+void wake_all_streams(void) {
   pthread_mutex_lock(&registry_lock);
   for (Stream *stream = made; stream; stream = stream->next_made) {
     pthread_mutex_lock(&stream->lock);
@@ -67,12 +60,9 @@ static void on_exit_begun(void) {
   pthread_mutex_unlock(&registry_lock);
 }
 
-// Exit handlers run newest first, so one for each library that starts puts ours ahead of its destructors.
-void watch_for_exit(void) { atexit(on_exit_begun); }
-
 Mark end_of_stream(Stream *stream) { return (Mark){stream, stream->enqueued}; }
 
-bool is_reached(Mark mark) { return !mark.stream || mark.stream->finished >= mark.position || exiting; }
+bool is_reached(Mark mark) { return !mark.stream || mark.stream->finished >= mark.position || is_exiting(); }
 
 // With the stream's lock held. Asks to be woken at the mark, unless it has been reached.
 static bool must_wait_for(Mark mark) {
@@ -123,10 +113,8 @@ static bool park(Wait *wait) {
   return parked;
 }
 
-static void record_fault(Stream *stream, CUresult code) {
-  const char *text;
-  cuGetErrorString(code, &text);
-  const char *details = strchr(text, ':') + 2;
+static void record_fault(Stream *stream, Status code) {
+  const char *details = failure_details();
   Fault *fault = malloc(sizeof(Fault) + strlen(details) + 1);
   // Carrying on would pass off a failed kernel's output as a result.
   if (!fault)
@@ -142,17 +130,17 @@ static void record_fault(Stream *stream, CUresult code) {
   pthread_mutex_unlock(&stream->lock);
 }
 
-CUresult peek_fault(Stream *stream) {
+Status peek_fault(Stream *stream) {
   pthread_mutex_lock(&stream->lock);
-  CUresult code = stream->first_fault ? stream->first_fault->code : CUDA_SUCCESS;
+  Status code = stream->first_fault ? stream->first_fault->code : STATUS_OK;
   pthread_mutex_unlock(&stream->lock);
   return code;
 }
 
-CUresult take_fault(Mark mark) {
+Status take_fault(Mark mark) {
   Stream *stream = mark.stream;
-  if (!stream || !stream->first_fault || exiting)
-    return CUDA_SUCCESS;
+  if (!stream || !stream->first_fault || is_exiting())
+    return STATUS_OK;
   Fault *first = NULL, *fault;
   size_t others = 0;
   pthread_mutex_lock(&stream->lock);
@@ -166,9 +154,9 @@ CUresult take_fault(Mark mark) {
   }
   pthread_mutex_unlock(&stream->lock);
   if (!first)
-    return CUDA_SUCCESS;
-  CUresult code = others ? failure(first->code, "%s (%zu later on this queue failed too)", first->details, others)
-                         : failure(first->code, "%s", first->details);
+    return STATUS_OK;
+  Status code = others ? failure(first->code, "%s (%zu later on this queue failed too)", first->details, others)
+                       : failure(first->code, "%s", first->details);
   free(first);
   return code;
 }
@@ -193,32 +181,32 @@ static bool take_operations(Stream *stream) {
   return busy;
 }
 
-// Both return CUDA_ERROR_NOT_READY once they have handed the stream to someone else.
-static CUresult run_wait(Operation *wait) { return park((Wait *)wait) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS; }
+// Both return ERROR_NOT_READY once they have handed the stream to someone else.
+static Status run_wait(Operation *wait) { return park((Wait *)wait) ? ERROR_NOT_READY : STATUS_OK; }
 
-static CUresult run_turn(Operation *turn) {
-  return atomic_exchange(&((Turn *)turn)->one_arrived, true) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+static Status run_turn(Operation *turn) {
+  return atomic_exchange(&((Turn *)turn)->one_arrived, true) ? STATUS_OK : ERROR_NOT_READY;
 }
 
 static void run_stream(Job *job) {
   Stream *stream = (Stream *)job;
-  while (!exiting && take_operations(stream)) {
-    CUresult result = stream->taken->run(stream->taken);
-    if (result == CUDA_ERROR_NOT_READY)
+  while (!is_exiting() && take_operations(stream)) {
+    Status result = stream->taken->run(stream->taken);
+    if (result == ERROR_NOT_READY)
       return;
-    if (result != CUDA_SUCCESS)
+    if (result != STATUS_OK)
       record_fault(stream, result);
     finish_operation(stream);
   }
 }
 
-CUresult new_operation(size_t size, CUresult (*run)(Operation *), void *result) {
+Status new_operation(size_t size, Status (*run)(Operation *), void *result) {
   Operation *operation = malloc(size);
   if (!operation)
-    return failure(CUDA_ERROR_OUT_OF_MEMORY, "the host has no memory left to queue work in");
+    return failure(ERROR_OUT_OF_MEMORY, "the host has no memory left to queue work in");
   *operation = (Operation){.run = run};
   memcpy(result, &operation, sizeof operation);
-  return CUDA_SUCCESS;
+  return STATUS_OK;
 }
 
 // If the stream was idle, the caller now holds it and must see that it runs.
@@ -245,26 +233,26 @@ Mark enqueue(Stream *stream, Operation *operation) {
   return mark;
 }
 
-CUresult enqueue_wait(Stream *stream, Mark mark) {
+Status enqueue_wait(Stream *stream, Mark mark) {
   if (mark.stream == stream || is_reached(mark))
-    return CUDA_SUCCESS;
+    return STATUS_OK;
   Wait *wait;
   TRY(new_operation(sizeof *wait, run_wait, &wait));
   wait->mark = mark;
   wait->waiter = stream;
   enqueue(stream, &wait->operation);
-  return CUDA_SUCCESS;
+  return STATUS_OK;
 }
 
-CUresult run_in_turn(Stream *stream, void (*action)(void *), void *argument) {
+Status run_in_turn(Stream *stream, void (*action)(void *), void *argument) {
   Turn *turn;
   TRY(new_operation(sizeof *turn, run_turn, &turn));
   atomic_init(&turn->one_arrived, false);
   bool was_idle;
   Mark mark = append(stream, &turn->operation, &was_idle);
   wait_until_reached((Mark){stream, mark.position - 1});
-  if (exiting)
-    return CUDA_SUCCESS;
+  if (is_exiting())
+    return STATUS_OK;
   action(argument);
   if (was_idle || atomic_exchange(&turn->one_arrived, true)) {
     finish_operation(stream);
@@ -273,11 +261,11 @@ CUresult run_in_turn(Stream *stream, void (*action)(void *), void *argument) {
   } else {
     wait_until_reached(mark);
   }
-  return CUDA_SUCCESS;
+  return STATUS_OK;
 }
 
 // With the registry's lock held.
-static CUresult make_stream(Device *device, Stream **result) {
+static Status make_stream(Context *context, Stream **result) {
   Stream **link = &spare;
   while (*link && !is_reached(end_of_stream(*link)))
     link = &(*link)->next_spare;
@@ -288,7 +276,7 @@ static CUresult make_stream(Device *device, Stream **result) {
   } else {
     stream = aligned_alloc(_Alignof(Stream), sizeof(Stream));
     if (!stream)
-      return failure(CUDA_ERROR_OUT_OF_MEMORY, "the host has no memory left for a stream");
+      return failure(ERROR_OUT_OF_MEMORY, "the host has no memory left for a stream");
     *stream = (Stream){.job.run = run_stream,
                        .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
                        .advanced = PTHREAD_COND_INITIALIZER,
@@ -296,44 +284,44 @@ static CUresult make_stream(Device *device, Stream **result) {
                        .wake_at = UINT64_MAX};
     made = stream;
   }
-  stream->device = device;
+  stream->context = context;
   *result = stream;
-  return CUDA_SUCCESS;
+  return STATUS_OK;
 }
 
-CUresult resolve_stream(CUstream *stream) {
+Status resolve_stream(CUstream *stream) {
   if (*stream)
-    return (*stream)->device ? CUDA_SUCCESS : failure(CUDA_ERROR_INVALID_HANDLE, "the stream has been destroyed");
-  Device *device;
-  TRY(current_device(&device));
-  Stream **standard = &default_streams[device->ordinal];
+    return (*stream)->context ? STATUS_OK : failure(ERROR_INVALID_HANDLE, "the stream has been destroyed");
+  Context *context;
+  TRY(current_context(&context));
+  Stream **standard = &default_streams[context->device];
   pthread_mutex_lock(&registry_lock);
-  CUresult result = *standard ? CUDA_SUCCESS : make_stream(device, standard);
+  Status result = *standard ? STATUS_OK : make_stream(context, standard);
   *stream = *standard;
   pthread_mutex_unlock(&registry_lock);
   return result;
 }
 
-Device *device_of_stream(Stream *stream) { return stream->device; }
+Context *context_of_stream(Stream *stream) { return stream->context; }
 
-EXPORT CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
-  Device *device;
-  TRY(current_device(&device));
+EXPORT Status cuStreamCreate(CUstream *stream, unsigned flags) {
+  Context *context;
+  TRY(current_context(&context));
   REQUIRE(stream && flags <= CU_STREAM_NON_BLOCKING);
   pthread_mutex_lock(&registry_lock);
-  CUresult result = make_stream(device, stream);
+  Status result = make_stream(context, stream);
   pthread_mutex_unlock(&registry_lock);
   return result;
 }
 
 // Returns at once; the work that is queued still runs.
-EXPORT CUresult cuStreamDestroy(CUstream stream) {
-  if (!stream || !atomic_exchange(&stream->device, NULL))
-    return failure(CUDA_ERROR_INVALID_HANDLE, "the stream is null or has been destroyed");
+EXPORT Status cuStreamDestroy(CUstream stream) {
+  if (!stream || !atomic_exchange(&stream->context, NULL))
+    return failure(ERROR_INVALID_HANDLE, "the stream is null or has been destroyed");
   pthread_mutex_lock(&registry_lock);
   stream->next_spare = spare;
   spare = stream;
   pthread_mutex_unlock(&registry_lock);
-  return CUDA_SUCCESS;
+  return STATUS_OK;
 }
 ALSO_AS_V2(cuStreamDestroy);

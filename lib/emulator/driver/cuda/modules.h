@@ -1,0 +1,8 @@
+#pragma once
+#include "../modules.h"
+#include "contexts.h"
+
+Status check_function(CUfunction function);
+// The dynamic shared memory that a launch may ask for: what is left of 48 KiB, unless the function has opted in to
+// more.
+unsigned dynamic_shared_limit(const Function *function);

@@ -1,0 +1,118 @@
+// What kernels leave for the host in pinned memory: the report of a failed check, and on AMD's GPUs what they print.
+// The kernel's half, and the block's layout, are in the compiler's llvm-offload/reports.h.
+import * as ol from '../../bindings/constants';
+import { libc } from '../../bindings/libc';
+import { bufferAt } from '../../bindings/native';
+import { fail, type OffloadError } from '../core/errors';
+import { askAbout } from './answers';
+import type { DeviceRecord } from './devices';
+import { KernelOutput, OUTPUT_BYTES } from './kernel-output';
+
+/** A `struct __offload_report_block` is this many words, and then its text. */
+const HEADER_WORDS = 8;
+const BLOCK_BYTES = 4 * HEADER_WORDS + 2048;
+
+/** The block's first word. The emulator's checker leaves a whole message in place of a kernel's parts. */
+const [EMPTY, BEING_WRITTEN, FROM_CHECKER] = [0, 1, 3];
+
+/** A thread needs microseconds to finish its report. One that has not within this time never will. */
+const PATIENCE_MILLISECONDS = 1000;
+
+/** A check that failed in one of a program's kernels. */
+export interface KernelFailure {
+  /** The function of the source in which it failed, or '' if that is not known. */
+  readonly function: string;
+  /** The error for a launch of this kernel. */
+  errorFor(kernelName: string): OffloadError;
+}
+
+function failureOf(functionName: string, describe: (kernelName: string) => string): KernelFailure {
+  return {
+    function: functionName,
+    errorFor: (name) => fail('OL_ERRC_UNKNOWN', `queued work failed: ${describe(name)}`),
+  };
+}
+
+function readFailure(header: Uint32Array): KernelFailure {
+  const [state, line, ...place] = header;
+  if (state === BEING_WRITTEN) return failureOf('', (kernel) => `kernel ${kernel}: a check failed, and left no report`);
+  const [problem, file, functionName] = Buffer.from(header.buffer, header.byteLength).toString().split('\0');
+  if (state === FROM_CHECKER) return failureOf(/kernel (\w+), /.exec(problem)?.[1] ?? '', () => problem);
+  const where = `thread (${place.slice(0, 3).join(', ')}) of group (${place.slice(3).join(', ')}) at ${file}:${line}`;
+  // It begins with the words of NVIDIA's driver, so that it reads the same wherever the report came from.
+  const describe = (kernel: string): string =>
+    `device-side assert triggered: kernel ${kernel}, ${where}: assertion failed: ${problem}`;
+  return failureOf(functionName, describe);
+}
+
+/** The pinned memory that one loaded program reports into. */
+export class KernelReports {
+  private readonly addresses: bigint[] = [];
+  private header: Uint32Array | null = null;
+  private output: KernelOutput | null = null;
+
+  constructor(
+    private readonly device: DeviceRecord,
+    blockPointer: bigint | null,
+    outputPointer: bigint | null,
+  ) {
+    try {
+      if (blockPointer !== null) this.header = new Uint32Array(this.attach(blockPointer, BLOCK_BYTES), 0, HEADER_WORDS);
+      if (outputPointer !== null) this.output = new KernelOutput(this.attach(outputPointer, OUTPUT_BYTES));
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+  }
+
+  /** Prints what the kernels have printed, and takes the report of a failed check if there is one. */
+  collect(): KernelFailure | null {
+    const { header } = this;
+    this.output?.flush();
+    if (header === null || Atomics.load(header, 0) === EMPTY) return null;
+    // The launch that has just ended may have failed too, and found the block taken by one that still runs.
+    const deadline = performance.now() + PATIENCE_MILLISECONDS;
+    while (Atomics.load(header, 0) === BEING_WRITTEN && performance.now() < deadline) libc().schedYield();
+    const failure = readFailure(header);
+    Atomics.store(header, 0, EMPTY);
+    return failure;
+  }
+
+  /** Frees the memory. None of the program's kernels may run any more. */
+  close(): void {
+    this.output?.flush();
+    this.header = this.output = null;
+    for (const address of this.addresses.splice(0)) this.device.library.call('olMemFree', address);
+  }
+
+  /** Allocates zeroed pinned memory, and stores its address in the program's variable at `pointer`. */
+  private attach(pointer: bigint, byteLength: number): ArrayBuffer {
+    const { library, handle, host } = this.device;
+    const address = library.callForWord('olMemAlloc', handle, ol.OL_ALLOC_TYPE_HOST, byteLength);
+    this.addresses.push(address);
+    const memory = bufferAt(address, byteLength);
+    new Uint8Array(memory).fill(0);
+    library.call('olMemcpy', null, pointer, handle, BigUint64Array.of(address), host?.handle ?? null, 8);
+    return memory;
+  }
+}
+
+/** The address of a program's variable, or null if it has none of that name. */
+function findVariable({ library }: DeviceRecord, program: bigint, image: Buffer, name: string): bigint | null {
+  const symbol = new BigUint64Array(1);
+  const isFound =
+    image.includes(name) &&
+    library.functions.olGetSymbol(program, name, ol.OL_SYMBOL_KIND_GLOBAL_VARIABLE, symbol) === null;
+  return isFound ? askAbout(library, 'Symbol', symbol[0], ol.OL_SYMBOL_INFO_GLOBAL_VARIABLE_ADDRESS) : null;
+}
+
+/** Gives a program that has just been loaded somewhere to report. Returns null if its kernels have no use for that. */
+export function openReports(device: DeviceRecord, program: bigint, image: Uint8Array): KernelReports | null {
+  // Setting a variable is a copy from the host's device, which olInit may have been told to leave out.
+  if (device.host === null) return null;
+  const bytes = Buffer.from(image.buffer, image.byteOffset, image.byteLength);
+  const [block, output] = ['__offload_reports', '__offload_output'].map((name) =>
+    findVariable(device, program, bytes, name),
+  );
+  return block === null && output === null ? null : new KernelReports(device, block, output);
+}

@@ -8,20 +8,34 @@ import { runTool } from '../../lib/toolchain/tools';
 import { scratchFolder } from '../support/child';
 
 const folder = scratchFolder();
+const image = join(folder, 'image');
 const fixture = (name) => join(__dirname, 'fixtures', name);
 
-it.each(['address', 'thread'])("keeps the API's rules, free of warnings, under the %s sanitizer", async (sanitizer) => {
-  const [program, image] = [join(folder, sanitizer), join(folder, 'image')];
-  writeFileSync(
-    image,
-    await compileImage(pathToFileURL(fixture('driver.cu')), { target: 'emulator', language: 'cuda' }),
-  );
-  const flags = [...driverFlags(), '-Wall', '-Wextra', '-Werror', '-g', `-fsanitize=${sanitizer}`];
-  await runTool('clang', [...flags, ...driverSources('nvidia'), fixture('driver-test.c'), '-lm', '-o', program]);
-  const result = spawnSync(program, [image], { encoding: 'utf8', timeout: 60_000, killSignal: 'SIGKILL' });
-  expect({ stderr: result.stderr, stdout: result.stdout, status: result.status }).toEqual({
-    stderr: '',
-    stdout: 'passed\n',
-    status: 0,
-  });
+// Only a plugin looks at an image's label, so either face takes this one.
+beforeAll(async () => {
+  const restore = jest.replaceProperty(process, 'env', { ...process.env, LLVM_OFFLOAD_EMULATE: 'nvidia' }).restore;
+  const options = { target: 'emulator', language: 'cuda' } as const;
+  writeFileSync(image, await compileImage(pathToFileURL(fixture('driver.cu')), options).finally(restore));
 });
+
+// A query prints nothing, and the 33rd value is not taken.
+const CUDA_OUTPUT = `queried\n${'12345678 '.repeat(4)}%d\npassed\n`;
+
+it.each([
+  ['cuda', 'address', 'nvidia', CUDA_OUTPUT],
+  ['cuda', 'thread', 'nvidia', CUDA_OUTPUT],
+  ['hsa', 'thread', 'amd', 'passed\n'],
+] as const)(
+  "the %s face keeps its API's rules, free of warnings, under the %s sanitizer",
+  async (face, sanitizer, vendor, stdout) => {
+    const program = join(folder, face + sanitizer);
+    const flags = [...driverFlags(), '-Wall', '-Wextra', '-Werror', '-g', `-fsanitize=${sanitizer}`];
+    await runTool('clang', [...flags, ...driverSources(vendor), fixture(`${face}-test.c`), '-lm', '-o', program]);
+    const result = spawnSync(program, [image], { encoding: 'utf8', timeout: 60_000, killSignal: 'SIGKILL' });
+    expect({ stderr: result.stderr, stdout: result.stdout, status: result.status }).toEqual({
+      stderr: '',
+      stdout,
+      status: 0,
+    });
+  },
+);

@@ -1,6 +1,7 @@
 // A queue is a ring of packets, which its user writes and the device takes in order. A dispatch packet starts a kernel
 // and does not wait for it. A barrier packet holds up the whole ring until its signals are zero, so the ring can fill.
 #include "../launch.h"
+#include "../print.h"
 #include "executables.h"
 #include "signals.h"
 #include <pthread.h>
@@ -41,6 +42,8 @@ static void run_dispatch(Job *job) {
   free(job);
   uint64_t start = nanoseconds();
   Status status = run_launch(dispatch.launch);
+  // Only a program that has no ring of its own, such as an OpenMP library, prints through the driver.
+  flush_printed(dispatch.launch->function->module->device);
   bool failed = status != STATUS_OK && !leave_report(dispatch.launch->function->module, status);
   free_launch(dispatch.launch);
   // As on hardware, the signal of a kernel that has faulted is never completed.

@@ -1,7 +1,9 @@
+// What the three backends (NVIDIA, AMD and the emulator) have in common.
 import { fail, OffloadError } from '../core/errors';
 import type { ImageRecord } from '../image';
-import type { Job } from './frontend';
+import type { Job } from './request';
 
+/** What a backend makes of a source. */
 export interface Build {
   /** The image, still without its signatures. */
   readonly bytes: Uint8Array;

@@ -1,6 +1,6 @@
 // Turns the types of clang's debug information into ours. Sizes and offsets are clang's, never worked out again.
-import { alignmentOf, type Field, type OpaqueType, sizeOf, type ValueType } from '../core/parameters';
-import { isScalar } from '../core/scalars';
+import { alignmentOf, type Field, type OpaqueType, sizeOf, TYPE_LIMITS, type ValueType } from '../core/parameters';
+import { isScalar, type Scalar } from '../core/scalars';
 import { type DebugInfo, type DebugNode, unquote } from '../ir';
 
 const TRANSPARENT_TAGS = /^DW_TAG_(typedef|(const|volatile|restrict|atomic)_type|template_alias)$/;
@@ -15,6 +15,18 @@ const SCALAR_PREFIXES: Record<string, string | undefined> = {
   DW_ATE_float: 'f',
 };
 
+/** The 16-bit floats, by the names of clang's types and of CUDA's structs. */
+const HALVES = new Map<string, Scalar>([
+  ['_Float16', 'f16'],
+  ['__fp16', 'f16'],
+  ['__half', 'f16'],
+  ['__bf16', 'bf16'],
+  ['__nv_bfloat16', 'bf16'],
+]);
+
+/** Base classes are merged into their struct, so a type within `TYPE_LIMITS.depth` may be declared somewhat deeper. */
+const DECLARED_DEPTH = 4 * TYPE_LIMITS.depth;
+
 /** Structs behind this many pointers are opaque, which ends the walk through one that points to itself. */
 const POINTER_DEPTH = 2;
 
@@ -25,6 +37,19 @@ interface Resolved {
   /** Its own, else that of the typedef nearest to it. */
   readonly name: string;
 }
+
+/** Where the walk through one type has got to. */
+interface Walk {
+  readonly debug: DebugInfo;
+  /** How many types, and how many pointers among them, lead to the current one. */
+  readonly depth: number;
+  readonly pointers: number;
+  /** The fields met so far, in all branches. */
+  readonly total: { fields: number };
+}
+
+/** Ends the walk through a type that is beyond `TYPE_LIMITS`. The message continues "the type ...". */
+export class TypeTooLarge extends Error {}
 
 function bytesOf(bits: string | undefined): number {
   return Math.ceil(Number(bits ?? 0) / 8);
@@ -44,6 +69,20 @@ function resolve(debug: DebugInfo, start: DebugNode | undefined): Resolved {
   return { node, isConst, name: unquote(node?.fields.name) || name };
 }
 
+/** A declaration's name with its namespaces and classes, such as `blas::scale<float>`. */
+export function qualifiedName(debug: DebugInfo, declaration: DebugNode | undefined): string {
+  const names = [];
+  for (
+    let node = declaration;
+    node && !/^DI(File|CompileUnit)$/.test(node.kind);
+    node = debug.node(node.fields.scope)
+  ) {
+    names.push(unquote(node.fields.name).replace(/> (?=>)/g, '>'));
+  }
+  return names.filter(Boolean).reverse().join('::');
+}
+
+/** True for a `const` type, and for an array of one. */
 export function isConstType(debug: DebugInfo, type: DebugNode | undefined): boolean {
   const { node, isConst } = resolve(debug, type);
   return isConst || (node?.fields.tag === 'DW_TAG_array_type' && isConstType(debug, debug.node(node.fields.baseType)));
@@ -59,12 +98,13 @@ function basicType({ fields }: DebugNode, name: string): ValueType {
   return opaque(name, size || 8, Math.min(size || 8, 16));
 }
 
-function pointerType(debug: DebugInfo, { fields }: DebugNode, depth: number): ValueType {
+function pointerType(walk: Walk, { fields }: DebugNode): ValueType {
+  const { debug } = walk;
   const size = bytesOf(fields.size) || 8;
   const pointee = debug.node(fields.baseType);
   if (resolve(debug, pointee).node?.kind === 'DISubroutineType') return opaque('function pointer', size, size);
   if (size !== 8) return opaque('pointer to shared or private memory', size, size);
-  const element = typeOf(debug, pointee, depth + 1);
+  const element = readType({ ...walk, pointers: walk.pointers + 1 }, pointee);
   return {
     kind: 'pointer',
     direction: isConstType(debug, pointee) ? 'input' : 'inout',
@@ -73,8 +113,9 @@ function pointerType(debug: DebugInfo, { fields }: DebugNode, depth: number): Va
   };
 }
 
-function arrayType(debug: DebugInfo, { fields }: DebugNode, depth: number): ValueType {
-  const element = typeOf(debug, debug.node(fields.baseType), depth);
+function arrayType(walk: Walk, { fields }: DebugNode): ValueType {
+  const { debug } = walk;
+  const element = readType(walk, debug.node(fields.baseType));
   // A flexible array has -1, and one of variable length has no number.
   const lengths = debug.tuple(fields.elements).map((range) => Math.max(0, Number(range?.fields.count) || 0));
   if (!fields.flags?.includes('DIFlagVector')) {
@@ -93,20 +134,27 @@ function recordAlignment(members: readonly Field[], explicit: readonly number[],
   return Math.max(alignment, ...explicit);
 }
 
-function recordType(debug: DebugInfo, { fields }: DebugNode, name: string, depth: number): ValueType {
+function recordType(walk: Walk, { fields }: DebugNode, name: string): ValueType {
+  const { debug, total } = walk;
   const size = bytesOf(fields.size);
   const isUnion = fields.tag === 'DW_TAG_union_type';
   const spelling = `${isUnion ? 'union' : 'struct'} ${name}`.trim();
-  if (depth >= POINTER_DEPTH || fields.flags?.includes('DIFlagFwdDecl')) return opaque(spelling, size, 1);
+  if (walk.pointers >= POINTER_DEPTH || fields.flags?.includes('DIFlagFwdDecl')) return opaque(spelling, size, 1);
   const nodes = debug
     .tuple(fields.elements)
     .filter((node) => node !== undefined)
     .filter((node) => /^DW_TAG_(member|inheritance)$/.test(node.fields.tag ?? ''))
     .filter((node) => !node.fields.flags?.includes('DIFlagStaticMember'));
+  total.fields += nodes.length;
+  if (total.fields > TYPE_LIMITS.fields) {
+    throw new TypeTooLarge(
+      `has more than the limit of ${TYPE_LIMITS.fields} fields, counting those of the structs inside it`,
+    );
+  }
   const isBitField = (node: DebugNode): boolean => node.fields.flags?.includes('DIFlagBitField') ?? false;
   const members = nodes.map((node) => ({
     name: unquote(node.fields.name),
-    type: typeOf(debug, debug.node(node.fields.baseType), depth),
+    type: readType(walk, debug.node(node.fields.baseType)),
     offset: isBitField(node) ? 0 : bytesOf(node.fields.offset),
   }));
   const explicit = [fields, ...nodes.map((node) => node.fields)].map(({ align }) => bytesOf(align));
@@ -130,15 +178,31 @@ function recordType(debug: DebugInfo, { fields }: DebugNode, name: string, depth
   return { kind: 'struct', ...(name === '' ? {} : { name }), fields: flattened, size, alignment };
 }
 
-/** `depth` is the number of pointers that lead to the type. */
-export function typeOf(debug: DebugInfo, type: DebugNode | undefined, depth = 0): ValueType {
-  const { node, name } = resolve(debug, type);
+/** A struct that a source declares for itself stays a struct, even if it is called `__half`. */
+function isSourcesOwn(debug: DebugInfo, { kind, fields }: DebugNode): boolean {
+  return (
+    kind !== 'DIBasicType' && !/cuda[-_](halves|[fb][pf]16)\./.test(debug.node(fields.file)?.fields.filename ?? '')
+  );
+}
+
+function readType(outer: Walk, type: DebugNode | undefined): ValueType {
+  const walk = { ...outer, depth: outer.depth + 1 };
+  if (walk.depth > DECLARED_DEPTH)
+    throw new TypeTooLarge(`is nested deeper than the limit of ${TYPE_LIMITS.depth} levels`);
+  const { node, name } = resolve(walk.debug, type);
   if (node === undefined) return opaque('void', 1, 1);
   const { tag = '', baseType, size } = node.fields;
+  const half = size === '16' && !isSourcesOwn(walk.debug, node) ? HALVES.get(name) : undefined;
+  if (half !== undefined) return half;
   if (node.kind === 'DIBasicType') return basicType(node, name);
-  if (POINTER_TAGS.test(tag)) return pointerType(debug, node, depth);
-  if (tag === 'DW_TAG_array_type') return arrayType(debug, node, depth);
-  if (tag === 'DW_TAG_enumeration_type' && baseType) return typeOf(debug, debug.node(baseType), depth);
-  if (/^DW_TAG_(structure|class|union)_type$/.test(tag)) return recordType(debug, node, name, depth);
+  if (POINTER_TAGS.test(tag)) return pointerType(walk, node);
+  if (tag === 'DW_TAG_array_type') return arrayType(walk, node);
+  if (tag === 'DW_TAG_enumeration_type' && baseType) return readType(walk, walk.debug.node(baseType));
+  if (/^DW_TAG_(structure|class|union)_type$/.test(tag)) return recordType(walk, node, name);
   return opaque(name || 'pointer to a member', bytesOf(size), Math.min(bytesOf(size) || 1, 8));
+}
+
+/** The type that a node of debug information describes. Throws `TypeTooLarge` rather than walk far past the limits. */
+export function typeOf(debug: DebugInfo, type: DebugNode | undefined): ValueType {
+  return readType({ debug, depth: 0, pointers: 0, total: { fields: 0 } }, type);
 }

@@ -1,8 +1,10 @@
 // The files that a compile read, and those whose absence it relied on, so that a cache hit needs no preprocessor.
 import { readFileSync, statSync } from 'node:fs';
 import { dirname, isAbsolute, join } from 'node:path';
+import { ownPath } from '../core/installed';
 import { digestOf } from '../toolchain/cache';
 import { isFile } from './request';
+import { findToolkitHeaders } from './vendor-files';
 
 /** The digest of each file by its path, or null where there is no file. */
 export type Dependencies = Record<string, string | null>;
@@ -37,6 +39,13 @@ function includedNames(files: readonly string[], folders: readonly string[], tex
   return new Set([...files.flatMap(below), ...asked.map((match) => match[1])]);
 }
 
+/** Returns a test for the headers of the system, the CUDA toolkit and this package, as opposed to the user's own. */
+export function systemHeaderTest(): (path: string) => boolean {
+  const folders = [ownPath('compiler', 'include'), ...findToolkitHeaders()];
+  return (path) =>
+    /^\/usr\/(local\/)?(include|lib|lib64|bin)\//.test(path) || folders.some((folder) => path.startsWith(`${folder}/`));
+}
+
 /** Null if the result must not be kept: a file changed while it was being compiled, or cannot be read again. */
 export function recordDependencies(
   read: readonly string[],
@@ -57,15 +66,20 @@ export function recordDependencies(
     texts.push(content.toString());
   }
   // A new header would hide the one that was found, if it came earlier in the search.
-  const folders = [...new Set([...includeDirs.map((folder) => folder.replace(/\/$/, '')), ...files.map(dirname)])];
+  const given = includeDirs.map((folder) => folder.replace(/\/$/, ''));
+  const folders = [...new Set([...given, ...files.map(dirname)])];
+  // Only the user's folders are watched. The system's would add every name in each of a hundred folders.
+  const isSystemHeader = systemHeaderTest();
+  const watched = folders.filter((folder) => given.includes(folder) || !isSystemHeader(`${folder}/`));
   for (const name of includedNames(files, folders, texts)) {
-    for (const path of isAbsolute(name) ? [name] : folders.map((folder) => join(folder, name))) {
+    for (const path of isAbsolute(name) ? [name] : watched.map((folder) => join(folder, name))) {
       dependencies[path] ??= digestOfFile(path);
     }
   }
   return dependencies;
 }
 
+/** True if each file still has its digest, and each absent one is still absent. */
 export function areUnchanged(dependencies: Dependencies): boolean {
   return Object.entries(dependencies).every(([path, digest]) => digestOfFile(path) === digest);
 }

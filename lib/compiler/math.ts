@@ -1,12 +1,13 @@
 // A GPU has no instruction for sinf and its kin. This points the IR's calls to them at a device math library.
 import { refuse } from '../core/errors';
+import { declaredFunctions, type Module, renameDeclarations } from '../ir';
 import type { MathLibrary } from './vendor-files';
 
 // prettier-ignore
 const FUNCTIONS = new Set([
   'acos', 'acosh', 'asin', 'asinh', 'atan', 'atan2', 'atanh', 'cbrt', 'cos', 'cosh', 'erf', 'erfc', 'exp', 'exp10',
   'exp2', 'expm1', 'fmod', 'hypot', 'ilogb', 'lgamma', 'log', 'log10', 'log1p', 'log2', 'logb', 'nextafter', 'pow',
-  'remainder', 'sin', 'sinh', 'tan', 'tanh', 'tgamma',
+  'remainder', 'sin', 'sinh', 'tan', 'tanh', 'tgamma', 'j0', 'j1', 'jn', 'y0', 'y1', 'yn',
 ]);
 
 /** The headers make these instructions. They are calls only in a source that declares them itself. */
@@ -46,31 +47,33 @@ function nameIn(maker: MathLibrary['maker'], { stem, isSingle }: MathFunction): 
   return `${maker === 'nvidia' ? '__nv_' : ''}${stem}${isSingle ? 'f' : ''}`;
 }
 
-/** The IR with the library's names in it, or null if it needs no library. `remedy` says how to get one. */
-export function bindMath(ir: string, library: MathLibrary | undefined, target: string, remedy: string): string | null {
-  const used = new Map<string, MathFunction>();
-  for (const [, symbol] of ir.matchAll(/^declare [^@\n]*@([\w.]+)\(/gm)) {
-    const found = mathFunctionOf(symbol);
-    if (found) used.set(symbol, found);
-  }
-  if (used.size === 0) return null;
+/**
+ * Renames the module's math calls to the library's names, and returns the files to link it with: none, if it calls no
+ * such function. `remedy` says how to get a library.
+ */
+export function bindMath(
+  module: Module,
+  library: MathLibrary | undefined,
+  target: string,
+  remedy: string,
+): readonly string[] {
+  const used = declaredFunctions(module).flatMap((name) => mathFunctionOf(name.slice(1)) ?? []);
+  if (used.length === 0) return [];
   if (library === undefined) {
-    const names = [...new Set([...used.values()].map((each) => nameIn('llvm', each)))].join(', ');
+    const names = [...new Set(used.map((each) => nameIn('llvm', each)))].join(', ');
     throw refuse(
       'OL_ERRC_HOST_TOOL_NOT_FOUND',
       `The source calls ${names}, which on ${target} needs a device math library, and none was found. ${remedy}`,
     );
   }
-  const rename = (token: string, symbol?: string): string => {
-    const found = used.get(symbol ?? '');
-    return found ? `@${nameIn(library.maker, found)}` : token;
-  };
-  // sinf and its intrinsic now have one name, which may be declared only once.
-  const declared = new Set<string>();
-  const once = (line: string, symbol: string): string => (declared.has(symbol) ? '' : (declared.add(symbol), line));
-  return ir.replace(/"[^"\n]*"|@([\w.$-]+)/g, rename).replace(/^declare [^@\n]*@([\w.]+)\(.*$/gm, once);
+  renameDeclarations(module, (name) => {
+    const found = mathFunctionOf(name.slice(1));
+    return found && `@${nameIn(library.maker, found)}`;
+  });
+  return library.files;
 }
 
+/** The flags that make clang link in what a module needs from these bitcode files. */
 export function linkFlags(paths: readonly string[]): string[] {
   return paths.flatMap((path) => ['-Xclang', '-mlink-builtin-bitcode', '-Xclang', path]);
 }

@@ -4,11 +4,12 @@ import { join } from 'node:path';
 import { fail, messageOf, refuse } from '../core/errors';
 import { readImage } from '../image';
 import { demangle } from '../image/demangle';
+import type { Module } from '../ir';
 import { fileFingerprint, runProgram, runTool } from '../toolchain/tools';
 import { type Backend, failsAs } from './backend';
-import { type Job, QUIET_FLAGS, translate, type Translation, withoutDebugOutput } from './frontend';
+import { QUIET_FLAGS, translate, type Translation, withoutDebugOutput } from './frontend';
 import { bindMath, linkFlags } from './math';
-import type { Request } from './request';
+import type { Job, Request } from './request';
 import { placeSignatures, readSignatures } from './signatures';
 import { findNvidiaMath, findPtxas, type MathLibrary } from './vendor-files';
 
@@ -44,6 +45,7 @@ function machineFlags(architecture: string): string[] {
   return [`--cuda-feature=+ptx${PTX_VERSIONS[architecture]}`, '--cuda-path=.'];
 }
 
+/** The front end's flags for an NVIDIA GPU, which the emulator shares. */
 export function nvptxFlags(language: Request['language'], architecture: string): string[] {
   const mode =
     language === 'c'
@@ -71,12 +73,12 @@ function checkDefined(ptx: string): void {
   throw fail('OL_ERRC_LINK_FAILURE', `undefined symbol: ${names}; the source and its headers must define all they use`);
 }
 
-async function emitPtx(job: Job, ir: string, architecture: string, math: MathLibrary | undefined): Promise<Buffer> {
-  const bound = bindMath(ir, math, job.target, HOW_TO_GET_MATH);
-  await writeFile(join(job.folder, 'kernel.ll'), withoutDebugOutput(bound ?? ir));
+async function emitPtx(job: Job, module: Module, architecture: string, math: MathLibrary | undefined): Promise<Buffer> {
+  const libraries = bindMath(module, math, job.target, HOW_TO_GET_MATH);
+  await writeFile(join(job.folder, 'kernel.ll'), withoutDebugOutput(module));
   const flags = [
     ...[...QUIET_FLAGS, '--target=nvptx64-nvidia-cuda', `-march=${architecture}`, ...machineFlags(architecture)],
-    ...linkFlags(bound !== null && math ? math.files : []),
+    ...linkFlags(libraries),
     // Its comments would quote the source's names, and PTX must be ASCII throughout.
     ...['-fno-verbose-asm', '-O3', '-S', 'kernel.ll', '-o', 'kernel.ptx'],
   ];
@@ -91,16 +93,27 @@ async function emitPtx(job: Job, ir: string, architecture: string, math: MathLib
 }
 
 /** Null if this ptxas is too old or too new for the GPU, whose driver can still compile the PTX. */
-async function assemble(ptxas: string, { target, format, folder }: Job): Promise<Buffer | null> {
+async function assemble(ptxas: string, job: Job, ptx: Buffer): Promise<Buffer | null> {
+  const { target, format, folder } = job;
   try {
     await runProgram(ptxas, ['--gpu-name', target, 'kernel.ptx', '-o', 'kernel.cubin'], { cwd: folder });
   } catch (error) {
+    // Inline assembly, the source's own or libcu++'s, may need a later PTX version than the GPU does.
+    const needed = [...messageOf(error).matchAll(/requires PTX ISA \.version (\d+\.\d)/g)].map((match) =>
+      Number(match[1]),
+    );
+    const raised = ptx.toString('latin1').replace(/^\.version .*$/m, `.version ${Math.max(...needed).toFixed(1)}`);
+    if (needed.length > 0 && raised !== ptx.toString('latin1')) {
+      await writeFile(join(folder, 'kernel.ptx'), raised, 'latin1');
+      return assemble(ptxas, job, Buffer.from(raised, 'latin1'));
+    }
     const isUnknown = /is not defined for option 'gpu-name'|Unsupported \.version|\.target/.test(messageOf(error));
     return isUnknown && format === undefined ? null : failsAs('OL_ERRC_ASSEMBLE_FAILURE')(error);
   }
   return readFile(join(folder, 'kernel.cubin'));
 }
 
+/** The backend for a target from `sm_35` on. */
 export function nvidiaBackend({ target, format }: Request): Backend {
   const wanted = architectureFor(target);
   const ptxas = format === 'ptx' ? undefined : findPtxas();
@@ -114,10 +127,10 @@ export function nvidiaBackend({ target, format }: Request): Backend {
   return {
     key: [ptxas, ...(math?.files ?? [])].map((path) => (path === undefined ? '' : fileFingerprint(path))),
     async build(job) {
-      const { ir, files, architecture } = await translateFor(job, wanted);
-      const record = readSignatures(ir);
-      const ptx = await emitPtx(job, ir, architecture, math);
-      const bytes = (ptxas === undefined ? null : await assemble(ptxas, job)) ?? ptx;
+      const { module, files, architecture } = await translateFor(job, wanted);
+      const record = readSignatures(module);
+      const ptx = await emitPtx(job, module, architecture, math);
+      const bytes = (ptxas === undefined ? null : await assemble(ptxas, job, ptx)) ?? ptx;
       return { bytes, files, record: placeSignatures(record, readImage(bytes).kernels ?? []) };
     },
   };

@@ -1,6 +1,5 @@
 // Checks what the caller asked to compile, and turns it into plain data.
-import { statSync } from 'node:fs';
-import { readFile } from 'node:fs/promises';
+import { readFileSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { fail, messageOf, refuse, show } from '../core/errors';
@@ -24,6 +23,7 @@ export interface CompileImageOptions extends CompileOptions {
   readonly format?: 'cubin' | 'ptx';
 }
 
+/** What was asked for, checked and as plain data. All of it is part of the cache's key. */
 export interface Request {
   /** Null for a source that was given as a string. */
   readonly path: string | null;
@@ -35,6 +35,14 @@ export interface Request {
   readonly format?: 'cubin' | 'ptx';
 }
 
+/** A compile under way. */
+export interface Job extends Request {
+  readonly source: Buffer;
+  /** An empty folder of its own. */
+  readonly folder: string;
+}
+
+/** The options that say how to read a source, whatever is built from it. */
 export const SOURCE_OPTIONS = ['language', 'defines', 'includeDirs'];
 
 const TARGET = /^(emulator|sm_[1-9]\d{1,2}[af]?|gfx(\d{2,3}[\da-f]|\d+(-\d)?-generic)(:sramecc[+-]|:xnack[+-]){0,2})$/;
@@ -95,6 +103,7 @@ function includeFolder(folder: unknown, index: number): string {
   return path;
 }
 
+/** True if the path names a regular file. It never throws. */
 export function isFile(path: string): boolean {
   try {
     return statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
@@ -120,6 +129,7 @@ function checkTarget(target: unknown, format: unknown): asserts target is string
   }
 }
 
+/** Refuses a wrong source or option, and fills in the defaults. */
 export function checkRequest(source: string | URL, options: CompileImageOptions): Request {
   const path = sourcePath(source);
   const given = checkOptions(options, ['target', 'format', ...SOURCE_OPTIONS], 'compileImage');
@@ -145,11 +155,13 @@ export function checkRequest(source: string | URL, options: CompileImageOptions)
   };
 }
 
-export async function readSource(path: string): Promise<Buffer> {
+/** Reads a source file. Anything but a regular file is `OL_ERRC_HOST_IO`. */
+export function readSource(path: string): Buffer {
   try {
     // Reading a pipe or a device might never end.
     if (!statSync(path).isFile()) throw new Error('it is not a regular file');
-    return await readFile(path);
+    // Many compiles may wait for their turn at once, and none must hold a file open meanwhile.
+    return readFileSync(path);
   } catch (error) {
     throw fail('OL_ERRC_HOST_IO', `the source ${path} cannot be read: ${messageOf(error)}`, { cause: error });
   }

@@ -1,4 +1,4 @@
-// Finds what the vendors' kits add when they are installed: NVIDIA's assembler, and the device math libraries.
+// Finds what the vendors' kits add when they are installed: NVIDIA's assembler and headers, and the device math libraries.
 import { realpathSync } from 'node:fs';
 import { machine } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
@@ -30,6 +30,16 @@ function toolkits(): string[] {
   return [...(ptxas ? [prefixOf(ptxas)] : []), '/usr/local/cuda', '/opt/cuda', '/usr/lib/nvidia-cuda-toolkit'];
 }
 
+/** The folders of the CUDA toolkit's headers, or none if it is not installed. */
+export function findToolkitHeaders(): string[] {
+  const folder = toolkits()
+    .map((toolkit) => join(toolkit, 'include'))
+    .find((candidate) => isFile(join(candidate, 'crt', 'host_defines.h')));
+  // From CUDA 13 on, CUB, Thrust and libcu++ have a folder of their own.
+  return folder === undefined ? [] : [folder, join(folder, 'cccl')];
+}
+
+/** NVIDIA's assembler, if it is installed. */
 export function findPtxas(): string | undefined {
   const onPath = configured('CUDA_PATH', 'CUDA_HOME') === undefined ? findOnPath('ptxas') : undefined;
   return (
@@ -49,6 +59,7 @@ function llvmLibrary(triple: string): MathLibrary | undefined {
   return firstLibrary('llvm', [join(prefixOf(findTool('clang')), 'lib', triple, 'libm.bc')]);
 }
 
+/** The toolkit's libdevice, or else LLVM's math library for NVIDIA. */
 export function findNvidiaMath(): MathLibrary | undefined {
   const inToolkit = (toolkit: string): string[] =>
     ['nvvm/libdevice', 'libdevice'].map((folder) => join(toolkit, folder, 'libdevice.10.bc'));
@@ -83,6 +94,7 @@ function rocmLibrary(folder: string, target: string): MathLibrary | undefined {
   return { maker: 'amd', files: [...required, ...settings.map((name) => file(`oclc_${name}`)).filter(isFile)] };
 }
 
+/** ROCm's math library for this GPU, or else LLVM's for AMD. */
 export function findAmdMath(target: string): MathLibrary | undefined {
   const libraries = rocmFolders().map((folder) => rocmLibrary(folder, target));
   return libraries.find(Boolean) ?? llvmLibrary('amdgcn-amd-amdhsa');

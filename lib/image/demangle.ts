@@ -3,6 +3,7 @@
 import type { ValueType } from '../core/parameters';
 import type { Scalar } from '../core/scalars';
 
+/** What a C++ symbol tells about its source. */
 export interface Demangled {
   /** Such as `blas::scale<float, 32>`. */
   readonly name: string;
@@ -10,6 +11,7 @@ export interface Demangled {
   readonly parameters: readonly MangledType[] | null;
 }
 
+/** A type, or a template's argument, as a symbol gives it. */
 export interface MangledType {
   readonly spelling: string;
   /** Absent for a class or an enum, whose layout a symbol does not tell. */
@@ -39,9 +41,9 @@ const BUILTINS: Record<string, readonly [string, Scalar?]> = {
   w: ['wchar_t', 'i32'],
   Ds: ['char16_t', 'u16'],
   Di: ['char32_t', 'u32'],
-  Dh: ['half'],
-  DF16_: ['_Float16'],
-  DF16b: ['__bf16'],
+  Dh: ['half', 'f16'],
+  DF16_: ['_Float16', 'f16'],
+  DF16b: ['__bf16', 'bf16'],
 };
 
 /** Substitutions can double a name's length at each step, and nesting uses the stack. */

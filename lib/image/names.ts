@@ -1,8 +1,19 @@
-// Gives the kernels and variables of an image built elsewhere what their symbols tell about their source.
+// The source names of an image's kernels and variables: reading them from symbols, and finding an item by its name.
 import { sizeOf } from '../core/parameters';
 import type { GlobalSignature, KernelSignature, Parameter } from '../core/signature';
 import { demangle, spell } from './demangle';
 
+/** What each typedef or enumerator that may spell a kernel's template arguments stands for, by its qualified name. */
+export type Aliases = Readonly<Record<string, string>>;
+
+/** A kernel or a variable. */
+interface Named {
+  readonly name: string;
+  readonly symbol: string;
+  readonly aliases?: Aliases;
+}
+
+/** A kernel of an image built elsewhere, with the name and the parameter types that its symbol tells. */
 export function namedKernel(kernel: Omit<KernelSignature, 'name'>): KernelSignature {
   const source = demangle(kernel.symbol);
   const declared = source?.parameters?.length === kernel.parameters.length ? source.parameters : [];
@@ -13,6 +24,7 @@ export function namedKernel(kernel: Omit<KernelSignature, 'name'>): KernelSignat
   return { name: source?.name ?? kernel.symbol, ...kernel, parameters: kernel.parameters.map(typed) };
 }
 
+/** A variable of an image built elsewhere, with the name that its symbol tells. */
 export function namedGlobal(symbol: string): GlobalSignature {
   return { name: demangle(symbol)?.name ?? symbol, symbol };
 }
@@ -26,4 +38,69 @@ export function tellOverloadsApart(kernels: readonly KernelSignature[]): KernelS
     const parameters = demangle(kernel.symbol)?.parameters;
     return { ...kernel, name: parameters ? `${kernel.name}(${spell(parameters)})` : kernel.symbol };
   });
+}
+
+// prettier-ignore
+const STANDARD_ALIASES: Aliases = {
+  'std::size_t': 'unsigned long', 'std::ptrdiff_t': 'long', 'std::uintptr_t': 'unsigned long', 'std::intptr_t': 'long',
+  'std::int8_t': 'signed char', 'std::int16_t': 'short', 'std::int32_t': 'int', 'std::int64_t': 'long',
+  'std::uint8_t': 'unsigned char', 'std::uint16_t': 'unsigned short', 'std::uint32_t': 'unsigned int',
+  'std::uint64_t': 'unsigned long', ushort: 'unsigned short', uint: 'unsigned int', ulong: 'unsigned long',
+  half: '__half', half2: '__half2', nv_bfloat16: '__nv_bfloat16', nv_bfloat162: '__nv_bfloat162',
+  true: '1', false: '0',
+};
+
+const INTEGER_TYPE = /\b(?:unsigned|signed|short|long|int|char)(?:\s+(?:unsigned|signed|short|long|int|char))*\b/g;
+const LITERAL = /'(?:\\x([\da-f]+)|([^\\]))'|\b(0x[\da-f]+|\d+)[ul]*\b/gi;
+
+const withoutSpaces = (text: string): string => text.replace(/\s+/g, '');
+const endsInName = (qualified: string, name: string): boolean => qualified === name || qualified.endsWith(`::${name}`);
+
+/** One spelling for `unsigned`, `unsigned int` and `int unsigned`, and likewise for the other integer types. */
+function integerType(spelling: string): string {
+  const words = spelling.split(/\s+/);
+  const isImplied = (word: string): boolean => word === 'int' || (word === 'signed' && !words.includes('char'));
+  return (
+    words
+      .filter((word) => !isImplied(word))
+      .sort()
+      .join(' ') || 'int'
+  );
+}
+
+/** Rewrites a name's template arguments and parameters so that all ways to spell them agree: `16U` and `0x10` as `16`. */
+function canonical(name: string, aliases?: Aliases): string {
+  const known = Object.entries({ ...aliases }).concat(Object.entries(STANDARD_ALIASES));
+  const meaningOf = (word: string): string => known.find(([alias]) => endsInName(alias, word))?.[1] ?? word;
+  const valueOf = (_: string, code?: string, character?: string, digits?: string): string =>
+    String(character?.charCodeAt(0) ?? BigInt(digits ?? `0x${code}`));
+  const rewrite = (list: string): string =>
+    list
+      .replace(LITERAL, valueOf)
+      .replace(/[A-Za-z_]\w*(::\w+)*/g, meaningOf)
+      .replace(/\([\w: ]+\)(?=-?\d)/g, '')
+      .replace(INTEGER_TYPE, integerType);
+  return withoutSpaces(name.replace(/[<(].*/s, rewrite));
+}
+
+/**
+ * Finds a kernel or a variable by its symbol, or by its name in the source. White space does not count, nor does the
+ * way in which template arguments are spelled. The namespace and the arguments may be left out if only one item fits.
+ */
+export function findNamed<Item extends Named>(items: readonly Item[] | null, name: string): Item | null {
+  const wanted = withoutSpaces(name);
+  const exact =
+    items?.find((item) => item.symbol === name) ?? items?.find((item) => withoutSpaces(item.name) === wanted);
+  if (exact !== undefined || items === null) return exact ?? null;
+  const onlyOne = (fits: (item: Item) => boolean): Item | null => {
+    const found = items.filter(fits);
+    return found.length === 1 ? found[0] : null;
+  };
+  const isShortened = (whole: string): boolean =>
+    [whole, whole.replace(/[<(].*/, '')].some((form) => endsInName(form, wanted));
+  return (
+    onlyOne((item) => isShortened(withoutSpaces(item.name))) ??
+    onlyOne((item) => canonical(item.name) === canonical(name, item.aliases)) ??
+    onlyOne((item) => endsInName(canonical(item.name), canonical(name, item.aliases)))
+  );
 }

@@ -23,8 +23,10 @@ const C_CASES = [
   ['bool x', 'bool', 1],
   ['enum Sign x', 'i32', 4],
   ['enum Small x', 'u8', 1],
-  ['_Float16 x', '_Float16', 2],
-  ['const _Float16 *x', 'input(_Float16)', 8],
+  ['_Float16 x', 'f16', 2],
+  ['const _Float16 *x', 'input(f16)', 8],
+  ['__bf16 *x', 'inout(bf16)', 8],
+  ['struct __half x', 'struct({ own: u16 })', 2],
   ['_Complex float x', '_Complex', 8],
   ['Float3 x', 'array(f32, 3)', 16],
   ['const Float3 *x', 'input(array(f32, 3))', 8],
@@ -48,6 +50,7 @@ const C_TYPES = `${HEADER}
   struct Unknown;
   struct Bits { int a : 3, b : 5; };
   struct __attribute__((packed)) Packed { char c; int i; };
+  struct __half { unsigned short own; };
   struct Single { double only; };
   struct Nested { struct { short inner; }; unsigned char grid[2][3]; union Word word; };
   struct Node { struct Node *next; int value; };
@@ -65,6 +68,9 @@ const CUDA_CASES = [
   ['const float4 *__restrict__ x', 'input(struct({ x: f32, y: f32, z: f32, w: f32 }))', 8],
   ['int2 x', 'struct({ x: i32, y: i32 })', 8],
   ['size_t x', 'u64', 8],
+  ['half x', 'f16', 2],
+  ['const __nv_bfloat16 *x', 'input(bf16)', 8],
+  ['__half2 x', 'struct({ x: f16, y: f16 })', 4],
   ['Mode x', 'i16', 2],
   ['Empty x', 'struct({  })', 1],
   ['Derived x', 'struct({ base: i8, own: f32 })', 8],
@@ -74,6 +80,7 @@ const CUDA_CASES = [
 ] as const;
 
 const CUDA_TYPES = `
+  #include <cuda_bf16.h>
   enum class Mode : short { FAST };
   struct Empty {};
   struct Base { char base; };
@@ -142,4 +149,36 @@ it.each([
   const error = await rejectionOf(compileImage(`${HEADER}\n__gpu_kernel void k(${parameter}) {}`, { target: 'sm_90' }));
   expect(error.code).toBe('OL_ERRC_COMPILE_FAILURE');
   expect(error.message).toContain(`kernel.c:3: error: the parameter x of the kernel k ${problem}`);
+});
+
+const chain = (levels, members) =>
+  Array.from({ length: levels }, (_, level) => `struct S${level + 1} { struct S${level} ${members}; };`).join(' ');
+
+it.each([
+  ['nested 65 deep', chain(65, 'a'), 'struct S65 x', 'x of the kernel k is nested deeper than the limit of 64 levels'],
+  ['nested 2,000 deep', chain(2000, 'a'), 'struct S2000 x', 'x of the kernel k is nested deeper than the limit of 64'],
+  ['doubling 28 deep', chain(28, 'a, b'), 'struct S28 *x', 'x of the kernel k has more than the limit of 65536 fields'],
+  [
+    'of 40 MB',
+    'struct Big { char a[40000000]; };',
+    'struct Big x',
+    '40000000 bytes of arguments, and the limit is 32764',
+  ],
+  [
+    '10,000 in number',
+    '',
+    Array.from({ length: 10000 }, (_, n) => `char p${n}`),
+    '10000 parameters, and the limit is 8191',
+  ],
+])('refuses parameters %s, and states the limit', async (_, types, parameters, problem) => {
+  const source = `${HEADER}struct S0 { char a; }; ${types}\n__gpu_kernel void k(${parameters}) {}`;
+  const error = await rejectionOf(compileImage(source, { target: 'emulator' }));
+  expect([error.code, error.message]).toEqual(['OL_ERRC_COMPILE_FAILURE', expect.stringContaining(problem)]);
+  expect(error.message).toMatch(/^kernel\.c:3: error: /);
+});
+
+it('gives a variable whose type is beyond the limits no type', async () => {
+  const source = `${HEADER}struct S0 { char a; }; ${chain(17, 'a, b')} struct S17 table; __gpu_kernel void k(void) {}`;
+  const { globals } = readImage(await compileImage(source, { target: 'sm_90', format: 'ptx' }));
+  expect(globals).toEqual([{ name: 'table', symbol: 'table' }]);
 });

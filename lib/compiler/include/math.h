@@ -58,33 +58,12 @@ __OFFLOAD_CLASSIFY(signbit)
 #define __OFFLOAD_OVERLOAD(name, parameters, arguments)
 #endif
 
-#define __OFFLOAD_PARAMETERS_1(type) (type __x)
-#define __OFFLOAD_PARAMETERS_2(type) (type __x, type __y)
-#define __OFFLOAD_PARAMETERS_3(type) (type __x, type __y, type __z)
-#define __OFFLOAD_ARGUMENTS_1 (__x)
-#define __OFFLOAD_ARGUMENTS_2 (__x, __y)
-#define __OFFLOAD_ARGUMENTS_3 (__x, __y, __z)
-
-#define __OFFLOAD_INSTRUCTION(name, count)                                                                             \
-  __OFFLOAD_INLINE float name##f __OFFLOAD_PARAMETERS_##count(float) {                                                 \
-    return __builtin_##name##f __OFFLOAD_ARGUMENTS_##count;                                                            \
-  }                                                                                                                    \
-  __OFFLOAD_INLINE double name __OFFLOAD_PARAMETERS_##count(double) {                                                  \
-    return __builtin_##name __OFFLOAD_ARGUMENTS_##count;                                                               \
-  }                                                                                                                    \
-  __OFFLOAD_OVERLOAD(name, __OFFLOAD_PARAMETERS_##count(float), __OFFLOAD_ARGUMENTS_##count)
-
 #define __OFFLOAD_LIBRARY(name, count)                                                                                 \
   __OFFLOAD_EXTERN __attribute__((const, nothrow)) float name##f __OFFLOAD_PARAMETERS_##count(float);                  \
   __OFFLOAD_EXTERN __attribute__((const, nothrow)) double name __OFFLOAD_PARAMETERS_##count(double);                   \
   __OFFLOAD_OVERLOAD(name, __OFFLOAD_PARAMETERS_##count(float), __OFFLOAD_ARGUMENTS_##count)
 
 // clang-format off
-__OFFLOAD_INSTRUCTION(ceil, 1)     __OFFLOAD_INSTRUCTION(floor, 1) __OFFLOAD_INSTRUCTION(trunc, 1)
-__OFFLOAD_INSTRUCTION(round, 1)    __OFFLOAD_INSTRUCTION(rint, 1)  __OFFLOAD_INSTRUCTION(nearbyint, 1)
-__OFFLOAD_INSTRUCTION(fabs, 1)     __OFFLOAD_INSTRUCTION(sqrt, 1)  __OFFLOAD_INSTRUCTION(fma, 3)
-__OFFLOAD_INSTRUCTION(copysign, 2) __OFFLOAD_INSTRUCTION(fmin, 2)  __OFFLOAD_INSTRUCTION(fmax, 2)
-
 __OFFLOAD_LIBRARY(sin, 1)   __OFFLOAD_LIBRARY(cos, 1)       __OFFLOAD_LIBRARY(tan, 1)
 __OFFLOAD_LIBRARY(asin, 1)  __OFFLOAD_LIBRARY(acos, 1)      __OFFLOAD_LIBRARY(atan, 1)   __OFFLOAD_LIBRARY(atan2, 2)
 __OFFLOAD_LIBRARY(sinh, 1)  __OFFLOAD_LIBRARY(cosh, 1)      __OFFLOAD_LIBRARY(tanh, 1)
@@ -99,28 +78,13 @@ __OFFLOAD_EXTERN __attribute__((const, nothrow)) int ilogbf(float);
 // clang-format on
 __OFFLOAD_EXTERN __attribute__((const, nothrow)) int ilogb(double);
 
-#define __OFFLOAD_DERIVED(type, f)                                                                                     \
-  __OFFLOAD_INLINE type fdim##f(type __x, type __y) { return __x <= __y ? 0 : __x - __y; }                             \
-  __OFFLOAD_INLINE type ldexp##f(type __x, int __power) { return __builtin_ldexp##f(__x, __power); }                   \
-  __OFFLOAD_INLINE type scalbn##f(type __x, int __power) { return __builtin_ldexp##f(__x, __power); }                  \
-  __OFFLOAD_INLINE type frexp##f(type __x, int *__power) { return __builtin_frexp##f(__x, __power); }                  \
-  __OFFLOAD_INLINE long lrint##f(type __x) { return (long)rint##f(__x); }                                              \
-  __OFFLOAD_INLINE long lround##f(type __x) { return (long)round##f(__x); }                                            \
-  __OFFLOAD_INLINE long long llrint##f(type __x) { return (long long)rint##f(__x); }                                   \
-  __OFFLOAD_INLINE long long llround##f(type __x) { return (long long)round##f(__x); }                                 \
-  __OFFLOAD_INLINE type nan##f(const char *) { return __builtin_nan##f(""); }                                          \
-  __OFFLOAD_INLINE type modf##f(type __x, type *__whole) {                                                             \
-    *__whole = trunc##f(__x);                                                                                          \
-    return copysign##f(__builtin_isinf(__x) ? 0 : __x - *__whole, __x);                                                \
-  }                                                                                                                    \
-  __OFFLOAD_INLINE void sincos##f(type __x, type *__sine, type *__cosine) {                                            \
-    *__sine = sin##f(__x);                                                                                             \
-    *__cosine = cos##f(__x);                                                                                           \
-  }
-__OFFLOAD_DERIVED(float, f)
-__OFFLOAD_DERIVED(double, )
+// It calls the functions above.
+#include <llvm-offload/math-inline.h>
 
 #ifdef __cplusplus
+#define __OFFLOAD_OVERLOAD_INSTRUCTION(name, count)                                                                    \
+  __OFFLOAD_OVERLOAD(name, __OFFLOAD_PARAMETERS_##count(float), __OFFLOAD_ARGUMENTS_##count)
+__OFFLOAD_EACH_INSTRUCTION(__OFFLOAD_OVERLOAD_INSTRUCTION)
 __OFFLOAD_OVERLOAD(fdim, (float __x, float __y), (__x, __y))
 __OFFLOAD_OVERLOAD(lrint, (float __x), (__x))
 __OFFLOAD_OVERLOAD(lround, (float __x), (__x))

@@ -1,6 +1,8 @@
 // CUDA's additions to C's math: min and max, bit counts, conversions and the fast forms.
 #pragma once
 
+#include <llvm-offload/cuda-rounding.h>
+
 #define __OFFLOAD_EXTREMES(result, first, second)                                                                      \
   __OFFLOAD_INLINE result min(first __a, second __b) { return (result)__a < (result)__b ? __a : __b; }                 \
   __OFFLOAD_INLINE result max(first __a, second __b) { return (result)__a > (result)__b ? __a : __b; }
@@ -22,25 +24,25 @@ __OFFLOAD_FLOAT_EXTREMES(double, double, double)
 __OFFLOAD_FLOAT_EXTREMES(double, float, double)
 __OFFLOAD_FLOAT_EXTREMES(double, double, float)
 
-__OFFLOAD_INLINE float rsqrtf(float __x) { return 1 / sqrtf(__x); }
+__OFFLOAD_C_INLINE float rsqrtf(float __x) { return 1 / sqrtf(__x); }
 __OFFLOAD_INLINE float rsqrt(float __x) { return rsqrtf(__x); }
-__OFFLOAD_INLINE double rsqrt(double __x) { return 1 / sqrt(__x); }
+__OFFLOAD_C_INLINE double rsqrt(double __x) { return 1 / sqrt(__x); }
 __OFFLOAD_INLINE float normcdff(float __x) { return erfcf(__x * (float)-M_SQRT1_2) / 2; }
 __OFFLOAD_INLINE double normcdf(double __x) { return erfc(__x * -M_SQRT1_2) / 2; }
 __OFFLOAD_INLINE float fdividef(float __x, float __y) { return __x / __y; }
 
 // CUDA allows its fast forms to be less exact. These are the exact ones, so every device agrees.
-__OFFLOAD_DEVICE float __sinf(float __x) { return sinf(__x); }
-__OFFLOAD_DEVICE float __cosf(float __x) { return cosf(__x); }
-__OFFLOAD_DEVICE float __tanf(float __x) { return tanf(__x); }
-__OFFLOAD_DEVICE float __expf(float __x) { return expf(__x); }
-__OFFLOAD_DEVICE float __exp10f(float __x) { return exp10f(__x); }
-__OFFLOAD_DEVICE float __logf(float __x) { return logf(__x); }
-__OFFLOAD_DEVICE float __log2f(float __x) { return log2f(__x); }
-__OFFLOAD_DEVICE float __log10f(float __x) { return log10f(__x); }
-__OFFLOAD_DEVICE float __powf(float __x, float __y) { return powf(__x, __y); }
+__OFFLOAD_C_INLINE float __sinf(float __x) { return sinf(__x); }
+__OFFLOAD_C_INLINE float __cosf(float __x) { return cosf(__x); }
+__OFFLOAD_C_INLINE float __tanf(float __x) { return tanf(__x); }
+__OFFLOAD_C_INLINE float __expf(float __x) { return expf(__x); }
+__OFFLOAD_C_INLINE float __exp10f(float __x) { return exp10f(__x); }
+__OFFLOAD_C_INLINE float __logf(float __x) { return logf(__x); }
+__OFFLOAD_C_INLINE float __log2f(float __x) { return log2f(__x); }
+__OFFLOAD_C_INLINE float __log10f(float __x) { return log10f(__x); }
+__OFFLOAD_C_INLINE float __powf(float __x, float __y) { return powf(__x, __y); }
 __OFFLOAD_DEVICE float __fdividef(float __x, float __y) { return __x / __y; }
-__OFFLOAD_DEVICE void __sincosf(float __x, float *__sine, float *__cosine) { sincosf(__x, __sine, __cosine); }
+__OFFLOAD_C_INLINE void __sincosf(float __x, float *__sine, float *__cosine) { sincosf(__x, __sine, __cosine); }
 __OFFLOAD_DEVICE float __saturatef(float __x) { return fminf(fmaxf(__x, 0), 1); }
 
 // Each of these rounds by itself, and is never fused with its neighbour.
@@ -103,17 +105,6 @@ __OFFLOAD_DEVICE float __int2float_rn(int __x) { return __x; }
 __OFFLOAD_DEVICE float __uint2float_rn(unsigned __x) { return __x; }
 __OFFLOAD_DEVICE float __double2float_rn(double __x) { return __x; }
 
-// Unlike a cast, these are defined for every value: they saturate, and NaN gives 0.
-#define __OFFLOAD_TO_INTEGER(name, from, to, lowest, highest, rounded)                                                 \
-  __OFFLOAD_DEVICE to name(from __x) {                                                                                 \
-    __x = rounded(__x);                                                                                                \
-    return isnan(__x) ? 0 : __x <= (from)lowest ? lowest : __x >= (from)highest ? highest : (to)__x;                   \
-  }
-#define __OFFLOAD_EACH_ROUNDING(name, ...)                                                                             \
-  __OFFLOAD_TO_INTEGER(name##_rn, __VA_ARGS__, rint)                                                                   \
-  __OFFLOAD_TO_INTEGER(name##_rz, __VA_ARGS__, trunc)                                                                  \
-  __OFFLOAD_TO_INTEGER(name##_ru, __VA_ARGS__, ceil)                                                                   \
-  __OFFLOAD_TO_INTEGER(name##_rd, __VA_ARGS__, floor)
-__OFFLOAD_EACH_ROUNDING(__float2int, float, int, INT_MIN, INT_MAX)
-__OFFLOAD_EACH_ROUNDING(__float2uint, float, unsigned, 0u, UINT_MAX)
-__OFFLOAD_EACH_ROUNDING(__double2int, double, int, INT_MIN, INT_MAX)
+__OFFLOAD_TO_INTEGER(__float2int, float, int)
+__OFFLOAD_TO_INTEGER(__float2uint, float, unsigned)
+__OFFLOAD_TO_INTEGER(__double2int, double, int)

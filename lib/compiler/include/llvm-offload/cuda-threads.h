@@ -84,7 +84,7 @@ __OFFLOAD_DEVICE __attribute__((noreturn)) void __trap() { __builtin_trap(); }
 template <class __T> __OFFLOAD_DEVICE __T __ldg(const __T *__address) { return *__address; }
 
 // A host function with kernel<<<...>>>() in it is never compiled, but it must parse, and it instantiates templates.
-typedef struct __offload_stream *cudaStream_t;
+typedef struct CUstream_st *cudaStream_t;
 extern "C" {
 int cudaConfigureCall(dim3, dim3, size_t = 0, cudaStream_t = nullptr);
 int hipConfigureCall(dim3, dim3, size_t = 0, cudaStream_t = nullptr);

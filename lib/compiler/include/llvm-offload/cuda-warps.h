@@ -113,14 +113,15 @@ template <class __T> __OFFLOAD_DEVICE unsigned __offload_match(unsigned __mask, 
   }
 __OFFLOAD_EACH_WARP_TYPE(__OFFLOAD_MATCH)
 
-#if __CUDA_ARCH__ >= 800 && !defined(__LLVM_OFFLOAD_EMULATOR__)
-#define __OFFLOAD_REDUCE(name, type, instruction, combined)                                                            \
-  __OFFLOAD_DEVICE type __reduce_##name##_sync(unsigned __mask, type __value) {                                        \
-    return __nvvm_redux_sync_##instruction(__value, __mask);                                                           \
-  }
+// From sm_80 on a reduction is one instruction. Elsewhere each lane reads every other lane's value in turn.
+#if __CUDA_ARCH__ >= 800
+#define __OFFLOAD_REDUCTION(name, instruction) __nvvm_redux_sync_##instruction(__value, __mask)
 #else
+#define __OFFLOAD_REDUCTION(name, instruction) __offload_reduce_##name##_by_shuffles(__mask, __value)
+#endif
+
 #define __OFFLOAD_REDUCE(name, type, instruction, combined)                                                            \
-  __OFFLOAD_DEVICE type __reduce_##name##_sync(unsigned __mask, type __value) {                                        \
+  __OFFLOAD_DEVICE type __offload_reduce_##name##_by_shuffles(unsigned __mask, type __value) {                         \
     unsigned __rest = __ballot_sync(__mask, 1);                                                                        \
     type __a = __shfl_sync(__mask, __value, __builtin_ctz(__rest));                                                    \
     while ((__rest &= __rest - 1) != 0) {                                                                              \
@@ -128,8 +129,10 @@ __OFFLOAD_EACH_WARP_TYPE(__OFFLOAD_MATCH)
       __a = combined;                                                                                                  \
     }                                                                                                                  \
     return __a;                                                                                                        \
+  }                                                                                                                    \
+  __OFFLOAD_DEVICE type __reduce_##name##_sync(unsigned __mask, type __value) {                                        \
+    return __OFFLOAD_REDUCTION(name, instruction);                                                                     \
   }
-#endif
 __OFFLOAD_REDUCE(add, int, add, (int)((unsigned)__a + (unsigned)__b))
 __OFFLOAD_REDUCE(add, unsigned, add, (__a + __b))
 __OFFLOAD_REDUCE(min, int, min, (__a < __b ? __a : __b))

@@ -1,0 +1,2 @@
+// Our <cooperative_groups.h> has these functions too.
+#include <cooperative_groups.h>

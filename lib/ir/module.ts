@@ -81,6 +81,13 @@ export function declaredFunctions({ lines }: Module): string[] {
   return lines.filter((line) => line.startsWith('declare ')).map((line) => namesIn(line, '@')[0]);
 }
 
+/** Adds those of the declarations whose functions the module does not declare yet. */
+export function declare(module: Module, declarations: readonly string[]): void {
+  const byName = new Map(declarations.map((line) => [namesIn(line, '@')[0], line]));
+  for (const name of declaredFunctions(module)) byName.delete(name);
+  module.lines.push(...byName.values());
+}
+
 /** Renames functions that the module only declares. If two come to have one name, one declaration is kept. */
 export function renameDeclarations(module: Module, rename: (name: string) => string | undefined): void {
   const newNames = new Map(declaredFunctions(module).map((name) => [name, rename(name)]));

@@ -13,6 +13,11 @@ export function unquote(printed: string | undefined): string {
   return Buffer.from(printed.slice(1, -1).replace(/\\(\\|[\dA-F]{2})/gi, byte), 'latin1').toString();
 }
 
+/** Any text as a quoted string. */
+export function quote(text: string): string {
+  return `"${Buffer.from(text).toString('hex').replace(/../g, '\\$&')}"`;
+}
+
 /** The symbol that a global's name stands for: the name without its `@`, quotes and escapes. */
 export function symbolOf(name: string): string {
   return unquote(name.slice(1));
@@ -87,4 +92,10 @@ export interface Call {
 export function parseCall(line: string): Call | null {
   const match = CALL.exec(line);
   return match && { result: match[1], callee: match[2], operands: splitList(line, match[0].length) };
+}
+
+/** The values of a phi, each with the label of the block that it comes from. */
+export function incomingOf(phi: string): { value: string; label: string }[] {
+  const pairs = splitList(phi).filter((item) => item.endsWith(' ]'));
+  return pairs.map((pair) => splitList(pair, pair.indexOf('[ ') + 1)).map(([value, label]) => ({ value, label }));
 }

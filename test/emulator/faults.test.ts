@@ -184,7 +184,7 @@ describe('the checker', () => {
 
 describe('what the emulator cannot run', () => {
   it.each([
-    ['asm volatile("mov.u32 %0, %%smid;" : "=r"(*out));', /kernel\.cu:3: .*inline PTX.*smid/],
+    ['asm volatile("pmevent 1;");', /kernel\.cu:3: .*inline PTX.*pmevent/],
     ['*out = __nvvm_read_ptx_sreg_pm0();', /kernel\.cu:3: .*llvm\.nvvm\.read\.ptx\.sreg\.pm0/],
     ['*out = missing(1);', /undefined symbol: missing/],
     ['*out = waits(*out);', /barrier.* in waits, which is recursive/],

@@ -6,7 +6,19 @@
 // The image is labelled as a cubin. Its unused entry point holds this above the real machine's number.
 #define IMAGE_MAGIC UINT64_C(0x4c4c4f45)
 
-enum { MAX_GROUP_THREADS = 1024 };
+enum { MAX_GROUP_THREADS = 1024, MAX_ACCUMULATORS = 4 };
+
+// The operations on integers whose order makes no difference.
+typedef enum {
+  COMBINE_ADD,
+  COMBINE_MIN,
+  COMBINE_MAX,
+  COMBINE_UMIN,
+  COMBINE_UMAX,
+  COMBINE_AND,
+  COMBINE_OR,
+  COMBINE_XOR,
+} Combination;
 
 // A place in a kernel that the driver needs to know of. A thread's state is the site at which it is suspended.
 typedef enum {
@@ -28,6 +40,7 @@ typedef enum {
   SITE_BALLOT,
   SITE_MATCH_ANY,
   SITE_MATCH_ALL,
+  // These are in the order of Combination.
   SITE_REDUCE_ADD,
   SITE_REDUCE_MIN,
   SITE_REDUCE_MAX,
@@ -40,19 +53,41 @@ typedef enum {
   SITE_CONVERGE,
   // Lets the group's other threads run.
   SITE_YIELD,
+  // Ends a round of a loop that strides by the group's size, so that neighbours use memory at the same time.
+  SITE_STRIDE,
   // No thread is suspended at these.
   SITE_READ,
   SITE_WRITE,
-  SITE_ATOMIC,
-  SITE_ATOMIC_READ,
-  SITE_TRAP,
+  SITE_UPDATE, // reads and writes in one atomic step
+  SITE_OTHER,  // only its place matters
 } SiteKind;
+
+// What the checker needs to know of an access besides its kind.
+enum {
+  ACCESS_ATOMIC = 1,
+  ACCESS_VOLATILE = 2,
+  ACCESS_COPY = 4,  // reads a struct or a part of one, so it may read padding
+  ACCESS_BLIND = 8, // does not depend on all that it reads: an unused exchange, or the neighbours of a bit-field
+};
 
 typedef struct {
   uint32_t kind;
   uint32_t alignment;
+  uint32_t flags;
+  int32_t parameter; // the kernel's parameter that an access's pointer comes from, or -1 if that is not known
   const char *place; // file and line; empty without debug information
 } Site;
+
+// PTX's .rn, .rz, .rm, .rp and .rna.
+typedef enum { ROUND_TO_EVEN, ROUND_TO_ZERO, ROUND_DOWN, ROUND_UP, ROUND_AWAY } Rounding;
+typedef enum {
+  ROUNDED_ADD,
+  ROUNDED_SUBTRACT,
+  ROUNDED_MULTIPLY,
+  ROUNDED_DIVIDE,
+  ROUNDED_FMA,
+  ROUNDED_SQRT,
+} RoundedOperation;
 
 enum { STATE_START, STATE_END, STATE_MIXED = -1 };
 
@@ -70,7 +105,8 @@ typedef struct {
 // What does not change while a group runs.
 typedef struct {
   uint32_t size[3], id[3], count[3];
-  uint32_t dynamic_shared_bytes;
+  uint32_t dynamic_shared_bytes, core_count;
+  uint64_t private_distances[MAX_ACCUMULATORS]; // from each accumulator's array to the runner's copy of it
   char *shared[]; // by the index of the variable
 } Group;
 
@@ -81,6 +117,7 @@ typedef struct {
   uint32_t value[MAX_GROUP_THREADS];   // to the driver, and the result back
   uint32_t operand[MAX_GROUP_THREADS]; // a shuffle's lane, or the high half of a value
   uint32_t segment[MAX_GROUP_THREADS]; // a shuffle's clamp and segment mask
+  uint32_t carry[MAX_GROUP_THREADS];   // the flag of PTX's add.cc and addc
   volatile uint32_t current;
 } Threads;
 
@@ -94,15 +131,28 @@ typedef struct {
 } Parameter;
 
 typedef struct {
+  RunThreads *run;
+  // By state: whether the code up to the next site does more than compute, load and store. Such code must not run
+  // twice. It sets Threads.current, and so is not vectorised.
+  const uint32_t *has_effects;
+} Code;
+
+// A parameter that points to integers of `size` bytes, which the kernel uses only in atomics of one Combination.
+typedef struct {
+  uint32_t parameter, combination, size;
+} Accumulator;
+
+typedef struct {
   const char *symbol;
   const char *name;
-  RunThreads *run;
+  Code code;
+  Code private_code; // the same with plain operations on private copies, if there are accumulators
+  const Accumulator *accumulators;
   const Site *sites; // by state
   const Parameter *parameters;
   const uint32_t *shared; // indices of the variables that it uses
-  uint32_t parameter_count, argument_bytes, shared_count, max_threads;
-  uint32_t frame_bytes;    // for each thread, of what it keeps while suspended
-  uint32_t tracks_current; // whether it sets Threads.current, which prevents vectorising
+  uint32_t parameter_count, argument_bytes, shared_count, accumulator_count, max_threads;
+  uint32_t frame_bytes; // for each thread, of what it keeps while suspended
 } Kernel;
 
 typedef struct {

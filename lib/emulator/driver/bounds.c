@@ -1,117 +1,107 @@
 // The checker's test of each access against the object that it belongs to.
-#include "checker.h"
+#include "checks.h"
 #include "services.h"
 
-typedef struct {
-  Runner *runner;
-  uintptr_t address, base;
-  size_t size;
-  const Site *site;
-} Access;
-
-static _Noreturn void refuse(Access access, CUresult code, const char *problem, Phrase where) {
+Phrase name_access(Access access) {
   SiteKind kind = access.site->kind;
-  const char *verb = kind == SITE_READ ? "read" : kind == SITE_WRITE ? "write" : "atomic operation";
-  fail_thread(access.runner, code, access.site, "%s: %s of %zu bytes at 0x%zx, %s", problem, verb, access.size,
-              access.address, where.text);
+  const char *verb = access.site->flags & ACCESS_ATOMIC ? "atomic operation" : kind == SITE_READ ? "read" : "write";
+  return phrase("%s of %zu bytes at 0x%zx", verb, access.size, access.address);
 }
 
-static _Noreturn void refuse_bounds(Access access, Phrase where) {
-  refuse(access, CUDA_ERROR_ILLEGAL_ADDRESS, "out of bounds", where);
+static Phrase name_object(Object object) {
+  const Variable *variable = object.variable;
+  if (!variable)
+    return object.allocation ? name_allocation(object.allocation) : phrase("a local variable of %zu bytes", object.size);
+  if (variable->space == SPACE_DYNAMIC_SHARED)
+    return phrase("the %zu bytes of dynamic shared memory (%s)", object.size, variable->name);
+  return phrase("the %s variable %s of %zu bytes", variable->space == SPACE_SHARED ? "shared" : "global",
+                variable->name, object.size);
 }
 
-Phrase name_shared(const Runner *runner, unsigned index, uintptr_t address) {
-  const Variable *variable = &runner->manifest->variables[index];
-  size_t size = shared_size_of(runner, variable);
-  Phrase thing = variable->space == SPACE_SHARED
-                     ? phrase("the shared variable %s of %zu bytes", variable->name, size)
-                     : phrase("the %zu bytes of dynamic shared memory (%s)", size, variable->name);
-  return name_position(address, runner->group->shared[index], size, thing.text);
+Phrase name_within(Object object, uintptr_t address) {
+  return name_position(address, object.start, object.size, name_object(object).text);
 }
 
-static size_t distance_from(uintptr_t address, const void *start, size_t size) {
-  uintptr_t offset = address - (uintptr_t)start;
-  return address < (uintptr_t)start ? -offset : offset < size ? 0 : offset - size + 1;
+static _Noreturn void refuse(Access access, const char *problem, Phrase where) {
+  fail_thread(access.runner, ERROR_ILLEGAL_ADDRESS, access.site, "%s: %s, %s", problem, name_access(access).text,
+              where.text);
+}
+
+static size_t distance_from(uintptr_t address, Object object) {
+  uintptr_t offset = address - (uintptr_t)object.start;
+  return address < (uintptr_t)object.start ? -offset : offset < object.size ? 0 : offset - object.size + 1;
+}
+
+static Object nearer(uintptr_t address, Object best, Object candidate) {
+  return !best.start || distance_from(address, candidate) < distance_from(address, best) ? candidate : best;
+}
+
+static Object nearest_shared_variable(const Runner *runner, uintptr_t address) {
+  const Kernel *kernel = runner->grid->kernel;
+  Object nearest = {0};
+  for (unsigned i = 0; i < kernel->shared_count; i++) {
+    const Variable *variable = &runner->manifest->variables[kernel->shared[i]];
+    Object object = {runner->group->shared[kernel->shared[i]], shared_size_of(runner, variable), variable, NULL};
+    nearest = nearer(address, nearest, object);
+  }
+  return nearest;
+}
+
+static Object nearest_global_variable(const Allocation *program, const Manifest *manifest, uintptr_t address) {
+  Object nearest = {0};
+  for (const Variable *each = manifest->variables; each < manifest->variables + manifest->variable_count; each++)
+    if (each->address)
+      nearest = nearer(address, nearest, (Object){each->address, each->size, each, program});
+  return nearest;
 }
 
 // Judging by the base pointer catches an access that jumps clean over the gap into a neighbour.
-static void check_shared(Access access, uintptr_t anchor) {
-  Runner *runner = access.runner;
-  const Kernel *kernel = runner->grid->kernel;
-  unsigned nearest = 0;
-  size_t least = SIZE_MAX;
-  for (unsigned i = 0; i < kernel->shared_count && least > 0; i++) {
-    unsigned index = kernel->shared[i];
-    size_t size = shared_size_of(runner, &runner->manifest->variables[index]);
-    size_t distance = distance_from(anchor, runner->group->shared[index], size);
-    nearest = distance < least ? index : nearest;
-    least = distance < least ? distance : least;
-  }
-  size_t size = shared_size_of(runner, &runner->manifest->variables[nearest]);
-  if (!range_holds(runner->group->shared[nearest], size, access.address, access.size))
-    refuse_bounds(access, name_shared(runner, nearest, access.address));
-  check_for_race(runner, access.address, access.size, access.site, nearest);
-}
-
-static void check_global_variable(Access access, const Manifest *manifest, uintptr_t anchor) {
-  const Variable *nearest = NULL;
-  size_t least = SIZE_MAX;
-  for (const Variable *each = manifest->variables; each < manifest->variables + manifest->variable_count; each++) {
-    size_t distance = each->address ? distance_from(anchor, each->address, each->size) : SIZE_MAX;
-    nearest = distance < least ? each : nearest;
-    least = distance < least ? distance : least;
-  }
-  if (!nearest)
-    refuse_bounds(access, phrase("in a program's code"));
-  bool fits = range_holds(nearest->address, nearest->size, access.address, access.size);
-  if (fits && (nearest->space != SPACE_CONSTANT || access.site->kind == SITE_READ))
-    return;
-  Phrase thing = phrase("the global variable %s of %zu bytes", nearest->name, (size_t)nearest->size);
-  refuse(access, CUDA_ERROR_ILLEGAL_ADDRESS, fits ? "constant memory is read-only" : "out of bounds",
-         name_position(access.address, nearest->address, nearest->size, thing.text));
-}
-
-static void check_allocation(Access access) {
-  Allocation *allocation = allocation_near(access.base);
-  bool has_base = allocation && range_holds(allocation->start, allocation->size, access.base, 0);
-  if (!has_base)
-    allocation = allocation_near(access.address);
+static Object find_object(Access access, uintptr_t base) {
+  if (is_shared(base) || is_shared(access.address))
+    return nearest_shared_variable(access.runner, is_shared(base) ? base : access.address);
+  Allocation *allocation = allocation_near(base);
+  if (!allocation || !range_holds(allocation->start, allocation->size, base, 0))
+    allocation = allocation_near(base = access.address);
   if (!allocation || allocation->kind == MEMORY_SCRATCH)
-    refuse(access, CUDA_ERROR_ILLEGAL_ADDRESS, "invalid address", name_address(access.address));
-  bool fits = range_holds(allocation->start, allocation->size, access.address, access.size);
-  bool reachable = is_reachable_from(allocation, access.runner->grid->function->module->device);
-  Module *module = allocation->module;
-  if (allocation->live && reachable && module)
-    check_global_variable(access, module->manifest, has_base ? access.base : access.address);
-  else if (!allocation->live || !reachable || !fits)
-    refuse(access, CUDA_ERROR_ILLEGAL_ADDRESS,
-           !allocation->live ? "use after free"
-           : !reachable      ? "another device's memory"
-                             : "out of bounds",
-           name_position(access.address, allocation->start, allocation->size, name_allocation(allocation).text));
+    refuse(access, "invalid address", name_address(access.address));
+  Object whole = {allocation->start, allocation->size, NULL, allocation};
+  if (!allocation->live)
+    refuse(access, "use after free", name_within(whole, access.address));
+  if (!is_reachable_from(allocation, access.runner->grid->function->module->device))
+    refuse(access, "another device's memory", name_within(whole, access.address));
+  const Module *module = allocation->module;
+  Object object = module ? nearest_global_variable(allocation, module->manifest, base) : whole;
+  if (!object.start)
+    refuse(access, "out of bounds", phrase("in a program's code"));
+  return object;
 }
 
-void check_access(uintptr_t address, size_t size, uintptr_t base, size_t local_size, const Site *site) {
-  Access access = {current_runner(), address, base, size, site};
+// An access through a parameter must stay in the array that was passed for it, which may be part of an allocation.
+static void check_view(Access access, Object object) {
   const Grid *grid = access.runner->grid;
-  settle_checks(access.runner);
-  if (size == 0)
+  int32_t index = access.site->parameter;
+  if (!grid->views || index < 0 || (uint32_t)index >= grid->views->count)
     return;
-  if (local_size > 0) {
-    if (!range_holds((void *)base, local_size, address, size))
-      refuse_bounds(access, name_position(address, (void *)base, local_size,
-                                          phrase("a local variable of %zu bytes", local_size).text));
+  const char *start = (const char *)grid->views->of_parameter[index].start;
+  size_t size = grid->views->of_parameter[index].size;
+  // Views that were declared for a launch which never reached the driver describe other arguments.
+  const char *argument = *(const char **)((const char *)grid->arguments + grid->kernel->parameters[index].offset);
+  if (!start || start != argument || range_holds(start, size, access.address, access.size))
     return;
-  }
-  if (is_local(address) || range_holds(grid->arguments, grid->kernel->argument_bytes, address, size))
-    return;
-  if (is_shared(base) || is_shared(address))
-    check_shared(access, is_shared(base) ? base : address);
-  else
-    check_allocation(access);
-  if (address % site->alignment != 0)
-    refuse(access, CUDA_ERROR_MISALIGNED_ADDRESS, "misaligned", phrase("which is no multiple of %u", site->alignment));
-  // Only now, since an atomic orders what follows it, and may itself race with a plain access.
-  if (site->kind == SITE_ATOMIC || site->kind == SITE_ATOMIC_READ)
-    note_atomic(access.runner);
+  Phrase view = phrase("argument %d, a view of %zu bytes that starts %s", index, size,
+                       name_within(object, (uintptr_t)start).text);
+  refuse(access, "out of bounds", name_position(access.address, start, size, view.text));
+}
+
+Object check_bounds(Access access, uintptr_t base) {
+  Object object = find_object(access, base);
+  if (!range_holds(object.start, object.size, access.address, access.size))
+    refuse(access, "out of bounds", name_within(object, access.address));
+  if (object.variable && object.variable->space == SPACE_CONSTANT && access.site->kind != SITE_READ)
+    refuse(access, "constant memory is read-only", name_within(object, access.address));
+  check_view(access, object);
+  if (access.address % access.site->alignment != 0)
+    fail_thread(access.runner, ERROR_MISALIGNED_ADDRESS, access.site, "misaligned: %s, which is no multiple of %u",
+                name_access(access).text, access.site->alignment);
+  return object;
 }

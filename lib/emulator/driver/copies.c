@@ -1,4 +1,5 @@
 #include "copies.h"
+#include "checker.h"
 #include "devices.h"
 #include "faults.h"
 #include "memory.h"
@@ -42,6 +43,7 @@ Status check_fill(Fill fill) {
 void copy_bytes(void *argument) {
   Copy *copy = argument;
   memmove(copy->destination, copy->source, copy->size);
+  note_copied(copy->destination, copy->source, copy->size);
 }
 
 void fill_rows(void *argument) {
@@ -56,6 +58,7 @@ void fill_rows(void *argument) {
     else
       for (size_t x = 0; x < fill.width; x++)
         ((uint32_t *)row)[x] = fill.value;
+    note_written(row, fill.width * fill.element_bytes);
   }
 }
 

@@ -1,5 +1,5 @@
 #pragma once
-#include "api.h"
+#include "errors.h"
 #include <setjmp.h>
 #include <signal.h>
 

@@ -1,6 +1,6 @@
 // Checks a launch, and shares its groups among the cores when its turn comes.
 #include "launch.h"
-#include "runner.h"
+#include "checker.h"
 #include "workers.h"
 #include <pthread.h>
 #include <stdio.h>
@@ -83,14 +83,17 @@ static Status run_grid(const Launch *launch) {
                .dynamic_shared_bytes = launch->size.dynamic_shared_bytes,
                .group_count = group_count,
                .runner_count = group_count < core_count() ? group_count : core_count(),
-               .report = report},
+               .report = report,
+               .views = launch->views},
       .lock = PTHREAD_MUTEX_INITIALIZER,
       .finished = PTHREAD_COND_INITIALIZER,
   };
+  begin_checking_launch(&crew.grid);
   if (crew.grid.runner_count > 1)
     run_with_helpers(&crew);
   else
     run_groups(&crew.grid);
+  end_checking_launch(&crew.grid);
   pthread_mutex_destroy(&crew.lock);
   return crew.grid.result == STATUS_OK ? STATUS_OK : failure(crew.grid.result, "%s", report);
 }
@@ -120,7 +123,7 @@ Status new_launch(Function *function, LaunchSize size, Launch **launch) {
                    kernel->frame_bytes, MAX_LOCAL_BYTES);
   if (!(*launch = malloc(sizeof(Launch) + kernel->argument_bytes)))
     return failure(ERROR_OUT_OF_MEMORY, "the host has no memory left to queue work in");
-  **launch = (Launch){.function = function, .size = size, .diversion = diversion};
+  **launch = (Launch){.function = function, .size = size, .diversion = diversion, .views = take_views()};
   function->module->references++;
   count(LAUNCHES, 1);
   return STATUS_OK;
@@ -128,5 +131,6 @@ Status new_launch(Function *function, LaunchSize size, Launch **launch) {
 
 void free_launch(Launch *launch) {
   release_module(launch->function->module);
+  free(launch->views);
   free(launch);
 }

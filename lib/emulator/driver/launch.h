@@ -17,6 +17,7 @@ typedef struct {
   Function *function;
   LaunchSize size;
   Diversion diversion;
+  struct Views *views;
   _Alignas(16) char arguments[];
 } Launch;
 
@@ -38,4 +39,7 @@ typedef struct {
   // The first runner to fail sets the code and writes the report; the others stop when they see it.
   _Atomic Status result;
   char *report;
+  // For the checker; either may be null.
+  const struct Views *views;
+  struct LaunchChecks *checks;
 } Grid;

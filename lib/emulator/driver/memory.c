@@ -1,5 +1,6 @@
 // Allocations, counted against each device's memory.
 #include "memory.h"
+#include "checker.h"
 #include "devices.h"
 
 // The last entry is pinned memory's.
@@ -42,6 +43,7 @@ bool free_memory(Allocation *allocation) {
   *usage_of(allocation->kind, allocation->device) -= allocation->size;
   count(LIVE_ALLOCATIONS, -1);
   count(LIVE_BYTES, -(int64_t)allocation->size);
+  note_freed(allocation->start, allocation->size);
   // At exit, work that is still running keeps its memory.
   if (!is_exiting())
     arena_free(allocation);

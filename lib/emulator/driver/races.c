@@ -1,152 +1,280 @@
-// The checker's tests of how a group's threads work together: races on shared memory, and divergent barriers.
+// The checker's test for data races, on shared and on global memory, within one launch.
 //
-// Each byte of shared memory remembers its last write, its last atomic update and two of its reads. Two accesses
-// conflict if they come from different threads, one is a write, not both are atomic, and nothing has ordered them.
-#include "checker.h"
+// Each byte remembers its last plain write, its last atomic write and two of its reads. Two accesses race if they come
+// from different threads, one is a write, not both are atomic, and nothing has ordered them. That does not depend on
+// the order in which the emulator happens to run the threads.
+#include "checks.h"
 #include <stdlib.h>
 #include <string.h>
 
+// Plain and atomic writes are kept apart, or a thread's own atomic would hide its plain write from others' atomics.
+typedef enum { LAST_WRITE, LAST_ATOMIC_WRITE, FIRST_READ, SECOND_READ, ROLE_COUNT } Role;
+
+enum { WORD_BYTES = 4, PAGE_BYTES = 1 << 10, REGION_BYTES = 1 << 20 };
+
+// The touches of a page: one for each word in each role that has been used, or for each byte once the page is split.
 typedef struct {
-  const Site *site;
-  uint64_t time : 48, thread : 16;
-} Touch;
+  Touch *touches[ROLE_COUNT];
+  bool is_split;
+} Page;
 
-typedef struct {
-  // Kept apart, or a thread's own atomic would hide its plain write from the atomics of others.
-  Touch write, update, reads[2];
-} Shadow;
+typedef struct Region {
+  uintptr_t number;
+  struct Region *next;
+  Page pages[REGION_BYTES / PAGE_BYTES];
+} Region;
 
-typedef struct Checker {
-  // Counts the group's synchronising steps. A touch from before phase_start has a barrier behind it.
-  uint64_t clock, phase_start;
-  // Up to when each lane of its warp is ordered before the thread.
-  uint64_t seen[MAX_GROUP_THREADS][WARP_SIZE];
-  // A fence, then an atomic that another thread's atomic follows, is how a lock or a flag hands memory over.
-  uint64_t fenced[MAX_GROUP_THREADS], acquired[MAX_GROUP_THREADS];
-  bool returned[MAX_GROUP_THREADS];
-  // Two threads may write the same value, so a second write is judged once it has been made.
-  struct {
-    uintptr_t address;
-    size_t size;
-    unsigned variable;
-    Touch earlier, later;
-    char before[16];
-  } overwrite;
-  Shadow shadows[];
-} Checker;
-
-Checker *new_checker(size_t shared_bytes) { return calloc(1, sizeof(Checker) + shared_bytes * sizeof(Shadow)); }
-
-void begin_checking_group(Runner *runner) {
-  Checker *checker = runner->checker;
-  checker->phase_start = ++checker->clock;
-  memset(checker->returned, 0, sizeof checker->returned);
+static Page *page_at(LaunchChecks *launch, uintptr_t address) {
+  uintptr_t number = address / REGION_BYTES;
+  Region **link = &launch->regions[number % (sizeof launch->regions / sizeof *launch->regions)];
+  while (*link && (*link)->number != number)
+    link = &(*link)->next;
+  if (!*link)
+    (*link = grow(NULL, 0, sizeof(Region)))->number = number;
+  return &(*link)->pages[address % REGION_BYTES / PAGE_BYTES];
 }
 
-static bool is_atomic(Touch touch) { return touch.site->kind == SITE_ATOMIC || touch.site->kind == SITE_ATOMIC_READ; }
+void free_regions(LaunchChecks *launch) {
+  for (size_t i = 0; i < sizeof launch->regions / sizeof *launch->regions; i++) {
+    for (Region *region = launch->regions[i], *next; region; region = next) {
+      for (Page *page = region->pages; page < region->pages + REGION_BYTES / PAGE_BYTES; page++)
+        for (Role role = 0; role < ROLE_COUNT; role++)
+          free(page->touches[role]);
+      next = region->next;
+      free(region);
+    }
+  }
+}
 
-static bool is_write(Touch touch) { return touch.site->kind == SITE_WRITE || touch.site->kind == SITE_ATOMIC; }
+static size_t unit_of(const Page *page) { return page->is_split ? 1 : WORD_BYTES; }
 
-static bool is_ordered(const Checker *checker, Touch earlier, unsigned thread) {
-  unsigned other = earlier.thread;
-  return earlier.time < checker->phase_start || other == thread ||
+static size_t index_in(const Page *page, uintptr_t address) {
+  return page->is_split ? address % PAGE_BYTES : address % PAGE_BYTES / WORD_BYTES;
+}
+
+static void split(Page *page) {
+  for (Role role = 0; role < ROLE_COUNT; role++) {
+    if (!page->touches[role])
+      continue;
+    size_t bytes = PAGE_BYTES * sizeof(Touch);
+    Touch *touches = page->touches[role] = grow(page->touches[role], bytes / WORD_BYTES, bytes);
+    for (size_t byte = PAGE_BYTES; byte-- > 0;)
+      touches[byte] = touches[byte / WORD_BYTES];
+  }
+  page->is_split = true;
+}
+
+static Touch recall(const Page *page, Role role, uintptr_t address) {
+  return page->touches[role] ? page->touches[role][index_in(page, address)] : (Touch){0};
+}
+
+static void remember(Page *page, Role role, uintptr_t address, Touch touch) {
+  if (!page->touches[role])
+    page->touches[role] = grow(NULL, 0, PAGE_BYTES / unit_of(page) * sizeof(Touch));
+  page->touches[role][index_in(page, address)] = touch;
+}
+
+void forget_accesses(Runner *runner, const void *start, size_t size) {
+  settle_overwrite(runner);
+  for (uintptr_t address = (uintptr_t)start; address < (uintptr_t)start + size; address++) {
+    Page *page = page_at(runner->checker->launch, address);
+    for (Role role = 0; role < ROLE_COUNT; role++)
+      if (page->touches[role])
+        remember(page, role, address, (Touch){0});
+  }
+}
+
+bool was_written_by_group(Checker *checker, uintptr_t address) {
+  const Page *page = page_at(checker->launch, address);
+  Touch plain = recall(page, LAST_WRITE, address), atomic = recall(page, LAST_ATOMIC_WRITE, address);
+  return (plain.time && plain.group == checker->group) || (atomic.time && atomic.group == checker->group);
+}
+
+// The access that is being judged, with what follows from it for all of its bytes.
+typedef struct {
+  Access access;
+  Object object;
+  Checker *checker;
+  Touch touch;
+  bool is_atomic;
+} Judged;
+
+static const Site *site_of(const Runner *runner, Touch touch) {
+  return (const Site *)((const char *)runner->manifest + touch.site);
+}
+
+// PTX gives a volatile access the meaning of a relaxed atomic. In shared memory, though, volatile is mostly a sign of
+// code that expects a warp's lanes to move together, which GPUs no longer promise.
+static bool is_atomic(const Site *site, Object object) {
+  return site->flags & (is_in_shared_memory(object) ? ACCESS_ATOMIC : ACCESS_ATOMIC | ACCESS_VOLATILE);
+}
+
+static bool is_ordered(const Judged *now, Touch earlier) {
+  const Checker *checker = now->checker;
+  unsigned thread = now->touch.thread, other = earlier.thread;
+  if (earlier.time == 0)
+    return true;
+  if (earlier.group != checker->group) {
+    // A runner's shared memory serves one group after another.
+    if (is_in_shared_memory(now->object))
+      return true;
+    if (earlier.time >= checker->acquired[thread])
+      return false;
+    const uint64_t *published = checker->launch->groups[earlier.group].published;
+    return published && earlier.time < published[other / WARP_SIZE];
+  }
+  return earlier.time < checker->barrier_time || other == thread ||
          (other / WARP_SIZE == thread / WARP_SIZE && earlier.time < checker->seen[thread][other % WARP_SIZE]) ||
          (earlier.time < checker->fenced[other] && earlier.time < checker->acquired[thread]);
 }
 
-static bool conflicts(const Checker *checker, Touch earlier, Touch later) {
-  return !is_ordered(checker, earlier, later.thread) && !(is_atomic(earlier) && is_atomic(later));
+static bool conflicts(const Judged *now, Touch earlier) {
+  return !is_ordered(now, earlier) && !(now->is_atomic && is_atomic(site_of(now->access.runner, earlier), now->object));
 }
 
-static _Noreturn void report_race(Runner *runner, Touch earlier, Touch later, unsigned variable, uintptr_t address) {
-  runner->threads.current = later.thread;
-  fail_thread(runner, CUDA_ERROR_LAUNCH_FAILED, later.site,
-              "race on shared memory: it %s %s, which %s %s%s, with no barrier between them",
-              is_write(later) ? "writes" : "reads", name_shared(runner, variable, address).text,
-              name_thread(runner, earlier.thread).text, is_write(earlier) ? "writes" : "reads",
-              name_place(earlier.site).text);
+static const char *verb_for(const Site *site) {
+  bool atomic = site->flags & ACCESS_ATOMIC;
+  return site->kind == SITE_READ ? (atomic ? "atomically reads" : "reads") : atomic ? "atomically writes" : "writes";
 }
 
-void settle_checks(Runner *runner) {
+static _Noreturn void report_race(Access access, Object object, Touch earlier, uintptr_t address) {
+  Runner *runner = access.runner;
+  const Site *site = site_of(runner, earlier);
+  const uint32_t *id = runner->checker->launch->groups[earlier.group].id;
+  bool is_same_group = earlier.group == runner->checker->group;
+  Phrase group = is_same_group ? (Phrase){""} : phrase(" of group (%u, %u, %u)", id[0], id[1], id[2]);
+  fail_thread(runner, ERROR_LAUNCH_FAILED, access.site, "race on %s memory: it %s %s, which %s%s %s%s, %s",
+              is_in_shared_memory(object) ? "shared" : "global", verb_for(access.site),
+              name_within(object, address).text, name_thread(runner, earlier.thread).text, group.text, verb_for(site),
+              name_place(site).text,
+              is_same_group ? "with no barrier between them" : "and nothing orders the two groups");
+}
+
+void settle_overwrite(Runner *runner) {
   __auto_type overwrite = &runner->checker->overwrite;
-  size_t size = overwrite->size;
-  overwrite->size = 0;
-  if (size > 0 && memcmp(overwrite->before, (void *)overwrite->address, size) != 0)
-    report_race(runner, overwrite->earlier, overwrite->later, overwrite->variable, overwrite->address);
+  if (!overwrite->access.site)
+    return;
+  Access access = overwrite->access;
+  overwrite->access.site = NULL;
+  if (memcmp(overwrite->before, (void *)access.address, access.size) == 0)
+    return;
+  runner->threads.current = overwrite->thread;
+  report_race(access, overwrite->object, overwrite->earlier, access.address);
 }
 
-void check_for_race(Runner *runner, uintptr_t address, size_t size, const Site *site, unsigned variable) {
+// Notes the bytes of a store that another thread has written too, so that settle_overwrite can see if they change.
+static void defer_overwrite(const Judged *now, Touch earlier, uintptr_t address, size_t size) {
+  __auto_type overwrite = &now->checker->overwrite;
+  if (!overwrite->access.site) {
+    overwrite->access = now->access;
+    overwrite->access.address = address;
+    overwrite->object = now->object;
+    overwrite->earlier = earlier;
+    overwrite->thread = now->touch.thread;
+  }
+  size_t offset = address - overwrite->access.address;
+  // Of a long copy, the first bytes decide.
+  if (offset + size > sizeof overwrite->before)
+    return;
+  overwrite->access.size = offset + size;
+  memcpy(overwrite->before, (void *)overwrite->access.address, offset + size);
+}
+
+static void check_unit(const Judged *now, Page *page, uintptr_t address) {
+  SiteKind kind = now->access.site->kind;
+  uint64_t *acquired = &now->checker->acquired[now->touch.thread];
+  Touch written = recall(page, LAST_WRITE, address), updated = recall(page, LAST_ATOMIC_WRITE, address);
+  // An atomic write that the thread has learnt of needs no fence to be ordered before it.
+  if (!now->is_atomic && updated.time > *acquired && conflicts(now, updated))
+    written = updated;
+  bool overwrites = conflicts(now, written);
+  if (overwrites && kind != SITE_WRITE)
+    report_race(now->access, now->object, written, address);
+  if (overwrites)
+    defer_overwrite(now, written, address, unit_of(page));
+  if (kind == SITE_READ) {
+    remember(page, is_ordered(now, recall(page, FIRST_READ, address)) ? FIRST_READ : SECOND_READ, address, now->touch);
+  } else {
+    for (Role role = FIRST_READ; role <= SECOND_READ; role++) {
+      Touch read = recall(page, role, address);
+      if (!conflicts(now, read))
+        continue;
+      // A thread that read back the value which all of them store would have read the same after this store.
+      if (!overwrites || read.time < written.time)
+        report_race(now->access, now->object, read, address);
+      remember(page, role, address, (Touch){0});
+    }
+    remember(page, now->is_atomic ? LAST_ATOMIC_WRITE : LAST_WRITE, address, now->touch);
+  }
+  // Only now, since an atomic orders what follows it, and may itself race with a plain access.
+  bool is_own = updated.group == now->touch.group && updated.thread == now->touch.thread;
+  if (now->is_atomic && kind != SITE_WRITE && !is_own && updated.time > *acquired)
+    *acquired = updated.time;
+}
+
+void check_for_race(Access access, Object object) {
+  if (object.variable && object.variable->space == SPACE_CONSTANT)
+    return;
+  Runner *runner = access.runner;
   Checker *checker = runner->checker;
-  Touch touch = {site, checker->clock, runner->threads.current};
-  Shadow *shadows = &checker->shadows[address - (uintptr_t)runner->shared->start];
-  for (size_t i = 0; i < size; i++) {
-    Shadow *shadow = &shadows[i];
-    Touch earlier = conflicts(checker, shadow->update, touch) ? shadow->update : shadow->write;
-    if (conflicts(checker, earlier, touch)) {
-      if (site->kind != SITE_WRITE || size > sizeof checker->overwrite.before)
-        report_race(runner, earlier, touch, variable, address + i);
-      checker->overwrite = (__typeof__(checker->overwrite)){address, size, variable, earlier, touch, {0}};
-      memcpy(checker->overwrite.before, (void *)address, size);
-    }
-    if (is_write(touch)) {
-      for (int read = 0; read < 2; read++)
-        if (conflicts(checker, shadow->reads[read], touch))
-          report_race(runner, shadow->reads[read], touch, variable, address + i);
-      *(is_atomic(touch) ? &shadow->update : &shadow->write) = touch;
-    } else {
-      shadow->reads[!is_ordered(checker, shadow->reads[0], touch.thread)] = touch;
-    }
+  int32_t site = (const char *)access.site - (const char *)runner->manifest;
+  Touch touch = {site, checker->group, ++checker->launch->clock, runner->threads.current};
+  Judged now = {access, object, checker, touch, is_atomic(access.site, object)};
+  for (uintptr_t address = access.address; address < access.address + access.size;) {
+    Page *page = page_at(checker->launch, address);
+    if (!page->is_split && (access.address | access.size) % WORD_BYTES != 0)
+      split(page);
+    do {
+      check_unit(&now, page, address);
+      address += unit_of(page);
+    } while (address < access.address + access.size && address % PAGE_BYTES != 0);
   }
 }
 
-void note_fence(void) {
+static void raise_to(uint64_t *time, uint64_t least) { *time = *time > least ? *time : least; }
+
+// A fence publishes the thread's own accesses, and those that are already ordered before it.
+void note_fence(uint32_t reaches_other_groups) {
   Runner *runner = current_runner();
   Checker *checker = runner->checker;
-  checker->fenced[runner->threads.current] = ++checker->clock;
+  unsigned thread = runner->threads.current, first = thread / WARP_SIZE * WARP_SIZE;
+  for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+    raise_to(&checker->fenced[first + lane], checker->seen[thread][lane]);
+  checker->fenced[thread] = ++checker->launch->clock;
+  if (!reaches_other_groups)
+    return;
+  unsigned warp_count = (runner->grid->thread_count + WARP_SIZE - 1) / WARP_SIZE;
+  GroupRecord *group = &checker->launch->groups[checker->group];
+  if (!group->published)
+    group->published = grow(NULL, 0, warp_count * sizeof *group->published);
+  for (unsigned warp = 0; warp < warp_count; warp++) {
+    raise_to(&group->published[warp], checker->barrier_time);
+    raise_to(&group->published[warp], checker->acquired[thread]);
+  }
+  group->published[thread / WARP_SIZE] = checker->fenced[thread];
 }
 
-void note_atomic(Runner *runner) { runner->checker->acquired[runner->threads.current] = ++runner->checker->clock; }
-
-void note_return(void) {
-  Runner *runner = current_runner();
-  runner->checker->returned[runner->threads.current] = true;
-}
-
-void check_warp_operation(Runner *runner, unsigned first, uint32_t lanes) {
+void order_lanes(Runner *runner, unsigned first, uint32_t lanes) {
   Checker *checker = runner->checker;
-  uint64_t seen[WARP_SIZE] = {0}, now = ++checker->clock;
+  uint64_t seen[WARP_SIZE] = {0}, acquired = 0, now = ++checker->launch->clock;
+  // Lanes that are not here may have been ordered before one that is.
   EACH_LANE(lane, lanes) {
-    unsigned thread = runner->threads.current = first + lane;
-    if (!(runner->threads.mask[thread] >> lane & 1))
-      fail_thread(runner, CUDA_ERROR_LAUNCH_FAILED, &runner->grid->kernel->sites[runner->threads.state[thread]],
-                  "lane %u is not in the mask 0x%08x of its warp operation", lane, runner->threads.mask[thread]);
-    for (unsigned other = 0; other < WARP_SIZE; other++)
-      seen[other] = checker->seen[thread][other] > seen[other] ? checker->seen[thread][other] : seen[other];
+    EACH_LANE(absent, ~lanes) { raise_to(&seen[absent], checker->seen[first + lane][absent]); }
     seen[lane] = now;
+    raise_to(&acquired, checker->acquired[first + lane]);
   }
-  EACH_LANE(lane, lanes) { memcpy(checker->seen[first + lane], seen, sizeof seen); }
+  EACH_LANE(lane, lanes) {
+    memcpy(checker->seen[first + lane], seen, sizeof seen);
+    checker->acquired[first + lane] = acquired;
+  }
 }
 
-// A thread that has left by a return statement counts as arrived, as it does on hardware. One that has run past the
-// barrier to the end of the kernel, or waits at another, shows that the barrier is under a divergent condition.
-void check_barrier(Runner *runner) {
-  const int32_t *states = runner->threads.state;
-  const Site *sites = runner->grid->kernel->sites;
-  unsigned waiting = 0;
-  while (states[waiting] == STATE_END)
-    waiting++;
-  for (unsigned thread = 0; thread < runner->grid->thread_count; thread++) {
-    if (states[thread] == states[waiting] || (states[thread] == STATE_END && runner->checker->returned[thread]))
-      continue;
-    runner->threads.current = waiting;
-    Phrase instead = states[thread] == STATE_END
-                         ? phrase("runs past it to the end of the kernel")
-                         : phrase("waits at another%s", name_place(&sites[states[thread]]).text);
-    fail_thread(runner, CUDA_ERROR_LAUNCH_FAILED, &sites[states[waiting]],
-                "divergent barrier: only part of the group reaches it, and %s %s", name_thread(runner, thread).text,
-                instead.text);
-  }
+void order_group(Runner *runner) {
+  Checker *checker = runner->checker;
+  uint64_t acquired = 0;
   for (unsigned thread = 0; thread < runner->grid->thread_count; thread++)
-    runner->checker->returned[thread] &= states[thread] == STATE_END;
-  runner->checker->phase_start = ++runner->checker->clock;
+    raise_to(&acquired, checker->acquired[thread]);
+  for (unsigned thread = 0; thread < runner->grid->thread_count; thread++)
+    checker->acquired[thread] = acquired;
+  checker->barrier_time = ++checker->launch->clock;
 }

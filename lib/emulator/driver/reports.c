@@ -47,8 +47,8 @@ Phrase name_address(uintptr_t address) {
   return phrase(address + NULL_RANGE < 2 * NULL_RANGE ? "through a null pointer" : "in no allocation");
 }
 
-void report(Grid *grid, CUresult code, const char *format, ...) {
-  if (!atomic_compare_exchange_strong(&grid->result, &(CUresult){CUDA_SUCCESS}, code))
+void report(Grid *grid, Status code, const char *format, ...) {
+  if (!atomic_compare_exchange_strong(&grid->result, &(Status){STATUS_OK}, code))
     return;
   va_list values;
   va_start(values, format);
@@ -56,13 +56,21 @@ void report(Grid *grid, CUresult code, const char *format, ...) {
   va_end(values);
 }
 
-static void report_in_group(Runner *runner, CUresult code, const char *who, const Site *site, const char *what) {
+static Phrase name_in_group(const Runner *runner, const char *who, const Site *site) {
   const uint32_t *id = runner->group->id;
-  report(runner->grid, code, "kernel %s, %s of group (%u, %u, %u)%s: %s", runner->grid->kernel->name, who, id[0], id[1],
-         id[2], name_place(site).text, what);
+  return phrase("kernel %s, %s of group (%u, %u, %u)%s", runner->grid->kernel->name, who, id[0], id[1], id[2],
+                name_place(site).text);
 }
 
-void fail_thread(Runner *runner, CUresult code, const Site *site, const char *format, ...) {
+Phrase name_current_thread(const Runner *runner, const Site *site) {
+  return name_in_group(runner, name_thread(runner, runner->threads.current).text, site);
+}
+
+static void report_in_group(Runner *runner, Status code, const char *who, const Site *site, const char *what) {
+  report(runner->grid, code, "%s: %s", name_in_group(runner, who, site).text, what);
+}
+
+void fail_thread(Runner *runner, Status code, const Site *site, const char *format, ...) {
   char what[REPORT_BYTES];
   va_list values;
   va_start(values, format);
@@ -78,19 +86,20 @@ void report_signal(Runner *runner, Ending ending, Certainty certainty) {
                : certainty == THREAD_SUSPECTED ? phrase("perhaps %s", thread.text)
                                                : phrase("a thread");
   const char *advice = runner->checker ? "" : "; set LLVM_OFFLOAD_CHECK=1 to see the source line";
-  if (ending.overflowed_stack) {
-    report_in_group(runner, CUDA_ERROR_HARDWARE_STACK_ERROR, who.text, NULL, "stack overflow");
-  } else if (ending.overran_local) {
-    report_in_group(runner, CUDA_ERROR_ILLEGAL_ADDRESS, who.text, NULL, "access far past the end of a local array");
+  bool is_beside_locals = ending.has_address && allocation_near(ending.address) == runner->locals;
+  if (ending.overflowed_stack || (is_beside_locals && ending.address < (uintptr_t)runner->locals->start)) {
+    report_in_group(runner, ERROR_HARDWARE_STACK_ERROR, who.text, NULL, "stack overflow");
+  } else if (ending.overran_local || is_beside_locals) {
+    report_in_group(runner, ERROR_ILLEGAL_ADDRESS, who.text, NULL, "access far past the end of a local array");
   } else if (ending.signal == SIGFPE) {
-    report_in_group(runner, CUDA_ERROR_LAUNCH_FAILED, who.text, NULL,
+    report_in_group(runner, ERROR_LAUNCH_FAILED, who.text, NULL,
                     "integer division by zero, or one that overflows");
   } else if (ending.signal == SIGILL || ending.signal == SIGTRAP) {
-    report_in_group(runner, CUDA_ERROR_ILLEGAL_INSTRUCTION, who.text, NULL, "trap: it reached unreachable code");
+    report_in_group(runner, ERROR_ILLEGAL_INSTRUCTION, who.text, NULL, "trap: it reached unreachable code");
   } else {
     Phrase what = ending.has_address ? phrase("access to unmapped memory at 0x%zx, %s%s", ending.address,
                                               name_address(ending.address).text, advice)
                                      : phrase("access to an invalid or misaligned address%s", advice);
-    report_in_group(runner, CUDA_ERROR_ILLEGAL_ADDRESS, who.text, NULL, what.text);
+    report_in_group(runner, ERROR_ILLEGAL_ADDRESS, who.text, NULL, what.text);
   }
 }

@@ -6,16 +6,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SHARED_ALIGNMENT = 64, CHECKED_GAP_BYTES = 1024 };
+enum { SHARED_ALIGNMENT = 64, CHECKED_GAP_BYTES = 1024, LOCALS_BYTES = 3584 << 10, LOCALS_MARGIN_BYTES = 64 << 10 };
 
 static pthread_key_t runner_key;
 
+static void release_scratch(Allocation *scratch) {
+  if (scratch)
+    arena_free(scratch);
+}
+
 static void destroy_runner(void *argument) {
   Runner *runner = argument;
-  if (runner->shared)
-    arena_free(runner->shared);
-  if (runner->frames)
-    arena_free(runner->frames);
+  release_scratch(runner->shared);
+  release_scratch(runner->frames);
+  release_scratch(runner->locals);
+  for (unsigned i = 0; i < MAX_ACCUMULATORS; i++)
+    release_scratch(runner->private_copies[i]);
   free(runner->group);
   free(runner);
 }
@@ -24,25 +30,32 @@ static void make_runner_key(void) { pthread_key_create(&runner_key, destroy_runn
 
 Runner *current_runner(void) { return pthread_getspecific(runner_key); }
 
-static bool reserve_scratch(Allocation **scratch, size_t size) {
+bool reserve_scratch(Allocation **scratch, size_t size) {
   if (size == 0 || (*scratch && (*scratch)->size >= size))
     return true;
-  if (*scratch)
-    arena_free(*scratch);
+  release_scratch(*scratch);
   return (*scratch = arena_allocate(round_up(size, 64 << 10), MEMORY_SCRATCH, 0)) != NULL;
+}
+
+// Each shared variable starts a cache line, at least.
+static size_t placement_of(const Variable *variable) {
+  return variable->alignment > SHARED_ALIGNMENT ? variable->alignment : SHARED_ALIGNMENT;
 }
 
 // Returns the size of it all. Every dynamic variable names the same memory, which comes last, as on hardware.
 static size_t lay_out_shared(Runner *runner, uintptr_t base) {
   const Kernel *kernel = runner->grid->kernel;
-  size_t gap = runner->manifest->checked ? CHECKED_GAP_BYTES : 0, offset = gap;
+  size_t gap = runner->manifest->checked ? CHECKED_GAP_BYTES : 0, offset = gap, dynamic_alignment = 1;
+  for (unsigned i = 0; i < kernel->shared_count; i++) {
+    size_t alignment = placement_of(&runner->manifest->variables[kernel->shared[i]]);
+    dynamic_alignment = alignment > dynamic_alignment ? alignment : dynamic_alignment;
+  }
   for (Space space = SPACE_SHARED; space <= SPACE_DYNAMIC_SHARED; space++) {
     for (unsigned i = 0; i < kernel->shared_count; i++) {
       const Variable *variable = &runner->manifest->variables[kernel->shared[i]];
       if (variable->space != space)
         continue;
-      offset = round_up(offset, space == SPACE_SHARED && variable->alignment > SHARED_ALIGNMENT ? variable->alignment
-                                                                                                : SHARED_ALIGNMENT);
+      offset = round_up(offset, space == SPACE_SHARED ? placement_of(variable) : dynamic_alignment);
       runner->group->shared[kernel->shared[i]] = (char *)(base + offset);
       offset += space == SPACE_SHARED ? variable->size + gap : 0;
     }
@@ -65,19 +78,24 @@ static bool prepare(Runner *runner, Grid *grid) {
   memcpy(runner->group->size, grid->group_size, sizeof grid->group_size);
   memcpy(runner->group->count, grid->groups, sizeof grid->groups);
   runner->group->dynamic_shared_bytes = grid->dynamic_shared_bytes;
+  runner->group->core_count = core_count();
   runner->shared_bytes = lay_out_shared(runner, 0);
-  if (!reserve_scratch(&runner->shared, runner->shared_bytes) ||
+  if (!reserve_scratch(&runner->shared, runner->shared_bytes) || !reserve_scratch(&runner->locals, LOCALS_BYTES) ||
       !reserve_scratch(&runner->frames, (size_t)grid->kernel->frame_bytes * MAX_GROUP_THREADS))
     return false;
   if (runner->shared_bytes > 0)
     lay_out_shared(runner, (uintptr_t)runner->shared->start);
-  return !runner->manifest->checked || (runner->checker = new_checker(runner->shared_bytes));
+  runner->code = make_private_copies(runner) ? &grid->kernel->private_code : &grid->kernel->code;
+  return !runner->manifest->checked || start_checker(runner);
 }
 
 static void start_group(void *argument) {
   Runner *runner = argument;
   if (runner->shared_bytes > 0)
     memset(runner->shared->start, FRESH_BYTE, runner->shared_bytes);
+  // The margin takes a small overrun, which a GPU would not notice either.
+  runner->locals_top = runner->locals->start + LOCALS_BYTES - LOCALS_MARGIN_BYTES;
+  runner->had_effects = false;
   run_group(runner);
 }
 
@@ -103,13 +121,15 @@ static void run_shares(void *argument) {
     id[1] = first / grid->groups[0] % grid->groups[1];
     id[2] = first / grid->groups[0] / grid->groups[1];
     for (; share > 0; share--) {
-      if (grid->result != CUDA_SUCCESS || is_exiting())
+      if (grid->result != STATUS_OK || is_exiting())
         return;
       start_group(runner);
       for (int axis = 0; axis < 3 && ++id[axis] == grid->groups[axis]; axis++)
         id[axis] = 0;
     }
   }
+  if (runner->code == &grid->kernel->private_code)
+    merge_private_copies(runner);
 }
 
 // Only a bad access has an address to compare, and one vector's accesses may fault in any order.
@@ -118,19 +138,22 @@ static bool is_same_place(Ending first, Ending second) {
   return first.signal != SIGSEGV || first.address - second.address + VECTOR_SPAN < 2 * VECTOR_SPAN;
 }
 
-// Vectorised code does not know which thread it is at, so the group is run again thread by thread. Such a kernel
-// has no effects but on memory, whose contents after a fault are undefined anyway. But the second run sees what the
+// Vectorised code does not know which thread it is at, so the group is run again thread by thread, if so far it
+// has had no effects but on memory, whose contents after a fault are undefined anyway. But the second run sees what the
 // first one stored, so it speaks for the first only if it ends in the same way.
 static void explain_signal(Runner *runner, Ending ending) {
-  if (runner->grid->kernel->tracks_current) {
-    report_signal(runner, ending, THREAD_KNOWN);
+  if (runner->had_effects) {
+    report_signal(runner, ending, runner->has_effects ? THREAD_KNOWN : THREAD_UNKNOWN);
     return;
   }
+  // A fault beside a private copy means nothing to the user, so the ordinary code finds the one beside the array.
+  bool was_private = runner->code != &runner->grid->kernel->code;
+  runner->code = &runner->grid->kernel->code;
   runner->singly = true;
   Ending again = run_guarded(start_group, runner);
   if (again.how != ENDED_BY_SIGNAL)
     report_signal(runner, ending, THREAD_UNKNOWN);
-  else if (again.signal == ending.signal && is_same_place(ending, again))
+  else if (again.signal == ending.signal && (was_private || is_same_place(ending, again)))
     report_signal(runner, again, THREAD_KNOWN);
   else
     report_signal(runner, ending, THREAD_SUSPECTED);
@@ -143,13 +166,12 @@ void run_groups(Grid *grid) {
   if (!runner && (runner = calloc(1, sizeof *runner)))
     pthread_setspecific(runner_key, runner);
   if (!runner || !prepare(runner, grid)) {
-    report(grid, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, "kernel %s: the host has no memory left to run it in",
+    report(grid, ERROR_LAUNCH_OUT_OF_RESOURCES, "kernel %s: the host has no memory left to run it in",
            grid->kernel->name);
     return;
   }
   Ending ending = run_guarded(run_shares, runner);
   if (ending.how == ENDED_BY_SIGNAL)
     explain_signal(runner, ending);
-  free(runner->checker);
-  runner->checker = NULL;
+  stop_checker(runner);
 }

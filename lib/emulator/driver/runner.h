@@ -8,22 +8,63 @@ typedef struct {
   const Manifest *manifest;
   Group *group;
   size_t group_bytes;
-  Allocation *shared, *frames;
+  // The kernel's code, or its private code.
+  const Code *code;
+  // `frames` holds what suspended threads keep, and `locals` is a stack for the running thread's arrays.
+  Allocation *shared, *frames, *locals;
+  char *locals_top;
+  const Allocation *accumulated[MAX_ACCUMULATORS];
+  Allocation *private_copies[MAX_ACCUMULATORS];
   size_t shared_bytes;
   // Null unless the image was built for checking.
   struct Checker *checker;
   // Threads run singly, so that Threads.current is right even for a kernel that does not set it.
   bool singly;
+  // Whether the code that is running has effects, and whether any that the group has run had.
+  bool has_effects, had_effects;
   Threads threads;
 } Runner;
 
 // Runs groups of the grid on this worker until none is left or one has failed.
 void run_groups(Grid *grid);
 Runner *current_runner(void);
+// Makes sure that `*scratch` has this size at least. Returns false if memory has run out.
+bool reserve_scratch(Allocation **scratch, size_t size);
+// Returns true if the runner is ready to run the kernel's private code, and must merge its copies afterwards.
+bool make_private_copies(Runner *runner);
+void merge_private_copies(Runner *runner);
 // Runs all threads of runner->group to their end.
 void run_group(Runner *runner);
 // Gives the lanes of a warp, all suspended at the same kind of site, their results. `first` is its first thread.
 void exchange_in_warp(Threads *threads, unsigned first, uint32_t lanes, SiteKind kind);
+// The lane whose value a shuffle gives to this thread.
+unsigned shuffle_source(const Threads *threads, unsigned thread, SiteKind kind);
+// Leaves the kernel if another group has failed or the process is exiting.
+void stop_if_abandoned(const Runner *runner);
+
+// Narrower integers are passed with their signs extended, which keeps their order as unsigned numbers too.
+static inline uint64_t combine(Combination combination, int64_t a, int64_t b) {
+  switch (combination) {
+  case COMBINE_ADD:
+    return (uint64_t)a + b;
+  case COMBINE_MIN:
+    return a < b ? a : b;
+  case COMBINE_MAX:
+    return a > b ? a : b;
+  case COMBINE_UMIN:
+    return (uint64_t)a < (uint64_t)b ? a : b;
+  case COMBINE_UMAX:
+    return (uint64_t)a > (uint64_t)b ? a : b;
+  case COMBINE_AND:
+    return a & b;
+  case COMBINE_OR:
+    return a | b;
+  default:
+    return a ^ b;
+  }
+}
+
+static inline bool is_shuffle(SiteKind kind) { return kind >= SITE_SHUFFLE_INDEX && kind <= SITE_SHUFFLE_XOR; }
 
 #define EACH_LANE(lane, lanes)                                                                                         \
   for (uint32_t lane##s_left = (lanes), lane; lane##s_left && (lane = __builtin_ctz(lane##s_left), true);              \

@@ -4,9 +4,12 @@
 #include "reports.h"
 #include "runner.h"
 
-// How many steps a warp takes before the others get a turn, and before lanes that wait only for a spinning
-// neighbour to converge are let go.
-enum { PATIENCE = 4096 };
+enum {
+  // How many steps a warp takes before the other warps get a turn.
+  STEPS_PER_TURN = 4096,
+  // After this many turns, a warp is taken to be spinning: lanes that wait only to converge with it are let go.
+  SPINNING_ROUNDS = 64,
+};
 
 static SiteKind kind_at(const Runner *runner, unsigned thread) {
   return runner->grid->kernel->sites[runner->threads.state[thread]].kind;
@@ -25,12 +28,13 @@ static int32_t resume(Runner *runner, int32_t state, unsigned first, unsigned co
   }
   char *frames = runner->frames ? runner->frames->start : NULL;
   int32_t common = STATE_START;
+  runner->had_effects |= runner->has_effects = runner->code->has_effects[state];
   for (unsigned end = first + count, length, rows; first < end; first += length * rows) {
     length = runner->singly ? 1 : width - x < end - first ? width - x : end - first;
     for (rows = 1; length == width && !runner->singly && y + rows < height && (rows + 1) * width <= end - first;)
       rows++;
     runner->threads.current = first;
-    int32_t next = grid->kernel->run(grid->arguments, runner->group, &runner->threads, frames, state, first, length,
+    int32_t next = runner->code->run(grid->arguments, runner->group, &runner->threads, frames, state, first, length,
                                      rows, x, y, z);
     common = common == STATE_START || common == next ? next : STATE_MIXED;
     if ((x += length) == width) {
@@ -40,7 +44,7 @@ static int32_t resume(Runner *runner, int32_t state, unsigned first, unsigned co
     }
   }
   if (runner->checker)
-    settle_checks(runner);
+    settle_overwrite(runner);
   return common;
 }
 
@@ -66,7 +70,7 @@ static Lanes sort_lanes(const Runner *runner, unsigned first) {
     lanes.alive |= (uint32_t)(kind != SITE_END) << lane;
     lanes.masked |= (uint32_t)(kind >= SITE_WARP_SYNC && kind < SITE_CONVERGE) << lane;
     lanes.converging |= (uint32_t)(kind == SITE_CONVERGE) << lane;
-    lanes.yielding |= (uint32_t)(kind == SITE_YIELD) << lane;
+    lanes.yielding |= (uint32_t)(kind == SITE_YIELD || kind == SITE_STRIDE) << lane;
   }
   return lanes;
 }
@@ -86,7 +90,7 @@ static uint32_t complete_masked(Runner *runner, unsigned first, Lanes lanes) {
     if (masks[leader] & lanes.alive & ~alike)
       continue;
     if (runner->checker)
-      check_warp_operation(runner, first, alike);
+      check_warp_operation(runner, first, alike, kind);
     exchange_in_warp(&runner->threads, first, alike, kind);
     released |= alike;
   }
@@ -106,7 +110,7 @@ static uint32_t complete_earliest(Runner *runner, unsigned first, uint32_t conve
 
 // Returns true once every lane is at a barrier or has ended.
 static bool advance_warp(Runner *runner, unsigned first, bool impatient) {
-  for (unsigned step = 0; step < PATIENCE; step++, impatient = false) {
+  for (unsigned step = 0; step < STEPS_PER_TURN; step++, impatient = false) {
     Lanes lanes = sort_lanes(runner, first);
     if (!(lanes.masked | lanes.converging | lanes.yielding))
       return true;
@@ -116,7 +120,7 @@ static bool advance_warp(Runner *runner, unsigned first, bool impatient) {
     if (!released) {
       unsigned thread = runner->threads.current = first + __builtin_ctz(lanes.masked);
       uint32_t mask = runner->threads.mask[thread];
-      fail_thread(runner, CUDA_ERROR_LAUNCH_FAILED, &runner->grid->kernel->sites[runner->threads.state[thread]],
+      fail_thread(runner, ERROR_LAUNCH_FAILED, &runner->grid->kernel->sites[runner->threads.state[thread]],
                   "deadlock: a warp operation with the mask 0x%08x waits for lanes that wait elsewhere", mask);
     }
     resume_lanes(runner, first, released);
@@ -127,8 +131,8 @@ static bool advance_warp(Runner *runner, unsigned first, bool impatient) {
 }
 
 // What these threads spin on may have been for a failed group to provide.
-static void stop_if_abandoned(const Runner *runner) {
-  if (runner->grid->result != CUDA_SUCCESS || is_exiting())
+void stop_if_abandoned(const Runner *runner) {
+  if (runner->grid->result != STATUS_OK || is_exiting())
     escape();
 }
 
@@ -137,8 +141,10 @@ static void advance_to_barrier(Runner *runner) {
   uint32_t unsettled = UINT32_MAX >> (32 - warp_count);
   for (unsigned round = 1; unsettled; round++) {
     EACH_LANE(warp, unsettled) {
-      unsettled &= ~((uint32_t)advance_warp(runner, warp * WARP_SIZE, round % 64 == 0) << warp);
+      unsettled &= ~((uint32_t)advance_warp(runner, warp * WARP_SIZE, round % SPINNING_ROUNDS == 0) << warp);
     }
+    if (runner->checker && round % SPINNING_ROUNDS == 0)
+      let_other_groups_run(runner);
     stop_if_abandoned(runner);
   }
 }
@@ -174,7 +180,7 @@ static int32_t open_barrier(Runner *runner) {
 
 // For a group whose threads all wait at one site. Completes it, if that takes no scheduling.
 static bool complete_together(Runner *runner, SiteKind kind) {
-  if (kind == SITE_BARRIER)
+  if (kind == SITE_BARRIER || kind == SITE_STRIDE)
     return true;
   if (kind < SITE_WARP_SYNC || kind > SITE_CONVERGE)
     return false;

@@ -1,7 +1,9 @@
 // What a running kernel asks of the driver.
 #include "services.h"
+#include "arithmetic.h"
 #include "checker.h"
 #include "memory.h"
+#include "print.h"
 #include "workers.h"
 #include <string.h>
 
@@ -11,8 +13,10 @@ bool is_shared(uintptr_t address) {
 }
 
 bool is_local(uintptr_t address) {
-  const Allocation *frames = current_runner()->frames;
-  return on_worker_stack(address) || (frames && range_holds(frames->start, frames->size, address, 1));
+  const Runner *runner = current_runner();
+  const Allocation *frames = runner->frames, *locals = runner->locals;
+  return range_holds(locals->start, locals->size, address, 1) ||
+         (frames && range_holds(frames->start, frames->size, address, 1)) || on_worker_stack(address);
 }
 
 static uint32_t space_of(uintptr_t address) {
@@ -28,25 +32,46 @@ static const Group *current_group(void) { return current_runner()->group; }
 
 static uint32_t current_thread(void) { return current_runner()->threads.current; }
 
-static void trap(const Site *site) { fail_thread(current_runner(), CUDA_ERROR_LAUNCH_FAILED, site, "trap"); }
+// LLVM's SafeStack keeps each array that might be overrun on this second stack, away from return addresses and saved
+// registers. Overwriting those could make the driver itself loop for ever.
+static char **locals_stack_pointer(void) { return &current_runner()->locals_top; }
+
+static Threads *current_threads(void) { return &current_runner()->threads; }
+
+// PTX may keep an address in shared memory in 32 bits. That memory lies in one slot of the arena, which gives the rest.
+static uintptr_t widen_shared_address(uint32_t low) {
+  const Allocation *shared = current_runner()->shared;
+  return (shared ? (uintptr_t)shared->start >> 32 << 32 : 0) | low;
+}
+
+static void call_pure_virtual(void) {
+  fail_thread(current_runner(), ERROR_LAUNCH_FAILED, NULL, "call of a pure virtual function");
+}
+
+static void trap(const Site *site) { fail_thread(current_runner(), ERROR_LAUNCH_FAILED, site, "trap"); }
 
 static void fail_assertion(const char *condition, const char *file, unsigned line, const char *function) {
   (void)function;
   Phrase place = phrase("%s:%u", file, line);
-  fail_thread(current_runner(), CUDA_ERROR_ASSERT, &(Site){.place = place.text}, "assertion failed: %s", condition);
+  fail_thread(current_runner(), ERROR_ASSERT, &(Site){.place = place.text}, "assertion failed: %s", condition);
 }
 
 static void *heap_allocate(size_t size) {
   void *start;
   int device = current_runner()->grid->function->module->device;
-  return size > 0 && allocate_memory(size, MEMORY_HEAP, device, &start) == CUDA_SUCCESS ? start : NULL;
+  return size > 0 && allocate_memory(size, MEMORY_HEAP, device, &start) == STATUS_OK ? start : NULL;
 }
 
 static void heap_free(char *start) {
+  if (!start)
+    return;
+  Runner *runner = current_runner();
   Allocation *allocation = allocation_near((uintptr_t)start);
-  if (start &&
-      !(allocation && allocation->kind == MEMORY_HEAP && allocation->start == start && free_memory(allocation)))
-    fail_thread(current_runner(), CUDA_ERROR_ILLEGAL_ADDRESS, NULL, "free of %p, which is no live block from malloc",
+  bool is_block = allocation && allocation->kind == MEMORY_HEAP && allocation->start == start;
+  if (is_block && runner->checker)
+    forget_accesses(runner, start, allocation->size);
+  if (!is_block || !free_memory(allocation))
+    fail_thread(runner, ERROR_ILLEGAL_ADDRESS, NULL, "free of %p, which is no live block from malloc",
                 (void *)start);
 }
 
@@ -57,16 +82,32 @@ void *find_service(const char *name) {
   } services[] = {
       {"emulator.group", current_group},
       {"emulator.thread", current_thread},
+      {"emulator.threads", current_threads},
+      {"emulator.shared", widen_shared_address},
       {"emulator.space", space_of},
       {"emulator.clock", nanoseconds},
       {"emulator.trap", trap},
       {"emulator.access", check_access},
       {"emulator.fence", note_fence},
+      {"emulator.enter", note_entry},
+      {"emulator.exit", note_exit},
       {"emulator.return", note_return},
+      {"emulator.round", note_round},
+      {"emulator.taint", swap_taint},
+      {"emulator.use", check_taint},
       {"emulator.vprintf", print_formatted},
       {"emulator.malloc", heap_allocate},
       {"emulator.free", heap_free},
       {"emulator.__assertfail", fail_assertion},
+      {"emulator.__cxa_pure_virtual", call_pure_virtual},
+      {"emulator.rounded", compute_rounded},
+      {"emulator.narrow", narrow_float},
+      {"__safestack_pointer_address", locals_stack_pointer},
+      {"__truncsfbf2", float_to_bfloat},
+      {"__truncdfbf2", double_to_bfloat},
+      {"__truncsfhf2", float_to_half},
+      {"__truncdfhf2", double_to_half},
+      {"__extendhfsf2", half_to_float},
   };
   for (size_t i = 0; i < sizeof services / sizeof *services; i++)
     if (strcmp(services[i].name, name) == 0)

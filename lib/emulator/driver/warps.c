@@ -2,8 +2,9 @@
 #include "runner.h"
 #include <string.h>
 
-static unsigned source_of(SiteKind kind, int lane, uint32_t operand, uint32_t segment) {
-  int offset = operand & 31, clamp = segment & 31, segment_mask = segment >> 8 & 31;
+unsigned shuffle_source(const Threads *threads, unsigned thread, SiteKind kind) {
+  uint32_t segment = threads->segment[thread];
+  int lane = thread % WARP_SIZE, offset = threads->operand[thread] & 31, clamp = segment & 31, segment_mask = segment >> 8 & 31;
   int lowest = lane & segment_mask, bound = lowest | (clamp & ~segment_mask);
   if (kind == SITE_SHUFFLE_UP)
     return lane - offset >= bound ? lane - offset : lane;
@@ -11,27 +12,6 @@ static unsigned source_of(SiteKind kind, int lane, uint32_t operand, uint32_t se
                : kind == SITE_SHUFFLE_XOR ? lane ^ offset
                                           : lowest | (offset & ~segment_mask);
   return source <= bound ? source : lane;
-}
-
-static uint32_t combine(SiteKind kind, uint32_t a, uint32_t b) {
-  switch (kind) {
-  case SITE_REDUCE_ADD:
-    return a + b;
-  case SITE_REDUCE_MIN:
-    return (int32_t)a < (int32_t)b ? a : b;
-  case SITE_REDUCE_MAX:
-    return (int32_t)a > (int32_t)b ? a : b;
-  case SITE_REDUCE_UMIN:
-    return a < b ? a : b;
-  case SITE_REDUCE_UMAX:
-    return a > b ? a : b;
-  case SITE_REDUCE_AND:
-    return a & b;
-  case SITE_REDUCE_OR:
-    return a | b;
-  default:
-    return a ^ b;
-  }
 }
 
 static uint32_t lanes_equal_to(unsigned model, uint32_t lanes, const uint32_t *low, const uint32_t *high) {
@@ -49,7 +29,7 @@ static uint32_t common_result(SiteKind kind, uint32_t lanes, const uint32_t *val
     return lanes_equal_to(leader, lanes, values, operands) == lanes ? lanes : 0;
   if (kind >= SITE_REDUCE_ADD) {
     uint32_t total = values[leader];
-    EACH_LANE(lane, lanes & (lanes - 1)) { total = combine(kind, total, values[lane]); }
+    EACH_LANE(lane, lanes & (lanes - 1)) { total = combine(kind - SITE_REDUCE_ADD, (int32_t)total, (int32_t)values[lane]); }
     return total;
   }
   uint32_t ballot = 0;
@@ -64,9 +44,9 @@ void exchange_in_warp(Threads *threads, unsigned first, uint32_t lanes, SiteKind
   uint32_t values[WARP_SIZE], *results = &threads->value[first];
   const uint32_t *operands = &threads->operand[first];
   memcpy(values, results, sizeof values);
-  if (kind >= SITE_SHUFFLE_INDEX && kind <= SITE_SHUFFLE_XOR) {
+  if (is_shuffle(kind)) {
     EACH_LANE(lane, lanes) {
-      unsigned source = source_of(kind, lane, operands[lane], threads->segment[first + lane]);
+      unsigned source = shuffle_source(threads, first + lane, kind);
       // PTX leaves the value of a lane that takes no part undefined.
       results[lane] = lanes >> source & 1 ? values[source] : 0;
     }

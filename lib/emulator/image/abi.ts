@@ -3,6 +3,10 @@
 export const MANIFEST_SECTION = '.llvm_offload.emulator';
 export const IMAGE_MAGIC = 0x4c4c4f45;
 export const MAX_GROUP_THREADS = 1024;
+export const MAX_ACCUMULATORS = 4;
+
+/** `Combination`, in order, as `atomicrmw` spells them. */
+export const COMBINATIONS = ['add', 'min', 'max', 'umin', 'umax', 'and', 'or', 'xor'] as const;
 
 /** `SiteKind`, in order. */
 // prettier-ignore
@@ -11,15 +15,27 @@ export const SITE_KINDS = [
   'warp.sync', 'shfl.idx', 'shfl.up', 'shfl.down', 'shfl.bfly', 'vote.all', 'vote.any', 'vote.uni', 'vote.ballot',
   'match.any', 'match.all',
   'redux.add', 'redux.min', 'redux.max', 'redux.umin', 'redux.umax', 'redux.and', 'redux.or', 'redux.xor',
-  'converge', 'yield', 'read', 'write', 'atomic', 'atomic.read', 'trap',
+  'converge', 'yield', 'stride', 'read', 'write', 'update', 'other',
 ] as const;
 export type SiteKind = (typeof SITE_KINDS)[number];
 
+/** The `ACCESS_` flags, from the lowest bit. */
+export const ACCESS_FLAGS = ['atomic', 'volatile', 'copy', 'blind'] as const;
+export type AccessFlag = (typeof ACCESS_FLAGS)[number];
+
+/** A place in a kernel that the driver needs to know of. Only an access has more than a kind and a place. */
 export interface Site {
   readonly kind: SiteKind;
   readonly place: string;
   readonly alignment?: number;
+  readonly traits?: Readonly<Record<AccessFlag, boolean>>;
+  readonly parameter?: number;
 }
+
+/** `Rounding`, in order. */
+export const ROUNDINGS = ['rn', 'rz', 'rm', 'rp', 'rna'] as const;
+/** `RoundedOperation`, in order. */
+export const ROUNDED_OPERATIONS = ['add', 'sub', 'mul', 'div', 'fma', 'sqrt'] as const;
 
 export const STATE_END = 1;
 export const STATE_MIXED = -1;
@@ -29,7 +45,15 @@ export const SPACES = ['global', 'constant', 'shared', 'dynamic shared', 'local'
 export type Space = (typeof SPACES)[number];
 
 /** Byte offsets in `Group`. */
-export const GROUP = { size: 0, id: 12, count: 24, dynamicSharedBytes: 36, shared: 40 } as const;
+export const GROUP = {
+  size: 0,
+  id: 12,
+  count: 24,
+  dynamicSharedBytes: 36,
+  coreCount: 40,
+  privateDistances: 48,
+  shared: 80,
+} as const;
 
 const COLUMN = 4 * MAX_GROUP_THREADS;
 
@@ -40,7 +64,8 @@ export const THREADS = {
   value: 2 * COLUMN,
   operand: 3 * COLUMN,
   segment: 4 * COLUMN,
-  current: 5 * COLUMN,
+  carry: 5 * COLUMN,
+  current: 6 * COLUMN,
 } as const;
 
 export interface Variable {
@@ -71,11 +96,26 @@ export function argumentBytesOf(parameters: readonly Parameter[]): number {
   return Math.max(0, ...parameters.map(({ offset, size }) => offset + size));
 }
 
+/** A parameter that a kernel uses only in atomics of one combination, on integers of `size` bytes. */
+export interface Accumulator {
+  readonly parameter: number;
+  readonly combination: number;
+  readonly size: number;
+}
+
+/** A kernel's `RunThreads` by its name, and for each state whether the code that follows it has effects. */
+export interface Code {
+  readonly run: string;
+  readonly hasEffects: readonly boolean[];
+}
+
 /** A kernel as the driver runs it. */
 export interface Kernel extends Entry {
-  readonly run: string;
+  /** The ordinary code, and the private code if there are accumulators. */
+  readonly codes: readonly Code[];
+  readonly accumulators: readonly Accumulator[];
   readonly sites: readonly Site[];
+  /** The indices of the shared variables that it uses. */
   readonly shared: readonly number[];
   readonly frameBytes: number;
-  readonly tracksCurrent: boolean;
 }

@@ -6,16 +6,19 @@ import { alignUp } from '../../core/parameters';
 import * as ir from '../../ir';
 import { findTool, runTool } from '../../toolchain/tools';
 import { nativeCpuFlag } from '../host';
-import { argumentBytesOf, type Entry, GROUP, IMAGE_MAGIC, type Kernel, type Variable } from './abi';
+import { type Accumulator, argumentBytesOf, type Entry, GROUP, type Kernel, type Variable } from './abi';
 import { localAt } from './accesses';
+import { findAccumulators, makeSharedAtomicsPlain, withPrivateAccumulators } from './atomics';
 import { Constants, isShared, manifestOf, sourceNameOf } from './constants';
+import { addConstructorKernels } from './constructors';
+import { markEarlyReturns, markRounds, trackShuffledValues } from './convergence';
 import { SERVICE_DECLARATIONS } from './externals';
-import { checkAccesses, markEarlyReturns } from './instrument';
+import { checkAccesses } from './instrument';
 import { type Context, lowerFunction } from './lower';
 import { placesIn } from './places';
 import { BODY_PARAMETERS, makeResumable, runFunction } from './resume';
 import { FUNCTION_ATTRIBUTES, retarget } from './retarget';
-import { cutAtSuspensions, Frames, hasEffects, keepVolatileInStep, suspendInLoops } from './suspend';
+import { cutAtSuspensions, findStrides, Frames, keepVolatileInStep, suspendInLoops } from './suspend';
 
 const MAX_STATIC_SHARED_BYTES = 48 << 10;
 const MAX_CONSTANT_BYTES = 64 << 10;
@@ -84,38 +87,66 @@ function dropMetadata(module: ir.Module): void {
   }
 }
 
+/** A body that has been cut at its suspensions. `frames` is null if it has none. */
+interface CutBody {
+  readonly definition: ir.Definition;
+  readonly frames: Frames | null;
+  readonly hasLocals: boolean;
+}
+
+function cut(definition: ir.Definition, context: Context): CutBody {
+  const frames = new Frames();
+  const waits = cutAtSuspensions(definition, frames, context);
+  definition.head = `define void ${definition.name}(${BODY_PARAMETERS}) ${FUNCTION_ATTRIBUTES}`;
+  const hasLocals = ir.linesOf(definition).some((line) => localAt(line, context.layoutOf));
+  return { definition, frames: waits ? frames : null, hasLocals };
+}
+
+/** Lowers and cuts a kernel's body. If it has accumulators, a second body is the one for their private copies. */
+function prepareKernel(
+  body: ir.Definition,
+  usesShared: boolean,
+  context: Context,
+): { bodies: CutBody[]; accumulators: Accumulator[] } {
+  const strides = context.check ? new Set<string>() : findStrides(body);
+  if (context.check) {
+    markRounds(body, context);
+    trackShuffledValues(body, context);
+  }
+  lowerFunction(body, true, context);
+  if (context.check) checkAccesses(body, context);
+  else if (usesShared) keepVolatileInStep(body, context);
+  suspendInLoops(body, strides, context);
+  if (!context.check) makeSharedAtomicsPlain(body, context);
+  const accumulators = context.check ? [] : findAccumulators(body, context);
+  const bodies = accumulators.length > 0 ? [body, withPrivateAccumulators(body, accumulators, context)] : [body];
+  return { bodies: bodies.map((each) => cut(each, context)), accumulators };
+}
+
 async function translate(source: string, check: boolean): Promise<{ text: string; kernels: Kernel[] }> {
   let module = ir.parseModule(source);
+  const constructors = addConstructorKernels(module);
   const { entries, variables: declared } = retarget(module);
   if (check) markEarlyReturns(module);
-  const noteReturn = 'declare void @emulator.return() nounwind';
-  module.lines.push(noteReturn);
+  ir.declare(module, SERVICE_DECLARATIONS);
   module = await optimize(module, INLINING);
 
   const context = contextOf(module, declared, check);
   checkSize('the program', [...context.variables], 'constant', MAX_CONSTANT_BYTES);
   const shared = findSharedVariables(module, entries, context);
-  const bodyOf = (entry: Entry): ir.Definition =>
-    module.definitions.find(({ name }) => name === entry.body) as ir.Definition;
-  const bodies = entries.map(bodyOf);
-  for (const definition of module.definitions) {
-    lowerFunction(definition, bodies.includes(definition), context);
+  const definitionOf = (name: string): ir.Definition =>
+    module.definitions.find((each) => each.name === name) as ir.Definition;
+  for (const definition of module.definitions.filter(({ name }) => !entries.some(({ body }) => body === name))) {
+    lowerFunction(definition, false, context);
     if (check) checkAccesses(definition, context);
   }
-  const plans = bodies.map((body, index) => {
-    if (shared[index].length > 0 && !check) keepVolatileInStep(body, context);
-    suspendInLoops(body, context);
-    const frames = new Frames();
-    const waits = cutAtSuspensions(body, frames, context);
-    const isParallel = !ir.linesOf(body).some((line) => localAt(line, context.layoutOf));
-    body.head = `define void ${body.name}(${BODY_PARAMETERS}) ${FUNCTION_ATTRIBUTES}`;
-    return { frames: waits ? frames : null, isParallel, tracksCurrent: hasEffects(body) };
-  });
+  const plans = entries.map(({ body }, index) => prepareKernel(definitionOf(body), shared[index].length > 0, context));
+  module.definitions.push(...plans.flatMap(({ bodies }) => bodies.slice(1).map(({ definition }) => definition)));
   dropMetadata(module);
-  if (!context.undefinedNames.has('@emulator.return')) module.lines.push(noteReturn);
-  module.lines.push(...SERVICE_DECLARATIONS, 'declare void @emulator.suspend(i32)', ...context.constants.lines);
+  ir.declare(module, SERVICE_DECLARATIONS);
+  module.lines.push(...context.constants.lines);
   const constantCount = context.constants.lines.length;
-  if (plans.some(({ frames }) => frames)) module = await optimize(module, 'reg2mem');
+  if (plans.some(({ bodies }) => bodies[0].frames)) module = await optimize(module, 'reg2mem');
 
   let nodeCount = 0;
   const addMetadata = (make: (name: string) => string): string => {
@@ -125,31 +156,23 @@ async function translate(source: string, check: boolean): Promise<{ text: string
   };
   const groupBytes = GROUP.shared + 8 * context.variables.length;
   const kernels = entries.map((entry, index): Kernel => {
-    const { frames, isParallel, tracksCurrent } = plans[index];
-    const resumable = makeResumable(bodyOf(entry), frames, context);
+    const { bodies, accumulators } = plans[index];
     const argumentBytes = argumentBytesOf(entry.parameters);
-    const options = { argumentBytes, groupBytes, isParallel, tracksCurrent, addMetadata };
-    const run = runFunction(entry.body, resumable, options, context);
-    module.definitions.push(run);
-    const frameBytes = frames?.bytesPerThread ?? 0;
-    return { ...entry, run: run.name, sites: resumable.sites, shared: shared[index], frameBytes, tracksCurrent };
+    const finished = bodies.map(({ definition: { name }, frames, hasLocals }) => {
+      const resumable = makeResumable(definitionOf(name), frames, context);
+      const options = { argumentBytes, groupBytes, isParallel: !hasLocals, addMetadata };
+      const { definition, code } = runFunction(name, resumable, options, context);
+      module.definitions.push(definition);
+      return { code, sites: resumable.sites };
+    });
+    const frameBytes = Math.max(...bodies.map(({ frames }) => frames?.bytesPerThread ?? 0));
+    const codes = finished.map(({ code }) => code);
+    return { ...entry, codes, accumulators, sites: finished[0].sites, shared: shared[index], frameBytes };
   });
   const manifest = manifestOf(kernels, [...context.variables], check, context.constants);
   module.lines.push(manifest, ...context.constants.lines.slice(constantCount));
+  module.lines.push(...constructors.map((name) => `${name} = constant i8 0`));
   return { text: ir.printModule(module), kernels };
-}
-
-/** The CUDA plugin passes on only what looks like a cubin for the device. */
-function labelAsCubin(file: Buffer): Buffer {
-  const [OS_ABI, ABI_VERSION, MACHINE, ENTRY, FLAGS] = [7, 8, 18, 24, 48];
-  const [CUDA_OS_ABI, CUDA_ABI_VERSION, CUDA_MACHINE, SM_90, ADDRESSES_64_BIT] = [51, 7, 190, 90, 0x400];
-  file.writeUInt32LE(file.readUInt16LE(MACHINE), ENTRY);
-  file.writeUInt32LE(IMAGE_MAGIC, ENTRY + 4);
-  file[OS_ABI] = CUDA_OS_ABI;
-  file[ABI_VERSION] = CUDA_ABI_VERSION;
-  file.writeUInt16LE(CUDA_MACHINE, MACHINE);
-  file.writeUInt32LE(SM_90 | ADDRESSES_64_BIT, FLAGS);
-  return file;
 }
 
 /** Compiles clang's unoptimised IR for nvptx64. `folder` is scratch space. */
@@ -162,6 +185,7 @@ export async function linkImage(
   await writeFile(input, text);
   await runTool('clang', [
     ...[check ? '-O1' : '-O3', nativeCpuFlag(), '-fPIC', '-mllvm', '-trap-unreachable', '-Wno-override-module'],
+    ...['-mllvm', '-safestack-use-pointer-address'],
     ...[
       '-shared',
       '-nostdlib',
@@ -171,9 +195,4 @@ export async function linkImage(
     ...[input, '-lgcc', '-o', output],
   ]);
   return { file: await readFile(output), kernels };
-}
-
-/** The same, labelled for the CUDA plugin. */
-export async function buildImage(source: string, options: { check: boolean; folder: string }): Promise<Uint8Array> {
-  return labelAsCubin((await linkImage(source, options)).file);
 }

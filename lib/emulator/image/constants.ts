@@ -1,9 +1,19 @@
 // The constants that we add to an image: strings, sites, and the manifest that the driver reads.
 import { demangle } from '../../image/demangle';
-import { symbolOf, typeOf } from '../../ir';
+import { quote, symbolOf, typeOf } from '../../ir';
 import { cpuFeatures } from '../host';
 import { abiVersion } from '../sources';
-import { argumentBytesOf, type Kernel, MANIFEST_SECTION, type Site, SITE_KINDS, SPACES, type Variable } from './abi';
+import {
+  ACCESS_FLAGS,
+  argumentBytesOf,
+  type Code,
+  type Kernel,
+  MANIFEST_SECTION,
+  type Site,
+  SITE_KINDS,
+  SPACES,
+  type Variable,
+} from './abi';
 
 /** The name in the source. */
 export function sourceNameOf(name: string): string {
@@ -36,8 +46,7 @@ export class Constants {
   }
 
   text(text: string): string {
-    const bytes = Buffer.from(`${text}\0`);
-    return this.define(`[${bytes.length} x i8] c"${bytes.toString('hex').replace(/../g, '\\$&')}"`);
+    return this.define(`[${Buffer.byteLength(text) + 1} x i8] c${quote(`${text}\0`)}`);
   }
 
   array(items: string[]): string {
@@ -45,10 +54,10 @@ export class Constants {
   }
 
   sites(sites: readonly Site[]): string {
-    const fields = ({ kind, alignment = 1, place }: Site): string[] => [
-      ...words(SITE_KINDS.indexOf(kind), alignment),
-      this.text(place),
-    ];
+    const fields = ({ kind, alignment = 1, traits, parameter = -1, place }: Site): string[] => {
+      const flags = ACCESS_FLAGS.reduce((bits, flag, bit) => (traits?.[flag] ? bits | (1 << bit) : bits), 0);
+      return [...words(SITE_KINDS.indexOf(kind), alignment, flags, parameter), this.text(place)];
+    };
     return this.array(sites.map(fields).map(struct));
   }
 }
@@ -60,14 +69,21 @@ export function isShared({ space }: Variable): boolean {
 /** The definition of the `Manifest`. What it points to is added to `constants`. */
 export function manifestOf(kernels: Kernel[], variables: Variable[], checked: boolean, constants: Constants): string {
   const names = (name: string): string[] => [constants.text(symbolOf(name)), constants.text(sourceNameOf(name))];
-  const describeKernel = ({ parameters, shared, ...kernel }: Kernel): string[] => [
+  const describeCode = (code?: Code): string[] => [
+    `ptr ${code?.run ?? null}`,
+    constants.array(words(...(code?.hasEffects ?? []))),
+  ];
+  const describeKernel = ({ parameters, shared, codes, accumulators, ...kernel }: Kernel): string[] => [
     ...names(kernel.name),
-    `ptr ${kernel.run}`,
+    ...[codes[0], codes[1]].flatMap(describeCode),
+    constants.array(
+      accumulators.map(({ parameter, combination, size }) => struct(words(parameter, combination, size))),
+    ),
     constants.sites(kernel.sites),
     constants.array(parameters.map(({ offset, size, isPointer }) => struct(words(offset, size, isPointer)))),
     constants.array(words(...shared)),
-    ...words(parameters.length, argumentBytesOf(parameters), shared.length),
-    ...words(kernel.maxThreads, kernel.frameBytes, kernel.tracksCurrent),
+    ...words(parameters.length, argumentBytesOf(parameters), shared.length, accumulators.length),
+    ...words(kernel.maxThreads, kernel.frameBytes),
   ];
   const describeVariable = (variable: Variable): string[] => [
     ...names(variable.name),

@@ -9,26 +9,38 @@ const PURE_MATH = new RegExp(
     fdim copysign nextafter ldexp scalbl?n`)})f?$`,
 );
 const WITH_POINTERS = /^@((sincos|frexp|modf|remquo|nan)f?|mem(cpy|move|set|cmp)|strlen|strn?cmp)$/;
+const COMPLEX_ARITHMETIC = /^@__(mul|div)[sd]c3$/;
+const PURE_SERVICES = /^@emulator\.(rounded|narrow)$/;
 
 /** These are the driver's, and are renamed so that LLVM does not take them for the C library's. */
-export const DRIVER_FUNCTIONS = new Set(['@vprintf', '@__assertfail', '@malloc', '@free']);
+export const DRIVER_FUNCTIONS = new Set(['@vprintf', '@__assertfail', '@malloc', '@free', '@__cxa_pure_virtual']);
 
 /** What lowered code calls in driver/services.c. */
 export const SERVICE_DECLARATIONS = [
   'declare ptr @emulator.group() nounwind',
   'declare i32 @emulator.thread() nounwind',
+  'declare ptr @emulator.threads() nounwind',
   'declare i32 @emulator.space(ptr) nounwind',
   'declare i64 @emulator.clock() nounwind',
   'declare void @emulator.trap(ptr) cold noreturn nounwind',
   'declare void @emulator.access(ptr, i64, ptr, i64, ptr) nounwind',
-  'declare void @emulator.fence() nounwind',
+  'declare void @emulator.fence(i32) nounwind',
+  'declare i64 @emulator.enter(i64) nounwind',
+  'declare void @emulator.exit(i64) nounwind',
+  'declare void @emulator.return(i64) nounwind',
+  'declare void @emulator.round(i32) nounwind',
+  'declare i32 @emulator.taint(i32) nounwind',
+  'declare void @emulator.use(i32, ptr) nounwind',
+  // Marks where a thread may be suspended, until resume.ts removes it.
+  'declare void @emulator.suspend(i32)',
 ];
 
-/** A function of the C library whose result depends on its arguments alone. */
+/** A function of the C library or the driver whose result depends on its arguments alone. */
 export function isPureMath(name: string): boolean {
-  return PURE_MATH.test(name);
+  return PURE_MATH.test(name) || PURE_SERVICES.test(name);
 }
 
+/** A function that the C library or the compiler's support library has, and that is safe in a kernel. */
 export function isInCLibrary(name: string): boolean {
-  return isPureMath(name) || WITH_POINTERS.test(name);
+  return isPureMath(name) || WITH_POINTERS.test(name) || COMPLEX_ARITHMETIC.test(name);
 }

@@ -1,4 +1,5 @@
-// What NVIDIA's intrinsics become. The code may use %-group, %-threads, %-index (the thread's, as i64) and %-x, %-y, %-z.
+// What NVIDIA's intrinsics become, but for the arithmetic ones in ptx/wrappers.ts.
+// The code may use %-group, %-threads, %-index (the thread's, as i64) and %-x, %-y, %-z.
 import { type Call, typeOf, valueOf } from '../../ir';
 import { GROUP, SITE_KINDS, type SiteKind, SPACES, THREADS } from './abi';
 
@@ -35,13 +36,9 @@ function exchange(emit: Emitter, kind: string, fields: Partial<Record<keyof type
 
 const widened = (emit: Emitter, flag: string): string => `i32 ${emit.value(`zext i1 ${flag} to i32`)}`;
 const lane = (emit: Emitter): string => emit.value(`and i32 ${emit.value('trunc i64 %-index to i32')}, 31`);
-const floatType = (letter: string): string => (letter === 'd' ? 'double' : 'float');
-const unary = (name: string, type: string, value: string): string =>
-  `call ${type} @llvm.${name}.${type === 'float' ? 'f32' : 'f64'}(${type} ${value})`;
 
 const LANE_MASKS: Record<string, string> = { eq: '1', ge: '-1', gt: '-2', lt: '-1', le: '-2' };
 const GROUP_FIELDS: Record<string, number> = { ntid: GROUP.size, ctaid: GROUP.id, nctaid: GROUP.count };
-const ROUNDINGS: Record<string, string> = { rn: 'roundeven', rz: 'trunc', rm: 'floor', rp: 'ceil' };
 const SCOPED_ATOMICS: Record<string, string> = { exch: 'xchg', inc: 'uinc_wrap', dec: 'udec_wrap' };
 
 const REGISTERS: [RegExp, Lowering][] = [
@@ -51,6 +48,13 @@ const REGISTERS: [RegExp, Lowering][] = [
     (emit, _, [, field, axis]) => groupField(emit, GROUP_FIELDS[field] + 4 * 'xyz'.indexOf(axis)),
   ],
   [/^dynamic_smem_size$/, (emit) => groupField(emit, GROUP.dynamicSharedBytes)],
+  [/^nsmid$/, (emit) => groupField(emit, GROUP.coreCount)],
+  [
+    /^smid$/,
+    (emit) =>
+      `urem i32 ${[GROUP.id, GROUP.coreCount].map((offset) => emit.value(groupField(emit, offset))).join(', ')}`,
+  ],
+  [/^nwarpid$/, () => copy('i32', '64')],
   [/^warpsize$/, () => copy('i32', '32')],
   [/^laneid$/, (emit) => copy('i32', lane(emit))],
   [/^warpid$/, (emit) => `lshr i32 ${emit.value('trunc i64 %-index to i32')}, 5`],
@@ -118,6 +122,11 @@ const COOPERATION: [RegExp, Lowering][] = [
 ];
 
 const MEMORY: [RegExp, Lowering][] = [
+  [/^cp\.async\.(commit\.group|wait\.group|wait\.all)$/, () => {}],
+  [
+    /^cp\.async\.c[ag]\.shared\.global\.(\d+)$/,
+    (_, [to, from], [, size]) => `call void @llvm.memcpy.p0.p0.i64(ptr ${to}, ptr ${from}, i64 ${size}, i1 false)`,
+  ],
   [
     /^isspacep\.(global|const|shared|local)$/,
     (emit, [pointer], [, name]) => {
@@ -137,42 +146,15 @@ const MEMORY: [RegExp, Lowering][] = [
   ],
 ];
 
-const ARITHMETIC: [RegExp, Lowering][] = [
+const MISCELLANEOUS: [RegExp, Lowering][] = [
   // gpuintrin.h asks only for the architecture.
   [/^reflect(\.call)?$/, () => copy('i32', '900')],
-  [
-    /^(sqrt|sin|cos|ex2|lg2)\.(?:(?:approx|rn)\.)?([fd])(?:32)?$/,
-    (_, [value], [, name, letter]) => unary({ ex2: 'exp2', lg2: 'log2' }[name] ?? name, floatType(letter), value),
-  ],
-  [
-    /^rsqrt\.approx\.([fd])$/,
-    (emit, [value], [, letter]) =>
-      `fdiv ${floatType(letter)} 1.0, ${emit.value(unary('sqrt', floatType(letter), value))}`,
-  ],
-  [/^rcp\.rn\.([fd])$/, (_, [value], [, letter]) => `fdiv ${floatType(letter)} 1.0, ${value}`],
-  [
-    /^(add|mul|div)\.(?:rn|approx)\.([fd])$/,
-    (_, [a, b], [, name, letter]) => `f${name} ${floatType(letter)} ${a}, ${b}`,
-  ],
-  [
-    /^([fd])2(u?)(i|ll)\.(r[nzmp])$/,
-    (emit, [value], [, letter, unsigned, width, rounding]) => {
-      const [from, to] = [floatType(letter), width === 'i' ? 'i32' : 'i64'];
-      const whole = emit.value(unary(ROUNDINGS[rounding], from, value));
-      return `call ${to} @llvm.fpto${unsigned || 's'}i.sat.${to}.${letter === 'f' ? 'f32' : 'f64'}(${from} ${whole})`;
-    },
-  ],
-  [
-    /^mulhi\.(u?)(i|ll)$/,
-    (emit, values, [, unsigned, width]) => {
-      const bits = width === 'i' ? 32 : 64;
-      const [a, b] = values.map((value) => emit.value(`${unsigned ? 'z' : 's'}ext i${bits} ${value} to i128`));
-      return `trunc i128 ${emit.value(`lshr i128 ${emit.value(`mul i128 ${a}, ${b}`)}, ${bits}`)} to i${bits}`;
-    },
-  ],
+  // These two are not NVIDIA's: ptx/integers.ts keeps the carry flag with them.
+  [/^carry\.get$/, (emit) => `load i32, ptr ${column(emit, 'carry')}, align 4`],
+  [/^carry\.set$/, (emit, [flag]) => `store i32 ${flag}, ptr ${column(emit, 'carry')}, align 4`],
 ];
 
-const OTHERS = [...COOPERATION, ...MEMORY, ...ARITHMETIC];
+const OTHERS = [...COOPERATION, ...MEMORY, ...MISCELLANEOUS];
 
 /** Emits what a call of `@nvvm.*` stands for. False if the emulator lacks it. */
 export function lowerIntrinsic(call: Call, emit: Emitter): boolean {

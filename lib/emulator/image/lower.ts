@@ -64,21 +64,17 @@ function lowerLine(line: string, definition: ir.Definition, isKernel: boolean, c
       if (isKernel) lines.push(suspension(context, kind, place));
     },
   };
-  const assembly = /^[^"@]*call [^"@]*\basm (?:\w+ )*("[^"]*"), "([^"]*)"/.exec(ir.operationOf(line));
+  const assembly = /^[^"@]*call [^"@]*\basm (?:\w+ )*("[^"]*")/.exec(ir.operationOf(line));
   const call = ir.parseCall(line);
   if (assembly) {
-    const [text, hasOperands] = [ir.unquote(assembly[1]).trim(), /(^|,)[^~]/.test(assembly[2])];
-    // gpuintrin.h has the first; the second only restrains the optimiser.
-    if (/^nanosleep\.u32 \S+;$/.test(text)) emit.suspend('yield');
-    else if (text === '' && !hasOperands) emit.effect('fence syncscope("singlethread") seq_cst');
-    else throw cannotRun(`inline PTX assembly: asm(${JSON.stringify(text)})`, place);
+    throw cannotRun(`the inline PTX ${JSON.stringify(ir.unquote(assembly[1]).trim())}`, place);
   } else if (call?.callee === '@nvvm.exit') {
     requireKernel('an exit');
-    lines.push(...(context.check ? ['call void @emulator.return()'] : []), 'ret void');
+    lines.push(...(context.check ? ['call void @emulator.return(i64 1)'] : []), 'ret void');
   } else if (call?.callee.startsWith('@nvvm.')) {
     if (!lowerIntrinsic(call, emit)) throw cannotRun(`the intrinsic llvm.${call.callee.slice(1)}`, place);
   } else if (/^@llvm\.(debug|ubsan)?trap$/.test(call?.callee ?? '')) {
-    emit.effect(`call void @emulator.trap(${context.constants.sites([{ kind: 'trap', place }])})`);
+    emit.effect(`call void @emulator.trap(${context.constants.sites([{ kind: 'other', place }])})`);
   } else if (/^@llvm\.read(cycle|steady)counter$/.test(call?.callee ?? '')) {
     emit.effect(`${call?.result} = call i64 @emulator.clock()`);
   } else if (!/^@llvm\.(lifetime\.|experimental\.noalias)/.test(call?.callee ?? '')) {
@@ -95,14 +91,15 @@ function addressSharedVariables(definition: ir.Definition, context: Context): vo
   const indices = new Map(context.variables.flatMap((each, index) => (isShared(each) ? [[each.name, index]] : [])));
   const usesShared = (text: string): boolean => ir.namesIn(text, '@').some((name) => indices.has(name));
   const names = new Map<string, string>();
-  const define = (operation: string): string => {
-    if (!names.has(operation)) names.set(operation, context.freshName());
+  const define = (operation: string, name?: string): string => {
+    if (!names.has(operation)) names.set(operation, name ?? context.freshName());
     return names.get(operation) as string;
   };
   const addressOf = (name: string): string | undefined => {
     const index = indices.get(name);
     if (index === undefined) return undefined;
-    return define(`load ptr, ptr ${define(`getelementptr inbounds i8, ptr %-group, i64 ${GROUP.shared + 8 * index}`)}`);
+    const field = define(`getelementptr inbounds i8, ptr %-group, i64 ${GROUP.shared + 8 * index}`);
+    return define(`load ptr, ptr ${field}`, `%-shared.${index}`);
   };
   const expand = (text: string): string => {
     for (const { 0: opening, 1: opcode, index } of text.matchAll(CONSTANT_EXPRESSION)) {
@@ -123,6 +120,7 @@ function addressSharedVariables(definition: ir.Definition, context: Context): vo
 /** A kernel's body gets these as parameters; any other function asks the driver. */
 const FIND_THREAD = [
   '%-group = call ptr @emulator.group()',
+  '%-threads = call ptr @emulator.threads()',
   '%-thread = call i32 @emulator.thread()',
   '%-index = zext i32 %-thread to i64',
   '%-width = load i32, ptr %-group',

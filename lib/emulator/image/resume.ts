@@ -1,7 +1,9 @@
 // The last step: makes a kernel's body a function that runs one thread from one site to the next, and puts a loop over
 // threads around it for each site. LLVM then inlines each stretch into its loop, and vectorises it across threads.
 import * as ir from '../../ir';
-import { type Site, STATE_END, STATE_MIXED, THREADS } from './abi';
+import { type Code, type Site, STATE_END, STATE_MIXED, THREADS } from './abi';
+import { UPDATED } from './atomics';
+import { isPureMath } from './externals';
 import { findDivergence, graphOf, type Node, whereLive } from './flow';
 import { type Context, siteAt } from './lower';
 import { FUNCTION_ATTRIBUTES } from './retarget';
@@ -23,8 +25,12 @@ interface Saved {
   readonly uniform: string | null;
 }
 
+/** A body that can be resumed at each of its sites. */
 export interface Resumable {
+  /** By state. */
   readonly sites: Site[];
+  /** By state: the instructions that a thread may run before it comes to the next site. */
+  readonly stretches: string[][];
   readonly uniforms: Saved[];
 }
 
@@ -91,6 +97,7 @@ function addResumptions(body: ir.Definition, frames: Frames, context: Context): 
   const { pauses, saved } = findSaved(body, frames, context);
   const sites = [...ENDS];
   const cases: string[] = [];
+  const starts = [ir.successorsOf(body.blocks[0]), []];
   for (const [node, site] of pauses) {
     const state = sites.push(site) - 1;
     const [next] = node.successors;
@@ -100,16 +107,23 @@ function addResumptions(body: ir.Definition, frames: Frames, context: Context): 
     const kept = node.block.lines.slice(0, -1).filter((line) => !siteAt(context, line));
     node.block.lines = [...kept, ...changed.flatMap((value) => save(value, context)), `ret i32 ${state}`];
     next.block.lines.unshift(...live.flatMap((value) => restore(value, site, context)));
+    starts.push([next.block.label]);
     cases.push(`i32 ${state}, label ${next.block.label}`);
   }
   const [entry] = body.blocks;
   entry.lines.splice(-1, 1, `switch i32 %-state, label ${ir.successorsOf(entry)[0]} [ ${cases.join(' ')} ]`);
-  return { sites, uniforms: saved.filter(({ uniform }) => uniform !== null) };
+  const blocks = new Map(body.blocks.map((block) => [block.label, block]));
+  const blockAt = (label: string): ir.Block => blocks.get(label) as ir.Block;
+  const stretchFrom = (start: string[]): string[] =>
+    [...ir.reachable(start, (label) => ir.successorsOf(blockAt(label)))].flatMap((label) => blockAt(label).lines);
+  return { sites, stretches: starts.map(stretchFrom), uniforms: saved.filter(({ uniform }) => uniform !== null) };
 }
 
 /** Makes the body start from the site in `%-state`, and return the next. `frames` is null if it never waits. */
 export function makeResumable(body: ir.Definition, frames: Frames | null, context: Context): Resumable {
-  const resumable = frames ? addResumptions(body, frames, context) : { sites: ENDS, uniforms: [] };
+  const resumable = frames
+    ? addResumptions(body, frames, context)
+    : { sites: ENDS, stretches: [ir.linesOf(body), []], uniforms: [] };
   for (const { lines } of body.blocks) {
     if (lines[lines.length - 1].startsWith('ret void')) lines[lines.length - 1] = `ret i32 ${STATE_END}`;
   }
@@ -121,11 +135,19 @@ export function makeResumable(body: ir.Definition, frames: Frames | null, contex
 export interface LoopOptions {
   readonly argumentBytes: number;
   readonly groupBytes: number;
-  readonly tracksCurrent: boolean;
   /** False if the threads would share variables on the loop's stack. */
   readonly isParallel: boolean;
   /** Defines a metadata node from its own name, and returns that. */
   addMetadata(make: (name: string) => string): string;
+}
+
+/** Whether an instruction does more than compute, load and store. Then it is neither vectorised nor run twice. */
+function isEffect(line: string): boolean {
+  const operation = ir.operationOf(line);
+  if (/^(cmpxchg|atomicrmw|fence|(load|store) (atomic|volatile)) /.test(operation)) return true;
+  if (!/^(\w*tail )?call /.test(operation)) return false;
+  const callee = ir.parseCall(line)?.callee ?? '';
+  return !callee.startsWith('@llvm.') && !isPureMath(callee);
 }
 
 /** The fences keep each thread's accesses on its own side of the note, for the sake of a fault's report. */
@@ -138,15 +160,22 @@ const NOTE_CURRENT = (thread: string): string[] => [
 const NO_UNROLLING = '!{!"llvm.loop.unroll.disable"}';
 
 /** A loop over rows around a loop over a row's threads. A call for each row would cost as much as a short row does. */
-function loopFor(state: number, body: string, { sites, uniforms }: Resumable, options: LoopOptions): ir.Block[] {
+function loopFor(
+  state: number,
+  body: string,
+  { sites, stretches, uniforms }: Resumable,
+  options: LoopOptions,
+): ir.Block[] {
   const own = (name: string): string => `%-${name}.${state}`;
   const [row, step, index, x, y, next, any, all] = ['row', 'step', 'index', 'x', 'y', 'next', 'any', 'all'].map(own);
   const waits = sites.length > ENDS.length;
-  // Between two sites a GPU orders no thread's accesses with another's, so the loop carries no dependence.
+  // Between two sites a GPU orders no thread's accesses with another's, so the loop carries no dependence,
+  // unless atomics have become plain updates.
+  const isParallel = options.isParallel && !stretches[state].some((line) => line.startsWith(UPDATED));
   const accesses = options.addMetadata(() => 'distinct !{}');
   const hints = [
     NO_UNROLLING,
-    ...(options.isParallel ? [`!{!"llvm.loop.parallel_accesses", ${accesses}}`] : []),
+    ...(isParallel ? [`!{!"llvm.loop.parallel_accesses", ${accesses}}`] : []),
     ...(waits ? ['!{!"llvm.loop.interleave.count", i32 1}'] : []),
   ];
   const loopWith = (list: string[]): string =>
@@ -171,7 +200,7 @@ function loopFor(state: number, body: string, { sites, uniforms }: Resumable, op
     `${x} = add nuw nsw i32 %-first.x, ${step}`,
     `${index}.narrow = add nuw nsw i32 ${own('first')}, ${step}`,
     `${index} = zext nneg i32 ${index}.narrow to i64`,
-    ...(options.tracksCurrent ? NOTE_CURRENT(`${index}.narrow`) : []),
+    ...(stretches[state].some(isEffect) ? NOTE_CURRENT(`${index}.narrow`) : []),
     `${next} = call i32 ${body}(${operands.join(', ')}), !llvm.access.group ${accesses}`,
     `${next}.cell = getelementptr inbounds i32, ptr %-states, i64 ${index}`,
     ...(waits ? [`store i32 ${next}, ptr ${next}.cell, !llvm.access.group ${accesses}`] : []),
@@ -199,8 +228,13 @@ function loopFor(state: number, body: string, { sites, uniforms }: Resumable, op
   ];
 }
 
-/** The kernel's `RunThreads`. */
-export function runFunction(body: string, resumable: Resumable, options: LoopOptions, context: Context): ir.Definition {
+/** The `RunThreads` for a body. */
+export function runFunction(
+  body: string,
+  resumable: Resumable,
+  options: LoopOptions,
+  context: Context,
+): { definition: ir.Definition; code: Code } {
   const name = `${body}.run`;
   const states = [...resumable.sites.keys()].filter((state) => state !== STATE_END);
   const readOnly = (bytes: number): string => `ptr noalias readonly align 8 dereferenceable(${Math.max(bytes, 1)})`;
@@ -220,7 +254,7 @@ export function runFunction(body: string, resumable: Resumable, options: LoopOpt
       .map((state) => `i32 ${state}, label %-begin.${state}`)
       .join(' ')} ]`,
   ];
-  return {
+  const definition = {
     name,
     head: `define internal i32 ${name}(${parameters.join(', ')}) ${FUNCTION_ATTRIBUTES}`,
     blocks: [
@@ -228,4 +262,5 @@ export function runFunction(body: string, resumable: Resumable, options: LoopOpt
       ...states.flatMap((state) => loopFor(state, body, resumable, options)),
     ],
   };
+  return { definition, code: { run: name, hasEffects: resumable.stretches.map((lines) => lines.some(isEffect)) } };
 }

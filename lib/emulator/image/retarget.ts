@@ -1,14 +1,14 @@
 // The first step: makes nvptx64 IR valid for the host, and gives each kernel a body that everything is inlined into.
-import { fail } from '../../core/errors';
 import { alignUp } from '../../core/parameters';
 import * as ir from '../../ir';
 import { hostTriple } from '../host';
 import { type Entry, MAX_GROUP_THREADS, type Parameter, type Space, type Variable } from './abi';
-import { DRIVER_FUNCTIONS, isPureMath } from './externals';
+import { DRIVER_FUNCTIONS, isInCLibrary, isPureMath } from './externals';
+import { expandAssembly } from './ptx';
 
 // Probes make a large frame hit the stack's guard; without tail calls, endless recursion overflows as on a GPU.
 export const FUNCTION_ATTRIBUTES =
-  'nounwind null_pointer_is_valid "no-builtins" "probe-stack"="inline-asm" "disable-tail-calls"="true"';
+  'nounwind safestack null_pointer_is_valid "no-builtins" "probe-stack"="inline-asm" "disable-tail-calls"="true"';
 
 const DROPPED = /^(target |source_filename|attributes #|\$|!nvvm|@llvm\.(compiler\.)?used |module asm)/;
 const LINKAGE =
@@ -18,6 +18,8 @@ const SPACE_NUMBERS: Record<string, Space> = { 3: 'shared', 4: 'constant' };
 function rename(name: string): string | undefined {
   if (name.startsWith('@llvm.nvvm.')) return `@${name.slice('@llvm.'.length)}`;
   if (name === '@__nvvm_reflect') return '@nvvm.reflect.call';
+  // NVIDIA's math library has the C library's functions under a prefix.
+  if (name.startsWith('@__nv_') && isInCLibrary(`@${name.slice('@__nv_'.length)}`)) return name.replace('__nv_', '');
   return DRIVER_FUNCTIONS.has(name) ? `@emulator.${name.slice(1)}` : undefined;
 }
 
@@ -40,9 +42,6 @@ function readVariable(line: string, layoutOf: ir.LayoutOf): { line: string; vari
   const global = ir.parseVariable(line);
   if (!global) return { line: flatten(line) };
   const { name, traits, mutability, isFixed } = global;
-  if (name.startsWith('@llvm.global_')) {
-    throw fail('OL_ERRC_COMPILE_FAILURE', 'the emulator cannot run constructors or destructors of global variables');
-  }
   const type = ir.typeOf(flatten(global.rest));
   const isDeclared = /\bextern(al|_weak)\b/.test(traits);
   const space = SPACE_NUMBERS[/addrspace\((\d+)\)/.exec(traits)?.[1] ?? ''] ?? 'global';
@@ -123,5 +122,6 @@ export function retarget(module: ir.Module): { entries: Entry[]; variables: Vari
     const maxThreads = Math.min(launchBounds.get(definition) ?? Infinity, MAX_GROUP_THREADS);
     entries.push({ name: definition.name, body, parameters, maxThreads });
   }
+  ir.declare(module, expandAssembly(module, `alwaysinline ${FUNCTION_ATTRIBUTES}`).map(declarationOf));
   return { entries, variables };
 }

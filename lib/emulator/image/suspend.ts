@@ -3,7 +3,6 @@ import { alignUp } from '../../core/parameters';
 import * as ir from '../../ir';
 import { MAX_GROUP_THREADS } from './abi';
 import { accessesOf, localAt, originsIn } from './accesses';
-import { isPureMath } from './externals';
 import { cannotRun, type Context, siteAt, suspension } from './lower';
 
 /** Hands out the memory in which a group's threads keep their values: one column for each, indexed by thread. */
@@ -30,17 +29,6 @@ export function cellAddress(name: string, column: string, offset: number, size: 
   ];
 }
 
-/** Whether it does more than compute, load and store: then it is neither vectorised nor run twice. */
-export function hasEffects(body: ir.Definition): boolean {
-  return ir.linesOf(body).some((line) => {
-    const operation = ir.operationOf(line);
-    if (/^(cmpxchg|atomicrmw|fence|(load|store) (atomic|volatile)) /.test(operation)) return true;
-    if (!/^(\w*tail )?call /.test(operation)) return false;
-    const callee = ir.parseCall(line)?.callee ?? '';
-    return !callee.startsWith('@llvm.') && callee !== '@emulator.suspend' && !isPureMath(callee);
-  });
-}
-
 /** Code that marks shared memory volatile in place of a barrier expects a warp's lanes to move together. */
 export function keepVolatileInStep(body: ir.Definition, context: Context): void {
   const originOf = originsIn(body, context.layoutOf);
@@ -53,19 +41,47 @@ export function keepVolatileInStep(body: ir.Definition, context: Context): void 
   }
 }
 
+/** The instructions that step a loop's counter by a multiple of the group's size. Call it before lowering. */
+export function findStrides(body: ir.Definition): Set<string> {
+  const [multiples, counters, steps] = [
+    new Set<string | undefined>(),
+    new Set<string | undefined>(),
+    new Set<string>(),
+  ];
+  for (const line of ir.linesOf(body)) {
+    const [result, operation] = [ir.resultOf(line), ir.operationOf(line)];
+    const usesOneOf = (names: Set<string | undefined>): boolean =>
+      ir.namesIn(operation, '%').some((name) => names.has(name));
+    if (operation.startsWith('phi ')) counters.add(result);
+    else if (operation.includes('@nvvm.read.ptx.sreg.ntid.x(')) multiples.add(result);
+    else if (/^(mul|shl|[sz]ext|trunc) /.test(operation) && usesOneOf(multiples)) multiples.add(result);
+    else if (operation.startsWith('add ') && usesOneOf(multiples) && usesOneOf(counters)) steps.add(line);
+  }
+  return steps;
+}
+
 /**
  * A loop that watches memory may be waiting for another thread of the group, so it yields each time round. In a loop
- * that asks which lanes are active, they meet each time round. Blocks are in source order: a loop is a jump back.
+ * that asks which lanes are active, they meet each time round. In one that has a step among `strides`, each thread
+ * would otherwise run through all of the memory alone, using a few bytes of each cache line.
+ *
+ * Blocks are in source order, so a loop is a jump back.
  */
-export function suspendInLoops(body: ir.Definition, context: Context): void {
+export function suspendInLoops(body: ir.Definition, strides: ReadonlySet<string>, context: Context): void {
   const originOf = originsIn(body, context.layoutOf);
   const used = new Set(ir.linesOf(body).flatMap((line) => ir.namesIn(ir.operationOf(line), '%')));
   const watches = (line: string): boolean =>
     used.has(ir.resultOf(line) ?? '') &&
     accessesOf(line, context.layoutOf).some(
-      ({ kind, isVolatile, pointer }) => (isVolatile || kind.startsWith('atomic')) && !originOf(pointer).local,
+      ({ isAtomic, isVolatile, pointer }) => (isVolatile || isAtomic) && !originOf(pointer).local,
     );
+  // Suspending would move local arrays off the stack, and could part lanes that expect to move together.
+  const mayStride = !ir
+    .linesOf(body)
+    .some((line) => localAt(line, context.layoutOf) || siteAt(context, line)?.kind === 'converge');
   const needs = body.blocks.map(({ lines }) => ({
+    stride: mayStride && lines.some((line) => strides.has(line)),
+    waits: lines.some((line) => siteAt(context, line)),
     converge: lines.some((line) => siteAt(context, line)?.kind === 'converge'),
     yield: lines.some(watches),
   }));
@@ -78,6 +94,9 @@ export function suspendInLoops(body: ir.Definition, context: Context): void {
       const pauses = (['converge', 'yield'] as const)
         .filter((kind) => loop.some((need) => need[kind]))
         .map((kind) => suspension(context, kind, ''));
+      // A loop's step comes at its end.
+      const isStriding = pauses.length === 0 && loop.at(-1)?.stride && !loop.some(({ waits }) => waits);
+      if (isStriding) pauses.push(suspension(context, 'stride', ''));
       if (pauses.length === 0) continue;
       const jump = block.lines.pop() as string;
       if (successors.indexOf(target) !== successors.lastIndexOf(target)) {

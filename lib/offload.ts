@@ -45,7 +45,10 @@ function holdsPointers(type: ValueType): boolean {
   return type.kind === 'pointer' || holdsPointers(type.element);
 }
 
-/** A copy of an argument to launch with. Its typed arrays are added to `moves`, and are null until they are replaced. */
+/**
+ * Gives `put` a copy of an argument to launch with. Each typed array in it is added to `moves`, and is null in the copy
+ * until its stand-in on the device replaces it.
+ */
 function collect(launcher: Launcher, slot: Slot, value: unknown, moves: Move[], put: (value: unknown) => void): void {
   if ((slot.kind === 'struct' || slot.kind === 'array') && launcher.hasMembers(slot, value)) {
     const copy = (slot.kind === 'array' ? [] : Object.create(null)) as Record<string | number, unknown>;
@@ -153,6 +156,9 @@ function deviceIn(value: unknown, depth = 0): Device | undefined {
 /**
  * Runs a kernel on typed arrays: what it reads is sent to the device, and what it writes is fetched when it has
  * succeeded. Device arrays stay where they are, and an `output` among them is not zeroed. Leave the typed arrays alone until the promise settles.
+ *
+ * @example
+ * await offload(saxpy, [x.length, 2, x, y], { threads: x.length });
  */
 export async function offload<Params extends readonly ParameterType[]>(
   kernel: Kernel<Params> | Compilable<Params>,

@@ -1,7 +1,8 @@
 import { emulatorCounters } from '../bindings/emulator';
+import { readMemory } from '../bindings/native';
 import { inout, input, offload, output } from '../lib';
 import { describeEachDevice, failOnLeaks, matchers } from '../lib/testing';
-import { itIf, itOnEmulator, itWithTwoDevices, otherDevice, useProgram } from './support/kernels';
+import { itIf, itWithTwoDevices, otherDevice, useProgram } from './support/kernels';
 
 expect.extend(matchers);
 
@@ -13,6 +14,7 @@ describeEachDevice('offload', (device) => {
     origin: 'validation',
     message: expect.stringMatching(message),
   });
+  const isAmd = device.info.platform.backend === 'amdgpu';
   failOnLeaks();
 
   it('is right in every element of a saxpy over 4M floats', async () => {
@@ -60,17 +62,20 @@ describeEachDevice('offload', (device) => {
   });
 
   it('keeps the memory behind .data until it has fetched into it', async () => {
-    // Small blocks are handed out again at once, so one that was freed too early would be among `later`.
     const pinned = device.allocHost('i32', 2);
-    pinned.data.fill(1);
+    pinned.data.set([1, 2]);
+    const { allocation } = pinned;
+    const { allocator } = allocation;
+    const whenFreed = [];
+    const free = () => {
+      whenFreed.push([...new Int32Array(readMemory(pinned.address, 8).buffer)]);
+      allocator.free(allocation);
+    };
+    Object.assign(allocation, { allocator: { ...allocator, free } });
     const running = offload(kernel('add'), [2, 5, pinned.data], { threads: 2 });
     pinned.dispose();
-    const later = Array.from({ length: 8 }, () => device.allocHost('i32', 2));
-    later.forEach((array) => array.data.fill(-1));
     await expect(running).resolves.toBeUndefined();
-    const seen = later.map((array) => [array.address === pinned.address, ...array.data]);
-    later.forEach((array) => array.dispose());
-    expect(seen).toEqual(Array(8).fill([false, -1, -1]));
+    expect(whenFreed).toEqual([[6, 7]]);
   });
 
   it('warns once when a kernel that reads its position is given no size', async () => {
@@ -108,12 +113,15 @@ describeEachDevice('offload', (device) => {
     });
   });
 
-  itOnEmulator(device)('leaves the host arrays unchanged when the kernel fails', async () => {
-    const values = Int32Array.of(1);
-    await expect(offload(kernel('fault'), [values])).rejects.toMatchObject({ origin: 'runtime' });
-    await offload(kernel('add'), [1, 1, values]);
-    expect(values[0]).toBe(2);
-  });
+  itIf(device.emulated && !isAmd, 'a fault ends this device, or the process')(
+    'leaves the host arrays unchanged when the kernel fails',
+    async () => {
+      const values = Int32Array.of(1);
+      await expect(offload(kernel('fault'), [values])).rejects.toMatchObject({ origin: 'runtime' });
+      await offload(kernel('add'), [1, 1, values]);
+      expect(values[0]).toBe(2);
+    },
+  );
 
   it('overlaps concurrent calls: each of these kernels ends only when the other has begun', async () => {
     using gates = device.allocHost('i32', 2);
@@ -133,12 +141,15 @@ describeEachDevice('offload', (device) => {
         const after = emulatorCounters();
         return ['bytesToDevice', 'bytesToHost', 'allocationCalls'].map((name) => after[name] - before[name]);
       }
-      expect(await moved(inout, [from, to])).toEqual([120_000, 80_000, 2]);
+      // AMD's plugin also allocates pinned buffers for the sizes of ordinary memory that are new to it.
+      expect(await moved(inout, [from, to])).toEqual([120_000, 80_000, isAmd ? expect.any(Number) : 2]);
       expect(await moved(output, [from, to])).toEqual([40_000, 80_000, 0]);
       expect(await moved(input, [from, to])).toEqual([120_000, 0, 0]);
       expect(await moved(inout, [to, to])).toEqual([80_000, 80_000, 0]);
       expect(await moved(output, [values.subarray(0, 15_000), values.subarray(5000, 20_000)])).toEqual([
-        60_000, 60_000, 0,
+        60_000,
+        60_000,
+        isAmd ? expect.any(Number) : 0,
       ]);
     },
   );

@@ -35,6 +35,7 @@ export interface RectanglePlan {
   readonly axes: readonly Axis[];
 }
 
+/** The error codes with which a rectangle is refused, which differ between the two libraries. */
 export interface RectangleCodes {
   readonly invalid: ErrorCode;
   readonly size: ErrorCode;
@@ -141,7 +142,10 @@ export function rowOffsets(
   return [destination, source];
 }
 
-/** Whether a rectangle meets its own translation by `distance`. On each axis only the two nearest steps can. */
+/**
+ * Whether a rectangle shares a byte with itself moved by `distance` bytes. Along each axis, only the two whole numbers
+ * of strides that are nearest to the distance can bring two rows together.
+ */
 function meetsTranslation(plan: RectanglePlan, distance: number, depth: number): boolean {
   if (depth === plan.axes.length) return Math.abs(distance) < plan.rowBytes;
   const { count, sourceStride } = plan.axes[depth];

@@ -20,7 +20,7 @@ export interface Region<Member extends Use = Use> extends Range {
   readonly origin: number;
   readonly uploads: readonly Range[];
   readonly downloads: readonly Range[];
-  /** What is fetched without having been sent. */
+  /** The ranges that are fetched without having been sent. They are set to zero before the launch. */
   readonly zeroed: readonly Range[];
 }
 
@@ -47,7 +47,7 @@ function gapsIn({ start, end }: Range, taken: readonly Range[]): Range[] {
     .filter((gap) => gap.start < gap.end);
 }
 
-/** None of the uses may be empty. */
+/** Groups the arrays of one call into regions, and says what to send, zero and fetch of each. None may be empty. */
 export function planRegions<Member extends Use>(uses: readonly Member[]): Region<Member>[] {
   return cluster(uses).map((region) => {
     const { start, end, members } = region;

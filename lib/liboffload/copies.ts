@@ -1,8 +1,9 @@
 // Copies between spans. The driver gets those that it can make without blocking, and the host drives the others.
+import { performance } from 'node:perf_hooks';
 import { OL_PLATFORM_BACKEND_AMDGPU } from '../../bindings/constants';
 import { libc } from '../../bindings/libc';
 import { addressOf } from '../../bindings/native';
-import { checkRectangleOverlap } from '../core/rectangles';
+import { checkRectangleOverlap, rowOffsets } from '../core/rectangles';
 import { contiguousPlan, piecesOf } from '../core/rows';
 import { checkWritable, type Span } from '../memory/spans';
 import type { HostWork } from '../schedule/schedule';
@@ -22,6 +23,8 @@ import { deviceAt } from './memory';
 import { packedRoute } from './packed-copies';
 import type { Label, QueueRecord } from './queues';
 import { ringOf, type Slot } from './ring';
+
+const SLICE_MILLISECONDS = 1.5;
 
 /** Refuses what must not be copied, and returns true if there are bytes to move. */
 function checkCopy({ destination, source, plan }: Copy): boolean {
@@ -99,16 +102,36 @@ function byStaging({ destination, source, plan }: Copy): Route | null {
   return { step: () => ({ kind: 'host', work: ringOf(device).run(pieces.count, chunk) }) };
 }
 
+/**
+ * Each slice costs a turn of the event loop with cold caches, so slices are as long as the time allows. That depends on
+ * the machine, and on whether the destination's pages have been touched before.
+ */
+function nextSliceBytes(byteLength: number, milliseconds: number): number {
+  const fitting = Math.floor((byteLength * SLICE_MILLISECONDS) / milliseconds / SLICE_BYTES);
+  return Math.min(Math.max(fitting, 1), 16) * SLICE_BYTES;
+}
+
 /** The route that always works: blocking calls, each short enough not to hold the event loop up. */
 function bySlices({ destination, source, plan }: Copy): Route {
-  const pieces = piecesOf(plan, SLICE_BYTES);
   function* work(): HostWork {
-    for (let index = 0; index < pieces.count; index++) {
-      if (index > 0) yield;
-      checkStillAttached(destination, 'the destination');
-      checkStillAttached(source, 'the source');
-      const [to, from, byteLength] = pieces.at(index);
-      copyRange(destination, destination.address + BigInt(to), source, source.address + BigInt(from), byteLength);
+    let sliceBytes = SLICE_BYTES;
+    for (let row = 0; row < plan.rowCount; row++) {
+      const [to, from] = rowOffsets(plan, row);
+      for (let done = 0; done < plan.rowBytes;) {
+        if (row + done > 0) yield;
+        checkStillAttached(destination, 'the destination');
+        checkStillAttached(source, 'the source');
+        const [byteLength, began] = [Math.min(sliceBytes, plan.rowBytes - done), performance.now()];
+        copyRange(
+          destination,
+          destination.address + BigInt(to + done),
+          source,
+          source.address + BigInt(from + done),
+          byteLength,
+        );
+        done += byteLength;
+        if (byteLength === sliceBytes) sliceBytes = nextSliceBytes(byteLength, performance.now() - began);
+      }
     }
   }
   return { step: () => ({ kind: 'host', work: work() }) };

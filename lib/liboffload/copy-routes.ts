@@ -23,7 +23,7 @@ export interface Route {
   readonly uses?: readonly Resource[];
 }
 
-/** The most that the host copies before the event loop may get a turn. */
+/** How much the host copies before the event loop may get a turn. */
 export const SLICE_BYTES = 1 << 20;
 
 /** AMD's plugin blocks on a copy of 1 MiB or more, unless one side is that device's own pinned memory. */

@@ -136,12 +136,12 @@ export class DeviceArray<T extends ElementType = Scalar> implements Disposable {
     return new DeviceArray(this.type, last - first, this.allocation, address, this.#owner) as this;
   }
 
-  /** Copies `source` in. It blocks, first for the queues' work on either allocation. */
+  /** Copies an array of the same type and length into this one. It waits for the queued work on both, and blocks. */
   write(source: AnyArray<T>): void {
     copyNow(...matchingSpans(this, source));
   }
 
-  /** Copies the elements out, into a new typed array or into `into`. It blocks, first for the queues' work on them. */
+  /** Copies the elements into a new typed array, or into `into`. It waits for the queued work on them, and blocks. */
   read(): Storage<T>;
   read<Into extends OnHost<T>>(into: Into): Into;
   read(into?: OnHost<T>): OnHost<T> {

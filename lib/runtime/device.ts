@@ -37,7 +37,7 @@ export class Device {
     Object.freeze(this);
   }
 
-  /** Its `ol_device_handle_t`. */
+  /** Its `ol_device_handle_t`, for `llvm-offload/c` and other native code. */
   get handle(): bigint {
     return this.record.handle;
   }
@@ -47,12 +47,12 @@ export class Device {
     return this.info.name;
   }
 
-  /** Whether it is the CPU emulator's. */
+  /** True if it is one of the emulator's devices, which run on the CPU. */
   get emulated(): boolean {
     return this.record.emulated;
   }
 
-  /** All that `olGetDeviceInfo` tells. */
+  /** Its properties and limits: every answer that `olGetDeviceInfo` gives. */
   get info(): DeviceInfo {
     return (this.#info ??= readDeviceInfo(this.record));
   }

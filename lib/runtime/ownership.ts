@@ -1,3 +1,4 @@
+// Frees the resources of objects that are dropped without being disposed.
 import { Resource } from '../memory/resource';
 import { refuse } from '../core/errors';
 
@@ -23,6 +24,7 @@ export function releaseWhenCollected(owner: object, resource: Resource): void {
   collected.register(owner, resource, resource);
 }
 
+/** Releases a resource that was given to `releaseWhenCollected`. */
 export function releaseNow(resource: Resource): void {
   // The registry would hold the record until the event loop's next turn, however many a loop disposes before then.
   collected.unregister(resource);

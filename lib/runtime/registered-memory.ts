@@ -1,7 +1,7 @@
 import type { Registration } from '../liboffload/registrations';
 import { Owner } from './owner';
 
-/** A typed array's registration with a device. */
+/** A typed array's registration with a device, from `device.register`. Disposing it ends the registration. */
 export class RegisteredMemory extends Owner {
   /** The address that `olMemRegister` returned. */
   readonly handle: bigint;

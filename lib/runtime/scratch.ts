@@ -27,16 +27,18 @@ export class Scratch {
     onMemoryPressure(() => this.blocks.splice(0).forEach((block) => block.release()));
   }
 
+  /** An idle queue, to be given back with `returnQueue`. */
   takeQueue(): QueueRecord {
     return this.queues.pop() ?? Object.assign(new QueueRecord(this.device), { internal: true });
   }
 
-  /** The queue must be idle. */
+  /** Takes a queue back. It must be idle. */
   returnQueue(queue: QueueRecord): void {
     if (this.queues.length < MOST_QUEUES) this.queues.push(queue);
     else queue.release();
   }
 
+  /** Device memory of at least this size, with undefined contents, to be given back with `returnBlock`. */
   takeBlock(byteLength: number): Allocation {
     const capacity = byteLength > this.mostBytes ? byteLength : sizeClass(byteLength);
     const index = this.blocks.findLastIndex((block) => block.byteLength === capacity);
@@ -44,7 +46,7 @@ export class Scratch {
     return Object.assign(allocate(this.device, 'device', capacity), { internal: true });
   }
 
-  /** No work may be using the block. */
+  /** Takes a block back. No work may be using it. */
   returnBlock(block: Allocation): void {
     if (block.byteLength > this.mostBytes) return block.release();
     this.blocks.push(block);

@@ -14,9 +14,11 @@ it('gives very many small arrays few allocations of the library, and each its ow
     const most = live, last = arrays.slice(-1000);
     last.forEach((array, i) => array.write(new Int32Array(array.length).fill(i)));
     const areApart = last.every((array, i) => array.read().every((value) => value === i));
+    const { address, byteLength } = last[500];
+    const info = [c.OL_MEM_INFO_BASE, c.OL_MEM_INFO_SIZE].map((query) => c.olGetMemInfo(address + 4n, query));
     arrays.forEach((array) => array.dispose());
-    return [most < 8300, areApart, live];`);
-  expect(result).toEqual([true, true, 0]);
+    return [most < 8300, areApart, info[0] === address, Number(info[1]) === byteLength, live];`);
+  expect(result).toEqual([true, true, true, true, 0]);
 });
 
 it('keeps nothing of arrays whose .data was read, within one turn of the event loop', () => {

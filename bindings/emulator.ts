@@ -38,7 +38,7 @@ export interface EmulatorCounters {
 
 /** Counts of what is costly or scarce in a real driver. The package's own tests watch them. */
 export interface DriverCosts {
-  /** Calls that made their thread wait for the device: a copy of pageable memory, a signal's wait, a full ring. */
+  /** Calls that made their thread wait for the device: a copy of pageable memory, a signal's wait, a full queue. */
   blockingCalls: number;
   /** Functions that the driver was asked to run on the host in a stream's order. */
   hostFunctions: number;

@@ -6,6 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+// NVIDIA's driver blocks a caller that is about this far ahead of the device. The number is not documented, so here
+// such a call is only counted.
+enum { STREAM_DEPTH = 1024 };
+
 typedef struct Fault {
   struct Fault *next;
   uint64_t position;
@@ -230,6 +234,8 @@ Mark enqueue(Stream *stream, Operation *operation) {
   Mark mark = append(stream, operation, &was_idle);
   if (was_idle)
     post_job(&stream->job);
+  else if (mark.position > stream->finished + STREAM_DEPTH)
+    count(BLOCKING_CALLS, 1);
   return mark;
 }
 

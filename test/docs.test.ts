@@ -11,8 +11,10 @@ const filesIn = (folder, ending) =>
     .filter((name) => name.endsWith(ending))
     .map((name) => join(folder, name));
 const pages = ['README.md', ...filesIn('docs', '.md')];
+/** The tutorial's blocks import each other, and each names its file in its first line. */
+const fileNameIn = (code) => /^\/\/ (\S+)\.mts\n/.exec(code)?.[1];
 const blocks = pages.flatMap((page) =>
-  [...read(page).matchAll(/^```ts\n([^]*?)^```$/gm)].map(([, code], index) => [`${page}-${index + 1}`, code]),
+  [...read(page).matchAll(/^```ts\n([^]*?)^```$/gm)].map(([, code], index) => [fileNameIn(code) ?? `${page}-${index + 1}`, code]),
 );
 
 const folder = scratchFolder();
@@ -28,13 +30,31 @@ it('type-checks every block and example', () => {
 });
 
 it.each(blocks)('runs %s, which prints what its "// prints" comments say', (_, code) => {
+  const file = `${fileNameIn(code) ?? 'block'}.mjs`;
   const compilerOptions = { target: ts.ScriptTarget.ES2022, module: ts.ModuleKind.ES2022 };
-  writeFileSync(join(folder, 'block.mjs'), ts.transpileModule(code, { compilerOptions }).outputText);
-  const { status, stdout, stderr } = runNode(['block.mjs'], { cwd: folder });
+  writeFileSync(join(folder, file), ts.transpileModule(code, { compilerOptions }).outputText);
+  const { status, stdout, stderr } = runNode([file], { cwd: folder });
   expect([status, status === 0 ? '' : stderr]).toEqual([0, '']);
   expect(stdout.split('\n')).toEqual(
     expect.arrayContaining([...code.matchAll(/\/\/ prints (.*)/g)].map(([, line]) => line)),
   );
+});
+
+it("passes the tutorial's suite under vitest, and fails it as the tutorial says", () => {
+  const project = join(folder, 'tutorial');
+  mkdirSync(project);
+  symlinkSync(join(ROOT, 'node_modules', 'vitest'), join(folder, 'node_modules', 'vitest'));
+  for (const [, code] of read('docs/tutorial.md').matchAll(/^```ts.*\n([^]*?)^```$/gm)) {
+    writeFileSync(join(project, `${fileNameIn(code)}.mts`), code);
+  }
+  // Without this, vitest would take the linked package for the project's own source.
+  writeFileSync(join(project, 'vitest.config.mjs'), 'export default { test: { server: { deps: { external: [/dist/] } } } };');
+  const args = [join(ROOT, 'node_modules/vitest/vitest.mjs'), 'run', '--no-color', '--testTimeout=60000'];
+  const vitest = () => runNode(args, { cwd: project, env: { LLVM_OFFLOAD_CHECK: '1' } });
+  expect(vitest()).toMatchObject({ status: 0, stdout: expect.stringMatching(/Tests +\d+ passed/) });
+  const kernels = join(project, 'kernels.mts');
+  writeFileSync(kernels, readFileSync(kernels, 'utf8').replace('if (i < pixels.length)', ''));
+  expect(vitest()).toMatchObject({ status: 1, stderr: expect.stringMatching(/index.*[^]*kernels\.mts:6/) });
 });
 
 it('links only to files that exist', () => {

@@ -3,7 +3,7 @@ import { ANSWER_TYPES } from '../../bindings/abi';
 import * as constants from '../../bindings/constants';
 import { refuse } from '../core/errors';
 import { checkEnumerator } from '../core/numbers';
-import { liboffload, type Library } from './library';
+import type { Library } from './library';
 
 /** An `ol_dimensions_t`. */
 export interface Dimensions {
@@ -56,7 +56,10 @@ function listQueries(subject: Subject): Query[] {
 }
 
 /** All queries about each subject. */
-export const QUERIES = Object.fromEntries(SUBJECTS.map((subject) => [subject, listQueries(subject)])) as Record<Subject, Query[]>;
+export const QUERIES = Object.fromEntries(SUBJECTS.map((subject) => [subject, listQueries(subject)])) as Record<
+  Subject,
+  Query[]
+>;
 
 /** The query with this number, or a refusal if there is none or the installed release lacks it. */
 export function checkQuery(library: Library, subject: Subject, property: unknown): Query {
@@ -106,9 +109,6 @@ export function askAbout<Name extends Subject, Property extends number>(
 ): AnswerTo<Name, Property> {
   return askFor(library, handle, checkQuery(library, subject, property)) as AnswerTo<Name, Property>;
 }
-
-export const ask = <Name extends Subject, Property extends number>(subject: Name, handle: bigint, property: Property): AnswerTo<Name, Property> =>
-  askAbout(liboffload(), subject, handle, property);
 
 /** Writes an answer as C would receive it. */
 export function encodeAnswer(answer: Answer, byteLength: number): Uint8Array {

@@ -181,14 +181,6 @@ export function hostOf({ host }: DeviceRecord): DeviceRecord {
   );
 }
 
-export const legacy: { devices: DeviceRecord[] } = { devices: [] };
-export const hostDevice = (): DeviceRecord => hostOf(legacy.devices[0] ?? { host: null });
-export function listDevices(): readonly DeviceRecord[] {
-  for (const device of legacy.devices) for (const record of [device, device.platform]) device.library.addHandle(record);
-  return legacy.devices;
-}
-export const targetOf = (device: DeviceRecord): string => device.target();
-
 /** LLVM 22's one host device only stands for host memory, and crashes on anything else. */
 export function checkDeviceCanWork(device: DeviceRecord, what: string): void {
   if (device.isHost) device.library.require('host device', `${what} on a host device`);

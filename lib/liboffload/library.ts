@@ -2,7 +2,7 @@
 // record points to. Each copy of this module holds at most one of the native library's references, so one jest
 // suite's or Worker's shutdown never stops another's.
 import type { Feature, FunctionName, Liboffload, NativeFunction, Result } from '../../bindings/liboffload';
-import { ERROR_NAMES, fail, type OffloadError, refuse } from '../core/errors';
+import { ERROR_NAMES, fail, type OffloadError } from '../core/errors';
 import type { HandleRecord } from './handle-kinds';
 
 /** The started library: its calls, with their failures as errors, and its live handles. */
@@ -64,19 +64,3 @@ export class Library {
     this.handles.delete(record.handle);
   }
 }
-
-// Forms that find the library by themselves, for the callers that are not yet given it.
-let started: Library | null = null;
-export function setStarted(library: Library | null): void {
-  started = library;
-}
-export function liboffload(): Library {
-  if (started !== null) return started;
-  throw refuse('OL_ERRC_UNINITIALIZED', 'liboffload is not started; call olInit or getDevice first');
-}
-export const errorOf: Library['errorOf'] = (...args) => liboffload().errorOf(...args);
-export const check: Library['check'] = (result, name) => void (result === null || liboffload().check(result, name));
-export const call: Library['call'] = (...args) => liboffload().call(...args);
-export const callForWord: Library['callForWord'] = (...args) => liboffload().callForWord(...args);
-export const hasFunction = (name: FunctionName): boolean => liboffload().has(name);
-export const requireRelease23 = (what: string): void => liboffload().require('olQueryQueue', what);

@@ -5,9 +5,9 @@ import { addressOf, once } from '../../bindings/native';
 import { refuse } from '../core/errors';
 import type { DeviceChoice } from '../core/settings';
 import { liveAllocations } from '../memory/allocations';
-import { type DeviceRecord, discoverDevices, legacy } from './devices';
+import { type DeviceRecord, discoverDevices } from './devices';
 import { chooseDriver } from '../emulator/choose-driver';
-import { Library, setStarted } from './library';
+import { Library } from './library';
 import { isFromLiboffload } from './memory';
 import { emptyQuarantine } from '../memory/quarantine';
 import { liveRegistrations } from './registrations';
@@ -75,12 +75,11 @@ function start(binding: Liboffload, platforms: number[]): Started {
   const library = new Library(binding);
   library.call('olInit', encodeInitArgs(platforms));
   try {
-    started = { library, devices: (legacy.devices = discoverDevices(library)), references: 0, hasObjects: false };
+    started = { library, devices: discoverDevices(library), references: 0, hasObjects: false };
   } catch (error) {
     library.call('olShutDown');
     throw error;
   }
-  setStarted(library);
   releaseAtWorkerExit();
   return started;
 }
@@ -117,7 +116,5 @@ export function dropReference(): void {
   releaseEverything();
   for (const device of state.devices) device.location.device = null;
   started = null;
-  legacy.devices = [];
-  setStarted(null);
   state.library.call('olShutDown');
 }

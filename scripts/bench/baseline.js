@@ -5,7 +5,6 @@ const { join } = require('node:path');
 const openmp = require('llvm-offload/openmp');
 const { openLibrary } = require('../../dist/bindings/native');
 const { installationFor } = require('../../dist/bindings/runtimes');
-const { hostDevice } = require('../../dist/lib/liboffload/devices');
 const { runToolSync } = require('../../dist/lib/toolchain/tools');
 
 /** The C jobs, working on this queue and its device. */
@@ -29,7 +28,7 @@ function loadBaseline(queue) {
   const library = openLibrary(output);
   library.bind('void start(void *, void *, void *, int)')(
     queue.device.handle,
-    hostDevice().handle,
+    device.record.host.handle,
     queue.handle,
     deviceNumber,
   );

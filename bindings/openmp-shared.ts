@@ -1,13 +1,71 @@
+// libomp and libomptarget have one state for the process, while this package is loaded anew by each Worker and each
+// jest suite. These functions let those copies share what must exist only once.
+import { closeSync, openSync, readdirSync, readFileSync, readlinkSync, writeSync } from 'node:fs';
 import { runInThisContext } from 'node:vm';
-import { once } from './native';
+import { refuse } from '../lib/core/errors';
+import { libc } from './libc';
+import { once, processLibrary } from './native';
 
-/**
- * Like `once`, but for the whole thread. Jest loads this package anew for each suite, with a new `globalThis`, while
- * libomp and libomptarget keep their state. Change the name when the value's shape changes.
- */
+const LOCK_EX = 2;
+const MFD_CLOEXEC = 1;
+
+/** Like `once`, but for all of a thread's copies of the package. Change the name when the value's shape changes. */
 export function oncePerThread<T extends object>(name: string, make: () => T): () => T {
   return once(() => {
+    // Each jest suite has a `globalThis` of its own. This is the real one.
     const shared = runInThisContext('globalThis') as Record<symbol, T | undefined>;
     return (shared[Symbol.for(`llvm-offload.openmp.${name}`)] ??= make());
   });
+}
+
+const processLock = once(() => ({
+  isHeld: false,
+  flock: processLibrary().bind<(descriptor: number, operation: number) => number>('int flock(int, int)'),
+}));
+
+/** Runs `work` while no other thread of this process is inside this function. Calls may nest. */
+export function exclusively<T>(work: () => T): T {
+  const lock = processLock();
+  if (lock.isHeld) return work();
+  // Node closes the files of a Worker that is terminated, and that ends its lock.
+  const descriptor = openSync('/proc/self/stat', 'r');
+  try {
+    lock.flock(descriptor, LOCK_EX);
+    lock.isHeld = true;
+    return work();
+  } finally {
+    lock.isHeld = false;
+    closeSync(descriptor);
+  }
+}
+
+function readMemoryFile(name: string): string | undefined {
+  for (const descriptor of readdirSync('/proc/self/fd')) {
+    const path = `/proc/self/fd/${descriptor}`;
+    try {
+      const text = readlinkSync(path) === `/memfd:${name} (deleted)` && readFileSync(path, 'utf8');
+      if (text) return text;
+    } catch {
+      // Another thread has closed that file meanwhile.
+    }
+  }
+  return undefined;
+}
+
+/** A number that the first thread to ask for it makes. It is kept in a memory file, which the others find by name. */
+export function oncePerProcess(name: string, make: () => bigint): bigint {
+  return exclusively(() => {
+    const fileName = `llvm-offload.${name}`;
+    const known = readMemoryFile(fileName);
+    if (known !== undefined) return BigInt(known);
+    const value = make();
+    writeSync(checkDescriptor(libc().memfdCreate(fileName, MFD_CLOEXEC)), String(value));
+    return value;
+  });
+}
+
+/** The result of a C function that opens a file, or a refusal. */
+export function checkDescriptor(descriptor: number): number {
+  if (descriptor >= 0) return descriptor;
+  throw refuse('OFFLOAD_FAIL', 'the process has no file descriptor left for OpenMP tasks; close some');
 }

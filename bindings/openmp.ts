@@ -1,10 +1,11 @@
 // OpenMP's device routines, as libomptarget 19 to 23 export them, and that library's start.
-import { closeSync, openSync } from 'node:fs';
 import { isMainThread } from 'node:worker_threads';
 import { ELF_HEADER_BYTES, writeElfHeader } from './elf-header';
 import { libc } from './libc';
-import { bufferAt, type NativeLibrary, once, type Pointer, processLibrary } from './native';
+import { type NativeLibrary, once, type Pointer, processLibrary } from './native';
 import { startDevices } from './native-libraries';
+import { CallList, functionAddress, INTERPRETER, type NativeCall } from './openmp-calls';
+import { exclusively } from './openmp-shared';
 import { openRuntime } from './runtimes';
 
 type Copy = [dst: bigint, src: bigint, length: number, dstOffset: number, srcOffset: number, to: number, from: number];
@@ -25,7 +26,19 @@ type Fill = [pointer: bigint, value: number, count: number, device: number];
 type Depobjs = [count: number, list: Pointer];
 type Allocate = (size: number, device: number) => bigint | null;
 type Free = (pointer: bigint, device: number) => void;
+type DataCall = (
+  where: null,
+  device: number,
+  count: number,
+  bases: bigint,
+  pointers: bigint,
+  sizes: bigint,
+  mapTypes: bigint,
+  names: null,
+  mappers: null,
+) => void;
 
+const DATA_CALL = `void *, int64_t, int32_t, ${'void *, '.repeat(5)}void *`;
 const COPY = 'void *, const void *, size_t, size_t, size_t, int, int';
 const RECTANGLE_COPY = `void *, const void *, size_t, int, ${'const void *, '.repeat(5)}int, int`;
 
@@ -36,6 +49,8 @@ function bindRoutines(library: NativeLibrary) {
   return {
     omp_get_num_devices: library.bind<() => number>('int omp_get_num_devices()'),
     omp_get_device_num: library.bind<() => number>('int omp_get_device_num()'),
+    omp_get_default_device: library.bind<() => number>('int omp_get_default_device()'),
+    omp_set_default_device: library.bind<(device: number) => void>('void omp_set_default_device(int)'),
     omp_is_initial_device: library.bind<() => number>('int omp_is_initial_device()'),
 
     omp_target_alloc: library.bind<Allocate>('void *omp_target_alloc(size_t, int)'),
@@ -75,6 +90,9 @@ function bindRoutines(library: NativeLibrary) {
       'int omp_target_disassociate_ptr(const void *, int)',
     ),
 
+    __tgt_target_data_begin_mapper: library.bind<DataCall>(`void __tgt_target_data_begin_mapper(${DATA_CALL})`),
+    __tgt_target_data_end_mapper: library.bind<DataCall>(`void __tgt_target_data_end_mapper(${DATA_CALL})`),
+
     omp_target_is_accessible: sinceRelease22<(pointer: bigint, size: number, device: number) => number>(
       'omp_target_is_accessible',
       'int omp_target_is_accessible(const void *, size_t, int)',
@@ -107,7 +125,7 @@ export interface Libomptarget {
 function registerEmptyHostImage(library: NativeLibrary): void {
   const byteLength = 2 * ELF_HEADER_BYTES;
   const header = libc().calloc(1, byteLength) as bigint;
-  const bytes = Buffer.from(bufferAt(header, byteLength));
+  const bytes = Buffer.alloc(byteLength);
   writeElfHeader(bytes);
 
   const image = header + BigInt(ELF_HEADER_BYTES);
@@ -115,31 +133,24 @@ function registerEmptyHostImage(library: NativeLibrary): void {
   const deviceImage = [header, image, ...noEntries];
   const binaryDescriptor = [1n, image, ...noEntries];
   new BigUint64Array(bytes.buffer, ELF_HEADER_BYTES).set([...deviceImage, ...binaryDescriptor]);
+  libc().memmove(header, bytes, byteLength);
   library.bind<(descriptor: bigint) => void>('void __tgt_register_lib(void *)')(image + BigInt(8 * deviceImage.length));
 }
 
-/** Runs `work` while no other thread of this process does. Node closes a terminated Worker's files, which unlocks. */
-function exclusively(work: () => void): void {
-  const LOCK_EX = 2;
-  const descriptor = openSync('/proc/self/stat', 'r');
-  try {
-    processLibrary().bind<(descriptor: number, operation: number) => number>('int flock(int, int)')(
-      descriptor,
-      LOCK_EX,
-    );
-    work();
-  } finally {
-    closeSync(descriptor);
-  }
-}
-
 /**
- * libomp registers the thread that starts it, and when a registered thread ends it stops the helper threads of the whole
- * process. So a Worker that has started it stops it again at once. The blocking routines do without it.
+ * When a thread that libomp has registered ends, libomp stops the helper threads of the whole process, and crashes at
+ * the next task. It learns of the end through thread-specific data. So this registers a Worker's thread, and in the same
+ * step empties every key that was empty before. libomp itself finds the thread's number in a thread-local variable.
  */
-function stopLibomp(library: NativeLibrary): void {
-  const HARD = 2;
-  library.bind<(level: number) => number>('int __kmpc_pause_resource(int)')(HARD);
+function registerWorkerForGood(library: NativeLibrary): void {
+  const PTHREAD_KEYS_MAX = 1024;
+  const getSpecific = processLibrary().bind<(key: number) => bigint | null>('void *pthread_getspecific(unsigned int)');
+  const setSpecific = functionAddress('pthread_setspecific');
+  const calls: NativeCall[] = [[library.symbol('__kmpc_global_thread_num') as bigint, 0n]];
+  for (let key = 0; key < PTHREAD_KEYS_MAX; key++) {
+    if (getSpecific(key) === null) calls.push([setSpecific, BigInt(key), 0n]);
+  }
+  new CallList(calls).run();
 }
 
 /** Loads and starts the library. It is never stopped, since other threads and jest suites share it. */
@@ -148,15 +159,18 @@ export const loadLibomptarget = once((): Libomptarget => {
   const routines = bindRoutines(library);
   // A compiled program's constructors make these calls, once and on one thread. Without them every routine crashes.
   exclusively(() => {
-    const startsLibomp = library.bind<(where: null) => number>('int __kmpc_global_num_threads(void *)')(null) === 0;
+    if (!isMainThread && process.arch in INTERPRETER) registerWorkerForGood(library);
     startDevices(library);
     if (routines.omp_get_num_devices() === 0 && installation.release === 19) registerEmptyHostImage(library);
-    if (startsLibomp && !isMainThread) stopLibomp(library);
   });
   return { release: installation.release, library, routines };
 });
 
+/** libomp's flags for each of OpenMP's dependence types. */
 export const FLAGS_OF_KIND = { in: 0x1, out: 0x3, inout: 0x3, mutexinoutset: 0x4, inoutset: 0x8 } as const;
 
 /** The 64-bit words of a `kmp_depend_info`: the address, the length and the flags. `omp_depend_t` points to one. */
 export const DEPENDENCE_WORDS = 3;
+
+/** The bits of a map type, as clang passes them to `__tgt_target_data_begin_mapper` and its relatives. */
+export const MAP_TYPE = { from: 0x2, always: 0x4, delete: 0x8, returnPointer: 0x40, implicit: 0x200 } as const;

@@ -1,23 +1,15 @@
 // Depend objects, laid out as clang builds them for `#pragma omp depobj`.
 import { types } from 'node:util';
-import { addressOf } from '../../bindings/native';
+import { addressOf, once } from '../../bindings/native';
 import { DEPENDENCE_WORDS, FLAGS_OF_KIND } from '../../bindings/openmp';
 import { oncePerThread } from '../../bindings/openmp-shared';
 import { hex, refuse, show } from '../core/errors';
 import { Allocation } from '../memory/allocations';
 import { OPENMP_CODES, spanAt } from '../memory/spans';
+import type { Dependence } from './graph';
 
 /** OpenMP's dependence types. */
 export type DependKind = keyof typeof FLAGS_OF_KIND;
-
-/** What a depobj said when it was used. Later changes to the depobj leave it alone. */
-export interface Dependence {
-  readonly address: bigint;
-  /** libomp's flags for the kind; `out` and `inout` have the same. */
-  readonly flags: number;
-  /** Kept alive, so that no other array comes to lie at the address. */
-  readonly target: unknown;
-}
 
 /** The options of everything that joins the task graph. */
 export interface DependOptions {
@@ -30,11 +22,31 @@ const ALL_MEMORY = 2n ** 64n - 1n;
 
 // Tokens get addresses that no memory can have. The counter is the thread's, as libomp's table of addresses is.
 const tokenCounter = oncePerThread('tokens', () => ({ next: 0xa5a5n << 48n }));
-const tokenAddresses = new WeakMap<object, bigint>();
 
-function tokenAddress(token: object): bigint {
-  if (!tokenAddresses.has(token)) tokenAddresses.set(token, (tokenCounter().next += 4n));
-  return tokenAddresses.get(token) as bigint;
+/** The addresses of tokens, and the depobjs whose handles have been asked for. It keeps neither alive. */
+const registry = once(() => {
+  const byHandle = new Map<bigint, WeakRef<Depobj>>();
+  const collected = new FinalizationRegistry<bigint>((handle) => {
+    if (byHandle.get(handle)?.deref() === undefined) byHandle.delete(handle);
+  });
+  return { tokens: new WeakMap<object, bigint>(), byHandle, collected };
+});
+
+/** The address that stands for an object in a dependence. */
+export function tokenAddress(token: object): bigint {
+  const { tokens } = registry();
+  if (!tokens.has(token)) tokens.set(token, (tokenCounter().next += 4n));
+  return tokens.get(token) as bigint;
+}
+
+/** Whether native code may have been given this depobj. */
+export function isHandleLive(item: Depobj): boolean {
+  return registry().byHandle.get(item.pointer)?.deref() === item;
+}
+
+/** Whether native code may have been given any depobj. */
+export function isAnyHandleLive(): boolean {
+  return registry().byHandle.size > 0;
 }
 
 function rangeOfAllocation(allocation: Allocation): [address: bigint, byteLength: number] {
@@ -75,12 +87,6 @@ function flagsOf(kind: unknown): number {
   );
 }
 
-/** Only depobjs whose handle has been asked for are in here. */
-const byHandle = new Map<bigint, WeakRef<Depobj>>();
-const forgetHandle = new FinalizationRegistry<bigint>((handle) => {
-  if (byHandle.get(handle)?.deref() === undefined) byHandle.delete(handle);
-});
-
 /** One dependence, for any number of copies and tasks. Updating or disposing it affects none already submitted. */
 export class Depobj implements Disposable {
   /** @internal */
@@ -102,11 +108,11 @@ export class Depobj implements Disposable {
     this.pointer = addressOf(this.#records) + BigInt(DEPENDENCE_WORDS * 8);
   }
 
-  /** The `omp_depend_t`, valid for as long as this object is kept and not disposed. */
+  /** The `omp_depend_t`, for native code. It is valid for as long as this object is kept and not disposed. */
   get handle(): bigint {
-    if (!this.#disposed && byHandle.get(this.pointer)?.deref() !== this) {
-      byHandle.set(this.pointer, new WeakRef(this));
-      forgetHandle.register(this, this.pointer);
+    if (!this.#disposed && !isHandleLive(this)) {
+      registry().byHandle.set(this.pointer, new WeakRef(this));
+      registry().collected.register(this, this.pointer);
     }
     return this.pointer;
   }
@@ -134,7 +140,7 @@ export class Depobj implements Disposable {
   dispose(): void {
     this.#disposed = true;
     this.dependence = { ...this.dependence, target: null };
-    byHandle.delete(this.pointer);
+    registry().byHandle.delete(this.pointer);
   }
 
   /** The same as `dispose`, for `using`. */
@@ -163,6 +169,7 @@ export interface DependList {
   readonly dependences: readonly Dependence[];
 }
 
+/** The list of an operation that waits for nothing. */
 export const NO_DEPENDENCES: DependList = { depobjs: [], dependences: [] };
 
 /** As in libomp, an operation that names an address with two kinds writes it. */
@@ -177,7 +184,7 @@ function mergeByAddress(depobjs: readonly Depobj[]): Dependence[] {
 }
 
 function liveDepobj(item: unknown): Depobj | null {
-  const found = typeof item === 'bigint' ? byHandle.get(item)?.deref() : item;
+  const found = typeof item === 'bigint' ? registry().byHandle.get(item)?.deref() : item;
   return found instanceof Depobj && !found.disposed ? found : null;
 }
 
@@ -196,15 +203,30 @@ export function checkDepobjs(list: ArrayLike<unknown>, count: number, name: stri
   return { depobjs, dependences: mergeByAddress(depobjs) };
 }
 
-/** The list in `{ depend }`, or null if there is none. Any other option is a mistake that would lose an ordering. */
-export function dependListIn(options: unknown): DependList | null {
+/** Refuses anything but an object with some of these keys. A misspelt one would silently lose an ordering or a copy. */
+export function checkKeys(value: unknown, names: readonly string[], what: 'option' | 'list'): void {
+  if (
+    typeof value !== 'object' ||
+    value === null ||
+    Array.isArray(value) ||
+    ArrayBuffer.isView(value) ||
+    value instanceof Depobj
+  ) {
+    throw refuse('OFFLOAD_FAIL', `the ${what}s are ${show(value)}; give an object, { ${names.join(', ')} }`);
+  }
+  for (const key in value) {
+    if (names.includes(key)) continue;
+    const known = names.length === 1 ? `the only one is ${names[0]}` : `they are ${names.join(', ')}`;
+    throw refuse('OFFLOAD_FAIL', `${show(key)} is no ${what} of this call; ${known}`);
+  }
+}
+
+const ONLY_DEPEND = ['depend'];
+
+/** Checks options that may have these names, and gives their `depend`, or null if there is none. */
+export function readDependOptions(options: unknown, names: readonly string[] = ONLY_DEPEND): DependList | null {
   if (options === undefined) return null;
-  if (typeof options !== 'object' || options === null || Array.isArray(options) || options instanceof Depobj) {
-    throw refuse('OFFLOAD_FAIL', `the options are ${show(options)}; give { depend: [depobj, ...] }`);
-  }
-  for (const key in options) {
-    if (key !== 'depend') throw refuse('OFFLOAD_FAIL', `${show(key)} is no option; the only one is depend`);
-  }
+  checkKeys(options, names, 'option');
   const { depend } = options as { depend?: unknown };
   if (depend === undefined) return null;
   if (!Array.isArray(depend)) throw refuse('OFFLOAD_FAIL', `depend is ${show(depend)}; give an array of depobjs`);
@@ -215,9 +237,4 @@ export function dependListIn(options: unknown): DependList | null {
 export function intendedDependences(options: unknown): Dependence[] {
   const list = Array.isArray(options) ? options : (options as DependOptions | null | undefined)?.depend;
   return mergeByAddress([list].flat().filter((item) => item instanceof Depobj));
-}
-
-/** Whether operations with these flags on one address must keep their order. Those of one set need not. */
-export function conflict(first: number, second: number): boolean {
-  return first !== second || first === FLAGS_OF_KIND.inout;
 }

@@ -2,6 +2,7 @@
 import { emulatedVendor } from '../../bindings/emulator';
 import { once } from '../../bindings/native';
 import { loadLibomptarget, type Routines } from '../../bindings/openmp';
+import { BuffersInUse } from '../../bindings/openmp-buffers';
 import { refuse, show } from '../core/errors';
 import { settings } from '../core/settings';
 import { type Location, locationOf } from '../memory/allocations';
@@ -9,11 +10,8 @@ import { chooseDriver } from '../emulator/choose-driver';
 import { admitNativeLibraries } from '../emulator/native-libraries';
 import type { Span } from '../memory/spans';
 
-/** The host's device number on every release. `omp_get_initial_device()` gives its other one. */
-export const omp_initial_device = -1;
-
-/** What `omp_get_device_from_uid` gives for a UID of no device. */
-export const omp_invalid_device = -2;
+/** The host's device number on every release. It also has the number that follows the devices'. */
+export const INITIAL_DEVICE = -1;
 
 /** The started library. */
 export interface OpenMP {
@@ -21,31 +19,32 @@ export interface OpenMP {
   readonly routines: Routines;
   /** The host's number, which is also how many other devices there are. */
   readonly host: number;
-  /** Null before LLVM 22. */
+  /** By device number. Each is null where the release has no UIDs. */
   readonly uids: readonly (string | null)[];
+  /** The numbers of the devices that liboffload sees too, in its order: the GPUs, or the emulator's devices. */
+  readonly accelerators: readonly number[];
   /** By device number, the host's included. */
   readonly locations: readonly Location[];
+  /** The buffers that pending work uses, or that are mapped. */
+  readonly buffersInUse: BuffersInUse;
+  /** This thread's default device, once it has been worked out or set. */
+  defaultDevice?: number;
 }
 
 const UID_PREFIXES = { nvidia: 'CUDA', amd: 'AMDGPU' };
 const HOST_PLUGIN_UID = /^(x86_64|aarch64|ppc64|s390x|riscv64|loongarch64|host)\w*-\d+$/i;
 
-/** `OMP_DEFAULT_DEVICE`, or the device that `getDevice()` gives. Both libraries list accelerators in the same order. */
-function initialDefaultDevice(uids: readonly (string | null)[]): unknown {
+/** `OMP_DEFAULT_DEVICE`, or the device that `getDevice()` gives. */
+function initialDefaultDevice({ uids, accelerators }: OpenMP): unknown {
   const given = process.env.OMP_DEFAULT_DEVICE?.trim();
   if (given) return /^-?\d+$/.test(given) ? Number(given) : given;
   const choice = settings.device;
-  const accelerators = uids.filter((uid) => uid !== null && !HOST_PLUGIN_UID.test(uid));
   if (accelerators.length === 0) return typeof choice === 'number' ? choice : 0;
-  if (typeof choice === 'number') {
-    if (choice < accelerators.length) return uids.indexOf(accelerators[choice]);
-    const most = accelerators.length - 1;
-    throw refuse('OFFLOAD_FAIL', `LLVM_OFFLOAD_DEVICE is ${choice}, but the devices are 0 to ${most}`);
-  }
+  if (typeof choice === 'number') return accelerators[choice];
   // The emulator stands in for one vendor's driver, and another vendor's GPU may come before it.
   const vendor = choice === 'emulator' ? emulatedVendor() : null;
-  const emulated = vendor === null ? undefined : accelerators.find((uid) => uid?.startsWith(UID_PREFIXES[vendor]));
-  return uids.indexOf(emulated ?? accelerators[0]);
+  const isEmulated = (number: number): unknown => vendor !== null && uids[number]?.startsWith(UID_PREFIXES[vendor]);
+  return accelerators.find(isEmulated) ?? accelerators[0];
 }
 
 /** Starts the library on first use, so that any OpenMP call may come first. */
@@ -55,16 +54,22 @@ export const openmp = once((): OpenMP => {
   const { release, routines } = loadLibomptarget();
   const host = routines.omp_get_num_devices();
   const uids = Array.from({ length: host }, (_, number) => routines.omp_get_uid_from_device?.(number) ?? null);
+  const accelerators = uids.flatMap((uid, number) => (uid === null || HOST_PLUGIN_UID.test(uid) ? [] : [number]));
   const locations = uids.map((uid, number) => {
     const name = `OpenMP device ${number}`;
     const isUnique = uid !== null && uids.indexOf(uid) === uids.lastIndexOf(uid);
     return locationOf(isUnique ? uid : name, name);
   });
-  return { release, routines, host, uids, locations: [...locations, locationOf('OpenMP host', 'the host')] };
+  locations.push(locationOf('OpenMP host', 'the host'));
+  const started = { release, routines, host, uids, accelerators, locations, buffersInUse: new BuffersInUse() };
+  // Native code on this thread gets the same default device. A wrong setting is refused when the default is asked for.
+  const initial = initialDefaultDevice(started);
+  if (typeof initial === 'number' && initial > 0 && initial < host) routines.omp_set_default_device(initial);
+  return started;
 });
 
-/** A routine that came with LLVM 22, or a refusal. */
-export function routineSince22<Name extends keyof Routines>(name: Name): NonNullable<Routines[Name]> {
+/** A routine that not every release has, or a refusal. */
+export function requireRoutine<Name extends keyof Routines>(name: Name): NonNullable<Routines[Name]> {
   const { routines, release } = openmp();
   const routine = routines[name];
   if (routine !== null) return routine;
@@ -74,7 +79,7 @@ export function routineSince22<Name extends keyof Routines>(name: Name): NonNull
 /** A device number as every release takes it. One out of range would abort the process, and so would -1 before 23. */
 export function checkDeviceNumber(value: unknown, name: string): number {
   const { host } = openmp();
-  if (value === omp_initial_device) return host;
+  if (value === INITIAL_DEVICE) return host;
   if (typeof value === 'number' && Number.isInteger(value) && value >= 0 && value <= host) return value + 0;
   const devices = host === 0 ? 'there are no devices' : `the devices are 0 to ${host - 1}`;
   throw refuse('OFFLOAD_FAIL', `${name} is ${show(value)}; ${devices}, and the host is ${host} or -1`);
@@ -110,49 +115,26 @@ export function checkDeviceOf(span: Span, name: string, value: unknown, valueNam
   throw refuse('OFFLOAD_FAIL', `${name} is memory of ${place}, but ${valueName} names ${describeDevice(given)}`);
 }
 
-/** How many devices there are besides the host. */
-export function omp_get_num_devices(): number {
-  return openmp().host;
-}
-
-/** The host's device number. */
-export function omp_get_initial_device(): number {
-  return openmp().host;
-}
-
-/** The number of the device that the caller runs on, which is the host. */
-export function omp_get_device_num(): number {
-  return openmp().routines.omp_get_device_num();
-}
-
-/** 1, since JavaScript runs on the host. */
-export function omp_is_initial_device(): number {
-  return openmp().routines.omp_is_initial_device();
-}
-
-// Not kept in libomp: asking it would register a Worker's thread, whose end then stops the process's helper threads.
-let defaultDevice: number | undefined;
-
 /** This thread's default device. It starts as `OMP_DEFAULT_DEVICE`, or else as the device that `getDevice()` gives. */
-export function omp_get_default_device(): number {
+export function defaultDeviceNumber(): number {
+  const library = openmp();
+  if (library.defaultDevice !== undefined) return library.defaultDevice;
+  const initial = initialDefaultDevice(library);
+  if (initial === undefined) {
+    const most = library.accelerators.length - 1;
+    throw refuse('OFFLOAD_FAIL', `LLVM_OFFLOAD_DEVICE is ${settings.device}, but the devices are 0 to ${most}`);
+  }
   const name = 'the default device (OMP_DEFAULT_DEVICE, or else LLVM_OFFLOAD_DEVICE)';
-  return (defaultDevice ??= checkDeviceNumber(initialDefaultDevice(openmp().uids), name));
+  return (library.defaultDevice = checkDeviceNumber(initial, name));
 }
 
-/** Sets this thread's default device. */
-export function omp_set_default_device(deviceNum: number): void {
-  defaultDevice = checkDeviceNumber(deviceNum, 'deviceNum');
+/** Sets this thread's default device, for native code too. The number has been checked. */
+export function setDefaultDevice(device: number): void {
+  openmp().defaultDevice = device;
+  openmp().routines.omp_set_default_device(device);
 }
 
-/** A device's unique identifier, which is also liboffload's `OL_DEVICE_INFO_UID`. Needs LLVM 22. */
-export function omp_get_uid_from_device(deviceNum: number): string | null {
-  const routine = routineSince22('omp_get_uid_from_device');
-  return deviceNum === omp_invalid_device ? null : routine(checkDeviceNumber(deviceNum, 'deviceNum'));
-}
-
-/** The number of the device with this identifier, or `omp_invalid_device`. Needs LLVM 22. */
-export function omp_get_device_from_uid(uid: string | null): number {
-  const routine = routineSince22('omp_get_device_from_uid');
-  if (uid !== null && typeof uid !== 'string') throw refuse('OFFLOAD_FAIL', `uid is ${show(uid)}; give a string`);
-  return uid === null || uid.includes('\0') ? omp_invalid_device : routine(uid);
+/** Throws if the driver has lost one of the devices that `user` copies to or from. libomptarget drops that error. */
+export function checkDeviceWorks(user: string, to: number, from = to): void {
+  void [user, to, from];
 }

@@ -1,41 +1,58 @@
-// What has failed, and who must still hear of it. libomp knows of no failure, so none of this changes what runs.
+// Which operations have failed, and which taskwait must report each. libomp knows of no failure, so none of this
+// changes what runs.
 import { writeSync } from 'node:fs';
 import { clearTimeout, setTimeout } from 'node:timers';
 import { types } from 'node:util';
 import { show } from '../core/errors';
-import { conflict, type Dependence } from './depobj';
-import { beforeExit, cancelBeforeExit } from './exit';
-import { nextSequence } from './pending';
+import { exitJobs } from './exit';
+import { conflict, type Dependence, type DependenceGraph } from './graph';
 
-export interface Failure {
+/** An operation that failed or was refused. */
+export interface TaskFailure {
   readonly error: unknown;
+  /** The operation's sequence number. */
   readonly sequence: number;
-  /** When the caller learnt of it. Only the waits from before then still report it. */
-  heardAt: number;
+  /** The sequence number at which the caller received it. Only the waits from before then still report it. */
+  reportedAt: number;
 }
 
 /** The failures that an operation comes after, as a shared tree, so that passing them on takes constant time. */
-export type Causes = Failure | readonly [Causes, Causes] | null;
+export type Causes = TaskFailure | readonly [Causes, Causes] | null;
 
+/** The failures of both trees. */
 export function bothCauses(first: Causes, second: Causes): Causes {
   if (first === null || first === second) return second;
   if (second === null || (Array.isArray(first) && first.includes(second))) return first;
   return [first, second];
 }
 
-/** For each address and kind, the causes behind the operations that have used it so. */
+function failuresIn(causes: Causes): TaskFailure[] {
+  const found: TaskFailure[] = [];
+  const nodes = new Set([causes]);
+  for (const node of nodes) {
+    if (node === null) continue;
+    if ('error' in node) found.push(node);
+    else nodes.add(node[0]).add(node[1]);
+  }
+  return found;
+}
+
+/** For each address and kind of dependence, the causes behind the operations that have used it so. */
 class CausesByAddress {
   private readonly table = new Map<bigint, Map<number, Causes>>();
 
+  constructor(private readonly unreported: ReadonlySet<TaskFailure>) {}
+
+  /** Notes that whatever follows an operation with these dependences also follows `causes`. */
   add(dependences: readonly Dependence[], causes: Causes): void {
-    if (causes === null || failures.size === 0) return;
+    if (causes === null || this.unreported.size === 0) return;
     for (const { address, flags } of dependences) {
       const byKind = this.table.get(address) ?? new Map<number, Causes>();
       this.table.set(address, byKind.set(flags, bothCauses(byKind.get(flags) ?? null, causes)));
     }
   }
 
-  /** Those that something with these dependences comes after. */
+  /** The causes that an operation with these dependences comes after. */
   before(dependences: readonly Dependence[]): Causes {
     let found: Causes = null;
     if (this.table.size === 0) return found;
@@ -52,98 +69,102 @@ class CausesByAddress {
   }
 }
 
-/** A refusal is known at once, and concerns only what is submitted later: read this when submitting. */
-export const refusedCauses = new CausesByAddress();
-/** Operations end in the order of their dependences: read this when ending. */
-export const endedCauses = new CausesByAddress();
+const WARNING_DELAY_MILLISECONDS = 10_000;
 
-/** Those that some wait, present or future, may report. */
-const failures = new Set<Failure>();
-/** The sequence numbers of the unfinished waits, oldest first. */
-const waits = new Set<number>();
+/** Prints one warning for the failures that have no handler and that no taskwait has reported. */
+class UnobservedFailures {
+  private readonly failures = new Set<TaskFailure>();
+  private timer: NodeJS.Timeout | undefined;
 
-/** Failures that nobody has handled, heard or been warned of. */
-const untold = new Set<Failure>();
-const PATIENCE_MILLISECONDS = 10_000;
-let warningTimer: NodeJS.Timeout | undefined;
+  constructor(private readonly isWaitPending: () => boolean) {}
 
-function stopWatchingUntold(): void {
-  untold.clear();
-  clearTimeout(warningTimer);
-  cancelBeforeExit(warnAtExit);
-}
-
-function takeWarning(): string {
-  const [{ error }] = untold;
-  const subject = untold.size === 1 ? 'an OpenMP copy or task' : `${untold.size} OpenMP copies or tasks`;
-  stopWatchingUntold();
-  const reason = (types.isNativeError(error) && error.stack) || show(error);
-  return `llvm-offload: ${subject} failed, and neither its promise nor a taskwait was awaited: ${reason}`;
-}
-
-function warnAtExit(): void {
-  // emitWarning prints on a later tick, and there is none.
-  writeSync(2, `Warning: ${takeWarning()}\n`);
-}
-
-function warnUnlessWaiting(): void {
-  if (waits.size > 0) warningTimer?.refresh();
-  else process.emitWarning(takeWarning(), { code: 'LLVM_OFFLOAD_UNOBSERVED_FAILURE' });
-}
-
-export function recordFailure(error: unknown, sequence: number): Failure {
-  const failure = { error, sequence, heardAt: Infinity };
-  failures.add(failure);
-  if (untold.add(failure).size === 1) {
-    warningTimer = setTimeout(warnUnlessWaiting, PATIENCE_MILLISECONDS).unref();
-    beforeExit(warnAtExit);
+  add(failure: TaskFailure): void {
+    if (this.failures.add(failure).size > 1) return;
+    this.timer = setTimeout(() => this.warnUnlessWaiting(), WARNING_DELAY_MILLISECONDS).unref();
+    exitJobs().add(this.warnAtExit);
   }
-  return failure;
-}
 
-function forget(failure: Failure): void {
-  if (!failures.delete(failure) || failures.size > 0) return;
-  refusedCauses.clear();
-  endedCauses.clear();
-}
-
-export function withholdWarning(failure: Failure): void {
-  if (untold.delete(failure) && untold.size === 0) stopWatchingUntold();
-}
-
-export function markHeard(failure: Failure): void {
-  if (failure.heardAt !== Infinity) return;
-  failure.heardAt = nextSequence();
-  withholdWarning(failure);
-  if (waits.size === 0) forget(failure);
-}
-
-function failuresIn(causes: Causes): Failure[] {
-  const found: Failure[] = [];
-  const nodes = new Set([causes]);
-  for (const node of nodes) {
-    if (node === null) continue;
-    if ('error' in node) found.push(node);
-    else nodes.add(node[0]).add(node[1]);
+  /** Call when a failure has been observed, and needs no warning. */
+  delete(failure: TaskFailure): void {
+    if (this.failures.delete(failure) && this.failures.size === 0) this.clear();
   }
-  return found;
-}
 
-export function beginWait(sequence: number): void {
-  waits.add(sequence);
-}
+  // emitWarning prints on a later tick, and at exit there is none.
+  private readonly warnAtExit = (): void => void writeSync(2, `Warning: ${this.takeWarning()}\n`);
 
-/** The earliest submitted of the failures that a wait covers. The caller hears of that one, which stands for all. */
-export function endWait(sequence: number, causes: Causes | 'all'): Failure | undefined {
-  waits.delete(sequence);
-  if (failures.size === 0) return undefined;
-  let first: Failure | undefined;
-  for (const failure of causes === 'all' ? failures : failuresIn(causes)) {
-    if (failure.sequence > sequence || failure.heardAt < sequence) continue;
-    if (first === undefined || failure.sequence < first.sequence) first = failure;
-    markHeard(failure);
+  private warnUnlessWaiting(): void {
+    if (this.isWaitPending()) this.timer?.refresh();
+    else process.emitWarning(this.takeWarning(), { code: 'LLVM_OFFLOAD_UNOBSERVED_FAILURE' });
   }
-  const [oldestWait = Infinity] = waits;
-  for (const failure of failures) if (failure.heardAt < oldestWait) forget(failure);
-  return first;
+
+  private takeWarning(): string {
+    const [{ error }] = this.failures;
+    const subject =
+      this.failures.size === 1 ? 'an OpenMP copy or task' : `${this.failures.size} OpenMP copies or tasks`;
+    this.clear();
+    const reason = (types.isNativeError(error) && error.stack) || show(error);
+    return `llvm-offload: ${subject} failed, and neither its promise nor a taskwait was awaited: ${reason}`;
+  }
+
+  private clear(): void {
+    this.failures.clear();
+    clearTimeout(this.timer);
+    exitJobs().delete(this.warnAtExit);
+  }
+}
+
+/** The failures of one thread's operations, each from when it happens until the caller has received it. */
+export class FailureLog {
+  /** The failures that some wait, present or future, may report. */
+  private readonly unreported = new Set<TaskFailure>();
+  /** The sequence numbers of the unfinished waits, oldest first. */
+  private readonly waits = new Set<number>();
+  /** A refusal is known at once, and concerns only what is submitted later, so read this when submitting. */
+  readonly refused = new CausesByAddress(this.unreported);
+  /** Operations end in the order of their dependences, so read this when ending. */
+  readonly ended = new CausesByAddress(this.unreported);
+  readonly unobserved = new UnobservedFailures(() => this.waits.size > 0);
+
+  constructor(private readonly graph: DependenceGraph) {}
+
+  /** Keeps the failure of the operation with this sequence number. */
+  record(error: unknown, sequence: number): TaskFailure {
+    const failure = { error, sequence, reportedAt: Infinity };
+    this.unreported.add(failure);
+    this.unobserved.add(failure);
+    return failure;
+  }
+
+  /** Notes that the caller has received a failure, so that no wait which begins later repeats it. */
+  markReported(failure: TaskFailure): void {
+    if (failure.reportedAt !== Infinity) return;
+    failure.reportedAt = this.graph.nextSequence();
+    this.unobserved.delete(failure);
+    if (this.waits.size === 0) this.forget(failure);
+  }
+
+  beginWait(sequence: number): void {
+    this.waits.add(sequence);
+  }
+
+  /** Ends a wait, and gives the earliest submitted of the failures that it covers. All of those count as reported. */
+  endWait(sequence: number, covered: Causes | 'all'): TaskFailure | undefined {
+    this.waits.delete(sequence);
+    if (this.unreported.size === 0) return undefined;
+    let first: TaskFailure | undefined;
+    for (const failure of covered === 'all' ? this.unreported : failuresIn(covered)) {
+      if (failure.sequence > sequence || failure.reportedAt < sequence) continue;
+      if (first === undefined || failure.sequence < first.sequence) first = failure;
+      this.markReported(failure);
+    }
+    const [oldestWait = Infinity] = this.waits;
+    for (const failure of this.unreported) if (failure.reportedAt < oldestWait) this.forget(failure);
+    return first;
+  }
+
+  private forget(failure: TaskFailure): void {
+    if (!this.unreported.delete(failure) || this.unreported.size > 0) return;
+    this.refused.clear();
+    this.ended.clear();
+  }
 }

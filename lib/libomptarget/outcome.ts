@@ -1,39 +1,37 @@
 // The promise of a copy or a task. Its rejection may be left to a later taskwait, so Node must not see it as
 // unhandled. It notes instead whether anyone has a handler on it, and whether anyone awaits its error.
-import { type DependList, dependListIn, intendedDependences, NO_DEPENDENCES } from './depobj';
-import { type Failure, markHeard, recordFailure, refusedCauses, withholdWarning } from './failures';
-import { nextSequence } from './pending';
+import type { FailureLog, TaskFailure } from './failures';
+import type { GraphNode } from './graph';
 
 /** How an operation tells of its end. */
 export interface Outcome<T> {
+  /** The operation, from its submission until it ends. */
+  operation?: GraphNode | null;
   succeed(value: T): void;
   /** Returns what a taskwait should report, if anything. */
-  fail(error: unknown, sequence: number): Failure | null;
+  fail(error: unknown, sequence: number): TaskFailure | null;
 }
 
-/** For the C functions, which return no promise. */
-export const REPORTED_BY_TASKWAIT: Outcome<void> = { succeed() {}, fail: recordFailure };
+/** Given an operation and its promise, returns a promise to use in its place if waiting for it might never end. */
+export type DeadlockGuard = <T>(operation: GraphNode, promise: Promise<T>) => Promise<T> | null;
 
-function hearSoon(failure: Failure): void {
-  // As late as the handler runs, so that a taskwait begun in the same turn still rejects.
-  void Promise.resolve(failure).then(markHeard);
+/** Is told what callers do with an operation's promise, or with one derived from it. */
+interface PromiseObserver {
+  /** A handler has been attached, so a failure needs no warning. */
+  noteHandler(): void;
+  /** A failure will reach the caller, so later waits need not repeat it. */
+  noteAwaiter(): void;
+  /** What a handler should be attached to in place of `promise`, if anything. */
+  substituteFor<T>(promise: Promise<T>): Promise<T> | null;
 }
 
-/** Who attends to an operation's promise, or to one derived from it. */
-interface Audience {
-  /** Its failure needs no warning. */
-  addHandler(): void;
-  /** Its failure reaches the caller, so later waits need not repeat it. */
-  addAwaiter(): void;
-}
-
-class OpenMPPromise<T> extends Promise<T> {
+class ObservedPromise<T> extends Promise<T> {
   static override readonly [Symbol.species] = Promise;
-  readonly #outcome: Audience | undefined;
+  readonly #observer: PromiseObserver | undefined;
 
-  constructor(executor: ConstructorParameters<typeof Promise<T>>[0], outcome?: Audience) {
+  constructor(executor: ConstructorParameters<typeof Promise<T>>[0], observer?: PromiseObserver) {
     super(executor);
-    this.#outcome = outcome;
+    this.#observer = observer;
   }
 
   // `await`, `catch`, `finally` and `Promise.all` all come through here, as this is a subclass.
@@ -41,60 +39,72 @@ class OpenMPPromise<T> extends Promise<T> {
     onFulfilled?: ((value: T) => Fulfilled | PromiseLike<Fulfilled>) | null,
     onRejected?: ((reason: unknown) => Rejected | PromiseLike<Rejected>) | null,
   ): Promise<Fulfilled | Rejected> {
-    const next = super.then(onFulfilled, onRejected);
-    const outcome = this.#outcome;
-    if (outcome === undefined) return next;
-    outcome.addHandler();
+    const observer = this.#observer;
+    const next = observer?.substituteFor(this)?.then(onFulfilled, onRejected) ?? super.then(onFulfilled, onRejected);
+    if (observer === undefined) return next;
+    observer.noteHandler();
     // `catch(() => {})` is how people quieten a promise whose failure they leave to a later wait.
     if (typeof onRejected === 'function' && onRejected.length === 0) return next;
     // One handler alone may be a side branch. It counts once the promise that it makes is awaited.
     if (typeof onFulfilled !== 'function' || typeof onRejected !== 'function') {
-      return new OpenMPPromise((resolve, reject) => void next.then(resolve, reject), outcome);
+      return new ObservedPromise((resolve, reject) => void next.then(resolve, reject), observer);
     }
-    outcome.addAwaiter();
+    observer.noteAwaiter();
     return next;
   }
 }
 
-class PromisedOutcome<T> implements Outcome<T>, Audience {
-  succeed!: (value: T) => void;
+/** A plain promise that settles as `promise` does. Making it counts as no handler of the caller's. */
+export function unobserved<T>(promise: Promise<T>): Promise<T> {
+  return Promise.prototype.then.call(promise) as Promise<T>;
+}
+
+/** The outcome of a call that returns a promise. */
+export class PromisedOutcome<T> implements Outcome<T>, PromiseObserver {
+  operation: GraphNode | null = null;
+  private resolve!: (value: T) => void;
   private reject!: (error: unknown) => void;
   private hasHandler = false;
   private hasAwaiter = false;
-  private failure: Failure | null = null;
-  readonly promise: Promise<T> = new OpenMPPromise<T>((resolve, reject) => {
-    this.succeed = resolve;
+  private failure: TaskFailure | null = null;
+  readonly promise: Promise<T> = new ObservedPromise<T>((resolve, reject) => {
+    this.resolve = resolve;
     this.reject = reject;
   }, this);
 
-  addHandler(): void {
-    this.hasHandler = true;
-    if (this.failure !== null) withholdWarning(this.failure);
+  constructor(
+    private readonly log: FailureLog,
+    private readonly guard: DeadlockGuard,
+  ) {}
+
+  succeed(value: T): void {
+    this.operation = null;
+    this.resolve(value);
   }
 
-  addAwaiter(): void {
-    this.hasAwaiter = true;
-    if (this.failure !== null) hearSoon(this.failure);
-  }
-
-  fail(error: unknown, sequence: number): Failure {
-    const failure = (this.failure = recordFailure(error, sequence));
-    if (this.hasHandler) withholdWarning(failure);
-    if (this.hasAwaiter) hearSoon(failure);
-    void Promise.prototype.then.call(this.promise, undefined, () => {});
+  fail(error: unknown, sequence: number): TaskFailure {
+    this.operation = null;
+    this.failure = this.log.record(error, sequence);
+    if (this.hasHandler) this.noteHandler();
+    if (this.hasAwaiter) this.noteAwaiter();
+    unobserved(this.promise).catch(() => {});
     this.reject(error);
-    return failure;
+    return this.failure;
   }
-}
 
-/** Calls `submit` with the checked options. What it throws is a refusal, which a taskwait reports like any failure. */
-export function promised<T>(options: unknown, submit: (depend: DependList, outcome: Outcome<T>) => void): Promise<T> {
-  const outcome = new PromisedOutcome<T>();
-  try {
-    submit(dependListIn(options) ?? NO_DEPENDENCES, outcome);
-  } catch (error) {
-    const failure = outcome.fail(error, nextSequence());
-    refusedCauses.add(intendedDependences(options), failure);
+  noteHandler(): void {
+    this.hasHandler = true;
+    if (this.failure !== null) this.log.unobserved.delete(this.failure);
   }
-  return outcome.promise;
+
+  noteAwaiter(): void {
+    this.hasAwaiter = true;
+    // As late as the handler runs, so that a taskwait begun in the same turn still rejects.
+    if (this.failure !== null) void Promise.resolve(this.failure).then((failure) => this.log.markReported(failure));
+  }
+
+  substituteFor<U>(promise: Promise<U>): Promise<U> | null {
+    const isOwn = (promise as unknown) === this.promise;
+    return isOwn && this.operation !== null ? this.guard(this.operation, promise) : null;
+  }
 }

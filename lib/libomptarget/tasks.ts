@@ -1,110 +1,87 @@
-// Host tasks and taskwait. A host task is two tasks of libomp: one sets a flag, and one holds back the dependents.
-// JavaScript runs the function when it sees the flag, and then fulfils the event that ends the hold.
-import { AsyncLocalStorage } from 'node:async_hooks';
-import { FLAGS_OF_KIND } from '../../bindings/openmp';
-import { fulfillEvent, submitHold, submitStore } from '../../bindings/openmp-tasks';
+// The ways into a thread's task graph: deferred work, host tasks, and calls that block.
+import { isMainThread } from 'node:worker_threads';
+import { once } from '../../bindings/native';
 import { refuse, show } from '../core/errors';
-import { Fifo } from '../core/fifo';
-import { traceTime } from '../core/trace';
-import { type Dependence, dependListIn, type DependOptions } from './depobj';
-import { isExiting } from './exit';
-import { beginWait, bothCauses, type Causes, endedCauses, endWait, refusedCauses } from './failures';
-import { checkCanDefer, keepPolling, Operation, requireTaskThread } from './operations';
-import { type Outcome, promised } from './outcome';
-import { isMutex, Pending } from './pending';
-import { type Recorder, recorder } from './trace';
+import type { Span } from '../memory/spans';
+import { type Batch, Batcher } from './batches';
+import { type DependList, type DependOptions, intendedDependences, NO_DEPENDENCES, readDependOptions } from './depobj';
+import { isMutex } from './graph';
+import { HostTasks } from './host-tasks';
+import { type Outcome, PromisedOutcome } from './outcome';
+import { Scheduler } from './scheduler';
+import { recorder, traced } from './trace';
+import type { Transfer } from './transfers';
+import { checkAttached, type Work } from './work';
 
-/** The lock of a `mutexinoutset` address, for as long as it is held or wanted. */
-interface Mutex {
-  holder: HostTask | null;
-  readonly wanting: Fifo<HostTask>;
+/** This thread's task graph. Making it starts no library. */
+export const taskGraph = once(() => {
+  const scheduler = new Scheduler();
+  return { scheduler, batcher: new Batcher(scheduler), hostTasks: new HostTasks(scheduler) };
+});
+
+/**
+ * The promise of the operation that `submit` makes. What `submit` throws is a refusal, which rejects the promise and
+ * which a taskwait reports like any failure. `names` are the options that the call has.
+ */
+export function promised<T>(
+  options: unknown,
+  submit: (depend: DependList, outcome: Outcome<T>) => void,
+  names?: readonly string[],
+): Promise<T> {
+  const { scheduler, hostTasks } = taskGraph();
+  const outcome = new PromisedOutcome<T>(scheduler.failures, hostTasks.guardAgainstDeadlock);
+  try {
+    submit(readDependOptions(options, names) ?? NO_DEPENDENCES, outcome);
+  } catch (error) {
+    const failure = outcome.fail(error, scheduler.graph.nextSequence());
+    scheduler.failures.refused.add(intendedDependences(options), failure);
+  }
+  return outcome.promise;
 }
 
-const mutexes = new Map<bigint, Mutex>();
-const currentTask = new AsyncLocalStorage<HostTask>();
-let runningCount = 0;
+/** The outcome of a call that returns no promise, so that only a taskwait reports its failure. */
+export function reportedByTaskwait(): Outcome<void> {
+  return { succeed() {}, fail: (error, sequence) => taskGraph().scheduler.failures.record(error, sequence) };
+}
 
-/** A JavaScript function in the task graph. */
-export class HostTask extends Operation {
-  running = false;
-  /** The taskwaits that its function has begun. */
-  waits: Set<Wait> | null = null;
-  private readonly mutexAddresses = this.dependences.filter(isMutex).map(({ address }) => address);
-  private readonly event = this.submitToLibomp();
-  private start!: () => void;
+/** Work that the helper threads have been given for a host task. */
+export interface StartedWork {
+  readonly done: Promise<void>;
+  readonly batch: Batch;
+}
 
-  /** Without `record` it is left off the timeline. */
-  static submit<T>(
-    body: () => T | PromiseLike<T>,
-    dependences: readonly Dependence[],
-    outcome: Outcome<T>,
-    record: Recorder | null,
-  ): void {
-    void new HostTask(requireTaskThread(), dependences).run(body, outcome, record);
-  }
+/** Gives work to the helper threads with no dependences. Its failure goes to `done` alone. */
+export function startWork(work: Work, isTraced: boolean): StartedWork {
+  work.checkAttached();
+  let outcome!: Outcome<void>;
+  const done = new Promise<void>((succeed, reject) => {
+    outcome = { succeed, fail: (error: Error) => (reject(error), null) };
+  });
+  return { done, batch: taskGraph().batcher.submit(work, NO_DEPENDENCES, outcome, isTraced ? recorder() : null) };
+}
 
-  /** Returns the event of its hold. Without dependences there is nothing to hold back. */
-  private submitToLibomp(): bigint | null {
-    const records = this.records();
-    submitStore(this.thread, this.flag.address, this.flag.value, records);
-    return this.dependences.length === 0 ? null : submitHold(this.thread, records);
-  }
+/** Has the helper threads do work after what `depend` waits for. */
+export function defer(work: Work, depend: DependList, outcome: Outcome<void>): void {
+  const { batcher, hostTasks } = taskGraph();
+  const { dependences } = depend;
+  // libomp does not know of the locks of `mutexinoutset`, nor of a Worker's host tasks. A host task waits for those.
+  const mayFollowHostTask = !isMainThread && hostTasks.pendingCount > 0 && dependences.length > 0;
+  if (!mayFollowHostTask && !dependences.some(isMutex)) return void batcher.submit(work, depend, outcome, recorder());
+  const start = (): Promise<void> => startWork(work, true).done;
+  hostTasks.submit({ name: `${work.name}_async`, spans: work.spans, kind: 'internal', start }, dependences, outcome);
+}
 
-  protected onFlag(): void {
-    this.startUnlessExcluded();
-  }
-
-  protected override otherAwaited(): Iterable<Pending> {
-    if (this.running) return this.waits ?? [];
-    return this.mutexAddresses.flatMap((address) => mutexes.get(address)?.holder ?? []);
-  }
-
-  /** It takes all of its locks or none, so that a task that cannot run never keeps another from it. */
-  private startUnlessExcluded(): void {
-    const taken = this.mutexAddresses.map((address) => mutexes.get(address)).find((mutex) => mutex?.holder);
-    if (taken !== undefined) return taken.wanting.push(this);
-    for (const address of this.mutexAddresses) {
-      mutexes.set(address, { holder: this, wanting: mutexes.get(address)?.wanting ?? new Fifo() });
-    }
-    this.start();
-  }
-
-  private unlock(): void {
-    for (const address of this.mutexAddresses) (mutexes.get(address) as Mutex).holder = null;
-    for (const address of this.mutexAddresses) {
-      const { wanting } = mutexes.get(address) as Mutex;
-      while (!mutexes.get(address)?.holder && wanting.length > 0) {
-        const next = wanting.at(0) as HostTask;
-        wanting.shift();
-        next.startUnlessExcluded();
-      }
-      if (!mutexes.get(address)?.holder) mutexes.delete(address);
-    }
-  }
-
-  private async run<T>(body: () => T | PromiseLike<T>, outcome: Outcome<T>, record: Recorder | null): Promise<void> {
-    // Awaiting from here on gives the function the asynchronous context of its submitter.
-    await new Promise<void>((resolve) => (this.start = resolve));
-    const startTime = record === null ? 0 : traceTime();
-    this.running = true;
-    runningCount++;
-    let failure: Causes = null;
-    try {
-      outcome.succeed(await currentTask.run(this, body));
-    } catch (error) {
-      failure = outcome.fail(error, this.sequence);
-    }
-    record?.('task', startTime, traceTime(), { function: body.name });
-    this.end(failure);
-    this.running = false;
-    // While it is enabled, every promise of the process is slower.
-    if (--runningCount === 0) currentTask.disable();
-    // A copy that started now could outlive its arrays.
-    if (isExiting()) return;
-    this.unlock();
-    if (this.event !== null) fulfillEvent(this.thread, this.event);
-    keepPolling(this.thread);
-  }
+/** Makes a copy or a fill after what `depend` waits for. */
+export function deferTransfer(transfer: Transfer, depend: DependList, outcome: Outcome<void>): void {
+  const { name, spans, shortcut } = transfer;
+  if (shortcut === null) return defer(transfer, depend, outcome);
+  const start = async (): Promise<void> => {
+    transfer.checkAttached();
+    await shortcut.runAsync();
+    transfer.checkAttached();
+  };
+  const work = { name: `${name}_async`, details: transfer.details, spans, kind: 'internal', start } as const;
+  taskGraph().hostTasks.submit(work, depend.dependences, outcome);
 }
 
 /**
@@ -114,59 +91,45 @@ export class HostTask extends Operation {
 export function task<Result>(fn: () => Result, options?: DependOptions): Promise<Awaited<Result>> {
   return promised<Awaited<Result>>(options, ({ dependences }, outcome) => {
     if (typeof fn !== 'function') throw refuse('OFFLOAD_FAIL', `the task is ${show(fn)}; give a function`);
-    HostTask.submit(fn as () => Awaited<Result>, dependences, outcome, recorder());
+    const start = fn as () => Awaited<Result>;
+    const work = { name: 'task', details: { function: fn.name }, spans: [], kind: 'user', start } as const;
+    taskGraph().hostTasks.submit(work, dependences, outcome);
   });
 }
 
-/** libomp's own taskwait blocks the thread, which the host tasks need. This one takes no place in the graph. */
-class Wait extends Pending {
-  private readonly refusalsBefore: Causes = refusedCauses.before(this.dependences);
-  private settle: (() => void) | null = null;
-
-  /** Without dependences it covers everything. */
-  constructor(private readonly covered: readonly Dependence[] | null) {
-    // As in libomp, a wait is no member of a mutexinoutset.
-    super(covered?.map((each) => (isMutex(each) ? { ...each, flags: FLAGS_OF_KIND.inout } : each)) ?? []);
-    if (covered === null) this.waitForEverything();
-    else this.waitForDependences();
-  }
-
-  finished(): Promise<void> {
-    beginWait(this.sequence);
-    return new Promise((resolve, reject) => {
-      this.settle = () => {
-        const causes = bothCauses(this.refusalsBefore, endedCauses.before(this.dependences));
-        const failure = endWait(this.sequence, this.covered === null ? 'all' : causes);
-        if (failure === undefined) resolve();
-        // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- whatever the task threw
-        else reject(failure.error);
-      };
-      if (this.blockers === 0) this.settle();
-    });
-  }
-
-  protected unblock(): void {
-    this.settle?.();
-  }
+/** A call of other native code that runs off the event loop. */
+export interface HostedCall<T> {
+  /** For the timeline and messages. */
+  readonly name: string;
+  /** The memory that it uses, which is kept alive until it is over. */
+  readonly spans: readonly Span[];
+  /** Starts it, when its dependences allow. */
+  start(): Promise<T>;
 }
 
-/**
- * Waits for all copies and tasks submitted so far, or for those that a task with `depend` would wait for.
- * It rejects with the first of their failures and refusals that the caller has not yet heard of.
- */
-export async function taskwait(options?: DependOptions): Promise<void> {
-  const covered = dependListIn(options)?.dependences ?? null;
-  checkCanDefer();
-  const within = currentTask.getStore();
-  const wait = new Wait(covered);
-  if (!within?.running) return wait.finished();
-  if (covered === null || wait.waitsFor(within)) {
-    throw refuse(
-      'OFFLOAD_FAIL',
-      'this taskwait would wait for the task that it is called in, and never end (a deadlock); ' +
-        'await the promises of the copies and tasks that it needs instead',
-    );
+/** Puts such a call into the task graph. What `prepare` throws is a refusal. */
+export function hostedTask<T>(options: DependOptions | undefined, prepare: () => HostedCall<T>): Promise<T> {
+  return promised<T>(options, ({ dependences }, outcome) => {
+    const call = prepare();
+    const { name, spans } = call;
+    const checkSpans = (): void => spans.forEach((span) => checkAttached(span, 'an argument', `the call of ${name}`));
+    const start = async (): Promise<T> => {
+      checkSpans();
+      const result = await call.start();
+      checkSpans();
+      return result;
+    };
+    taskGraph().hostTasks.submit({ name, details: {}, spans, kind: 'native', start }, dependences, outcome);
+  });
+}
+
+/** Calls other native code, which may give the helper threads tasks and wait for them, and puts it on the timeline. */
+export function callBlocking<T>(name: string, call: () => T): T {
+  const { scheduler } = taskGraph();
+  scheduler.wakeHelpers();
+  try {
+    return traced({ name, details: {} }, call);
+  } finally {
+    scheduler.keepPolling();
   }
-  const waits = (within.waits ??= new Set()).add(wait);
-  return wait.finished().finally(() => waits.delete(wait));
 }

@@ -1,7 +1,6 @@
 // OpenMP's track on the timeline of LLVM_OFFLOAD_TRACE.
 import { hrtime } from 'node:process';
 import { once } from '../../bindings/native';
-import { messageOf } from '../core/errors';
 import { openTrack, traceTime } from '../core/trace';
 
 /** Records a bar, with times on the scale of `traceTime`. */
@@ -9,18 +8,20 @@ export type Recorder = (name: string, start: number, end: number, details: Recor
 
 /** Null when tracing is off. It throws if the file cannot be opened, so ask before doing any work. */
 export const recorder = once((): Recorder | null => {
-  let track = openTrack('OpenMP');
+  const track = openTrack('OpenMP');
   if (track === null) return null;
-  return (name, start, end, details) => {
-    try {
-      track?.({ name, category: 'openmp', start, end, clock: 'host', details });
-    } catch (error) {
-      // The work itself has succeeded, and others wait for it.
-      track = null;
-      process.emitWarning(`llvm-offload stopped tracing OpenMP: ${messageOf(error)}`);
-    }
-  };
+  return (name, start, end, details) => track({ name, category: 'openmp', start, end, clock: 'host', details });
 });
+
+/** Makes a blocking call, and records a bar for it. The bar's details are read afterwards, and only when tracing. */
+export function traced<T>(bar: { readonly name: string; readonly details: Record<string, unknown> }, call: () => T): T {
+  const record = recorder();
+  if (record === null) return call();
+  const start = traceTime();
+  const result = call();
+  record(bar.name, start, traceTime(), bar.details);
+  return result;
+}
 
 const clockOffset = once(() => traceTime() - Number(hrtime.bigint()) / 1000);
 

@@ -1,79 +1,92 @@
 // Copies and fills of checked memory, as the calls that libomptarget takes. Both entry points build these.
-import { addressOf, type Pointer } from '../../bindings/native';
+import { addressOf } from '../../bindings/native';
+import type { Routines } from '../../bindings/openmp';
 import { fail, refuse, show } from '../core/errors';
 import { checkRectangleOverlap, planRectangle, type RectanglePlan } from '../core/rectangles';
-import { traceTime } from '../core/trace';
 import { checkWritable, OPENMP_CODES, partlyOverlap, type Span } from '../memory/spans';
-import { openmp } from './devices';
-import { byteValues } from './flags';
-import { recorder } from './trace';
+import { checkDeviceWorks, openmp } from './devices';
+import { traced } from './trace';
+import { checkAttached, type Ordering, type Work } from './work';
 
 const SMALL_BYTES = 4096;
 
-/** Work that has passed every check. libomptarget reports nothing once it has deferred it. */
-export abstract class Transfer {
+/** Another way to make a copy than libomptarget's routine. */
+export interface Shortcut {
+  /** Blocks until it is done. */
+  run(): void;
+  runAsync(): Promise<void>;
+}
+
+/** Decides whether a rectangle has a shortcut, and does nothing else. */
+export type FindShortcut = (destination: Span, source: Span, plan: RectanglePlan) => Shortcut | null;
+
+/** A copy or a fill. */
+export abstract class Transfer implements Work {
+  readonly spans: readonly Span[];
+  shortcut: Shortcut | null = null;
+
   constructor(
-    /** The name of the blocking routine. */
-    readonly routine: string,
+    readonly name: string,
     readonly byteLength: number,
-    readonly destination: Span,
+    protected readonly destination: Span,
     readonly to: number,
-    readonly source: Span | null,
+    protected readonly source: Span | null,
     readonly from: number,
     /** Whether no byte can change: it is empty, or onto itself. */
-    private readonly isIdle: boolean,
+    protected readonly isIdle: boolean,
   ) {
     checkWritable(destination, 'the destination', OPENMP_CODES);
+    this.spans = source === null ? [destination] : [destination, source];
   }
 
-  protected abstract call(): number;
-  protected abstract callAsync(count: number, list: Pointer): void;
+  /** Calls the blocking routine, and returns its status. */
+  protected abstract call(routines: Routines): number;
+  /** Calls the asynchronous routine. That fails only for null pointers, which no checked span has. */
+  protected abstract callAsync(routines: Routines, ordering: Ordering): void;
 
-  /** Whether it takes about as long as making a task for it. */
   get isSmall(): boolean {
     return this.byteLength <= SMALL_BYTES;
   }
 
-  /** For the timeline. */
   get details(): Record<string, unknown> {
     return { bytes: this.byteLength, dstDevice: this.to, ...(this.source === null ? {} : { srcDevice: this.from }) };
   }
 
-  /** Blocks until it is done. */
   run(): void {
-    const record = recorder();
-    const start = record === null ? 0 : traceTime();
-    if (!this.isIdle && this.call() !== 0) {
-      const { routine, byteLength, from, to } = this;
-      throw fail('OFFLOAD_FAIL', `${routine} failed to copy ${byteLength} bytes from device ${from} to device ${to}`);
-    }
-    record?.(this.routine, start, traceTime(), this.details);
+    if (this.isIdle) return;
+    if (this.shortcut !== null) return this.shortcut.run();
+    const { name, byteLength, from, to } = this;
+    const status = this.call(openmp().routines);
+    checkDeviceWorks(name, to, from);
+    if (status === 0) return;
+    throw fail('OFFLOAD_FAIL', `${name} failed to copy ${byteLength} bytes from device ${from} to device ${to}`);
   }
 
-  /** Gives it to libomp. The routines fail only for null pointers, which no checked span has. */
-  defer(count: number, list: Pointer): void {
-    if (!this.isIdle) return this.callAsync(count, list);
-    // An empty array has a null address, and an empty memset makes no task. This keeps their place in the order.
-    const { routines, host } = openmp();
-    routines.omp_target_memcpy_async(byteValues(), byteValues(), 0, 0, 0, host, host, count, list);
+  /** Does it now, and puts it on the timeline. */
+  runTraced(): void {
+    traced(this, () => this.run());
+  }
+
+  submit(ordering: Ordering): void {
+    // An empty array has a null address, and an empty memset makes no task. An empty task keeps their place in the order.
+    if (this.isIdle) ordering.submitCalls([]);
+    else this.callAsync(openmp().routines, ordering);
+  }
+
+  checkAttached(): void {
+    checkAttached(this.destination, 'the destination', 'the copy');
+    if (this.source !== null) checkAttached(this.source, 'the source', 'the copy');
   }
 }
 
+/** A copy between two spans of one length. */
 export class LinearCopy extends Transfer {
-  declare readonly source: Span;
+  declare protected readonly source: Span;
 
-  /** The spans are equally long. */
   constructor(destination: Span, to: number, source: Span, from: number) {
     const { address, byteLength } = destination;
-    super(
-      'omp_target_memcpy',
-      byteLength,
-      destination,
-      to,
-      source,
-      from,
-      byteLength === 0 || address === source.address,
-    );
+    const isIdle = byteLength === 0 || address === source.address;
+    super('omp_target_memcpy', byteLength, destination, to, source, from, isIdle);
     if (!partlyOverlap(destination, source)) return;
     const distance = Math.abs(Number(address - source.address));
     throw refuse(
@@ -83,16 +96,21 @@ export class LinearCopy extends Transfer {
     );
   }
 
-  protected call(): number {
+  protected call(routines: Routines): number {
     const { destination, source, byteLength, to, from } = this;
-    return openmp().routines.omp_target_memcpy(destination.address, source.address, byteLength, 0, 0, to, from);
+    return routines.omp_target_memcpy(destination.address, source.address, byteLength, 0, 0, to, from);
   }
 
-  protected callAsync(count: number, list: Pointer): void {
+  protected callAsync(routines: Routines, { depobjCount: count, depobjList: list }: Ordering): void {
     const { destination, source, byteLength, to, from } = this;
-    const { routines } = openmp();
     routines.omp_target_memcpy_async(destination.address, source.address, byteLength, 0, 0, to, from, count, list);
   }
+}
+
+/** Work that only takes a place in the order. */
+export function emptyWork(): Work {
+  const nothing = { address: 0n, byteLength: 0, allocation: null, array: null };
+  return new LinearCopy(nothing, openmp().host, nothing, openmp().host);
 }
 
 /** A plan as a rectangle of bytes that starts at its first element: the volume, zero offsets, and both shapes. */
@@ -108,14 +126,19 @@ function dimensionArrays({ axes, rowBytes }: RectanglePlan): BigUint64Array {
   return words;
 }
 
-type RectangleArguments = Parameters<ReturnType<typeof openmp>['routines']['omp_target_memcpy_rect']>;
-
+/** A copy of a rectangle, whose contiguous dimensions are merged. */
 export class RectangleCopy extends Transfer {
   /** libomptarget reads these when the copy runs, so they are ours and live as long as it. */
   private readonly arrays: BigUint64Array;
-  private readonly arguments: RectangleArguments;
+  private readonly arguments: Parameters<Routines['omp_target_memcpy_rect']>;
 
-  constructor(destination: Span, to: number, source: Span, from: number, rect: unknown, elementSize: number) {
+  constructor(
+    [destination, to]: readonly [Span, device: number],
+    [source, from]: readonly [Span, device: number],
+    rect: unknown,
+    elementSize: number,
+    findShortcut?: FindShortcut,
+  ) {
     const plan = planRectangle(rect, elementSize, destination.byteLength, source.byteLength, OPENMP_CODES);
     const ontoItself = checkRectangleOverlap(plan, Number(source.address - destination.address), 'OFFLOAD_FAIL');
     const byteLength = plan.rowBytes * plan.rowCount;
@@ -128,6 +151,12 @@ export class RectangleCopy extends Transfer {
     const dst = destination.address + BigInt(plan.destinationStart);
     const src = source.address + BigInt(plan.sourceStart);
     this.arguments = [dst, src, 1, rank, volume, zeros, zeros, destinationShape, sourceShape, to, from];
+
+    // A shortcut goes through liboffload, which sees none of the host plugin's devices.
+    const { host, accelerators } = openmp();
+    const remote = [to, from].filter((device) => device !== host);
+    if (this.isIdle || remote.length === 0 || !remote.every((device) => accelerators.includes(device))) return;
+    this.shortcut = findShortcut?.(destination, source, plan) ?? null;
   }
 
   /** Each row is a call to the driver. */
@@ -135,20 +164,27 @@ export class RectangleCopy extends Transfer {
     return false;
   }
 
-  protected call(): number {
-    return openmp().routines.omp_target_memcpy_rect(...this.arguments);
+  protected call(routines: Routines): number {
+    return routines.omp_target_memcpy_rect(...this.arguments);
   }
 
-  protected callAsync(count: number, list: Pointer): void {
-    openmp().routines.omp_target_memcpy_rect_async(...this.arguments, count, list);
+  protected callAsync(routines: Routines, { depobjCount, depobjList }: Ordering): void {
+    routines.omp_target_memcpy_rect_async(...this.arguments, depobjCount, depobjList);
   }
 }
 
+/** AMD's plugin fills whole, aligned words of this size, and from LLVM 23 aborts for anything else. */
+const FILL_WORD_BYTES = 4;
+
+/** Sets every byte of a span. On a device, the bytes before the first whole word and after the last are copied there. */
 export class Fill extends Transfer {
   private readonly byte: number;
+  private readonly words: { readonly address: bigint; readonly byteLength: number };
+  private readonly edges: readonly LinearCopy[];
 
   constructor(destination: Span, to: number, byte: unknown) {
-    super('omp_target_memset', destination.byteLength, destination, to, null, to, destination.byteLength === 0);
+    const { address, byteLength } = destination;
+    super('omp_target_memset', byteLength, destination, to, null, to, byteLength === 0);
     // C drops the upper bits, which turns "fill with 1000" into garbage. -1 is the usual way to write all ones.
     if (typeof byte !== 'number' || !Number.isInteger(byte) || byte < -128 || byte > 255) {
       throw refuse(
@@ -157,15 +193,38 @@ export class Fill extends Transfer {
       );
     }
     this.byte = byte & 0xff;
+
+    const wordBytes = to === openmp().host ? 1 : FILL_WORD_BYTES;
+    const before = Math.min(byteLength, (wordBytes - Number(address % BigInt(wordBytes))) % wordBytes);
+    const after = (byteLength - before) % wordBytes;
+    this.words = { address: address + BigInt(before), byteLength: byteLength - before - after };
+    this.edges = [...this.edge(0, before), ...this.edge(byteLength - after, after)];
   }
 
-  protected call(): number {
-    openmp().routines.omp_target_memset(this.destination.address, this.byte, this.byteLength, this.to);
+  protected call(routines: Routines): number {
+    for (const edge of this.edges) edge.run();
+    routines.omp_target_memset(this.words.address, this.byte, this.words.byteLength, this.to);
     return 0;
   }
 
-  protected callAsync(count: number, list: Pointer): void {
-    const { destination, byte, byteLength, to } = this;
-    openmp().routines.omp_target_memset_async(destination.address, byte, byteLength, to, count, list);
+  protected callAsync(routines: Routines, ordering: Ordering): void {
+    for (const edge of this.edges) edge.submit(ordering);
+    const { words, byte, to } = this;
+    routines.omp_target_memset_async(
+      words.address,
+      byte,
+      words.byteLength,
+      to,
+      ordering.depobjCount,
+      ordering.depobjList,
+    );
+  }
+
+  private edge(offset: number, byteLength: number): LinearCopy[] {
+    if (byteLength === 0) return [];
+    const array = new Uint8Array(new ArrayBuffer(byteLength)).fill(this.byte);
+    const destination = { ...this.destination, address: this.destination.address + BigInt(offset), byteLength };
+    const source = { address: addressOf(array), byteLength, allocation: null, array };
+    return [new LinearCopy(destination, this.to, source, openmp().host)];
   }
 }

@@ -1,78 +1,82 @@
-import { defer } from '../libomptarget/deferred';
+// OpenMP's copies and fills, on typed arrays and device arrays.
+import type { ElementType } from '../core/elements';
+import type { Rect } from '../core/rectangles';
 import type { DependOptions } from '../libomptarget/depobj';
 import { deviceOf } from '../libomptarget/devices';
-import { promised } from '../libomptarget/outcome';
+import { deferTransfer, promised } from '../libomptarget/tasks';
 import { Fill, LinearCopy, RectangleCopy, type Transfer } from '../libomptarget/transfers';
 import { OPENMP_CODES } from '../memory/spans';
-import type { Rect } from '../core/rectangles';
-import { SCALARS } from '../core/scalars';
 import {
   type AnyArray,
-  type ElementOf,
-  elementTypeOf,
+  elementSizeOf,
   matchingSpans,
+  type SourceFor,
   spanOf,
   spansOfOneType,
 } from '../runtime/device-array';
+import { packRectangle } from '../runtime/packed-rectangle';
 
-function wholeCopy(destination: AnyArray, source: AnyArray): Transfer {
+function wholeCopy(destination: AnyArray<ElementType>, source: AnyArray<ElementType>): Transfer {
   const [to, from] = matchingSpans(destination, source, OPENMP_CODES);
   return new LinearCopy(to, deviceOf(to, 'the destination'), from, deviceOf(from, 'the source'));
 }
 
-function rectangleCopy(destination: AnyArray, source: AnyArray, rect: Rect): Transfer {
+function rectangleCopy(destination: AnyArray<ElementType>, source: AnyArray<ElementType>, rect: Rect): Transfer {
   const [to, from] = spansOfOneType(destination, source, OPENMP_CODES);
-  const { size } = SCALARS[elementTypeOf(destination)];
-  return new RectangleCopy(to, deviceOf(to, 'the destination'), from, deviceOf(from, 'the source'), rect, size);
+  const size = elementSizeOf(destination, source);
+  const [toDevice, fromDevice] = [deviceOf(to, 'the destination'), deviceOf(from, 'the source')];
+  return new RectangleCopy([to, toDevice], [from, fromDevice], rect, size, packRectangle);
 }
 
-function fill(destination: AnyArray, byte: number): Transfer {
+function fill(destination: AnyArray<ElementType>, byte: number): Transfer {
   const to = spanOf(destination, 'the destination', OPENMP_CODES);
   return new Fill(to, deviceOf(to, 'the destination'), byte);
 }
 
 /** Copies between arrays of one type and length. It blocks, and waits for no pending copy, task or queue. */
-export function memcpy<Destination extends AnyArray>(
+export function memcpy<Destination extends AnyArray<ElementType>>(
   destination: Destination,
-  source: AnyArray<ElementOf<Destination>>,
+  source: SourceFor<Destination>,
 ): void {
-  wholeCopy(destination, source).run();
+  wholeCopy(destination, source).runTraced();
 }
 
 /** Copies a rectangle of any rank. It blocks, and waits for no pending copy, task or queue. */
-export function memcpyRect<Destination extends AnyArray>(
+export function memcpyRect<Destination extends AnyArray<ElementType>>(
   destination: Destination,
-  source: AnyArray<ElementOf<Destination>>,
+  source: SourceFor<Destination>,
   rect: Rect,
 ): void {
-  rectangleCopy(destination, source, rect).run();
+  rectangleCopy(destination, source, rect).runTraced();
 }
 
 /** Sets every byte of an array. It blocks, and waits for no pending copy, task or queue. */
-export function memset(destination: AnyArray, byte: number): void {
-  fill(destination, byte).run();
+export function memset(destination: AnyArray<ElementType>, byte: number): void {
+  fill(destination, byte).runTraced();
 }
 
 /** Copies between arrays of one type and length, after what `depend` waits for. It settles when the bytes have arrived. */
-export function memcpyAsync<Destination extends AnyArray>(
+export function memcpyAsync<Destination extends AnyArray<ElementType>>(
   destination: Destination,
-  source: AnyArray<ElementOf<Destination>>,
+  source: SourceFor<Destination>,
   options?: DependOptions,
 ): Promise<void> {
-  return promised(options, (depend, outcome) => defer(wholeCopy(destination, source), depend, outcome));
+  return promised(options, (depend, outcome) => deferTransfer(wholeCopy(destination, source), depend, outcome));
 }
 
 /** Copies a rectangle of any rank, after what `depend` waits for. `rect` may change as soon as this returns. */
-export function memcpyRectAsync<Destination extends AnyArray>(
+export function memcpyRectAsync<Destination extends AnyArray<ElementType>>(
   destination: Destination,
-  source: AnyArray<ElementOf<Destination>>,
+  source: SourceFor<Destination>,
   rect: Rect,
   options?: DependOptions,
 ): Promise<void> {
-  return promised(options, (depend, outcome) => defer(rectangleCopy(destination, source, rect), depend, outcome));
+  return promised(options, (depend, outcome) =>
+    deferTransfer(rectangleCopy(destination, source, rect), depend, outcome),
+  );
 }
 
 /** Sets every byte of an array, after what `depend` waits for. */
-export function memsetAsync(destination: AnyArray, byte: number, options?: DependOptions): Promise<void> {
-  return promised(options, (depend, outcome) => defer(fill(destination, byte), depend, outcome));
+export function memsetAsync(destination: AnyArray<ElementType>, byte: number, options?: DependOptions): Promise<void> {
+  return promised(options, (depend, outcome) => deferTransfer(fill(destination, byte), depend, outcome));
 }

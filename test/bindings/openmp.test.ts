@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { addressOf, bufferAt } from '../../bindings/native';
-import { ENTRY_CODE } from '../../bindings/openmp-entry';
+import { INTERPRETER } from '../../bindings/openmp-calls';
 import { depobj } from '../../lib/c/openmp';
 import { findTool } from '../../lib/toolchain/tools';
 import { scratchFolder } from '../support/child';
@@ -58,8 +58,8 @@ const clang = findClang();
   it.each([
     ['x64', 'x86_64-linux-gnu'],
     ['arm64', 'aarch64-linux-gnu'],
-  ])("encodes the tasks' entry for %s", (architecture, target) => {
-    const instructions = ENTRY_CODE[architecture];
+  ])('encodes the interpreter of call lists for %s', (architecture, target) => {
+    const instructions = INTERPRETER[architecture];
     const input = ['.ascii "<start>."', ...instructions.map(([assembly]) => assembly), '.ascii "<end>"\n'].join('\n');
     const object = execFileSync(clang, [`--target=${target}`, '-x', 'assembler', '-c', '-', '-o', '-'], { input });
     const code = object.subarray(object.indexOf('<start>.') + 8, object.indexOf('<end>'));

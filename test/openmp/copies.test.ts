@@ -184,7 +184,7 @@ describe('refusals', () => {
   });
 
   it.each<[RegExp, () => unknown]>([
-    [/'f16' is not an element type/, () => alloc('f16', 1)],
+    [/'f128' is not an element type/, () => alloc('f128', 1)],
     [/the length is -1/, () => alloc('u8', -1)],
     [/deviceNum is 99; the devices are 0 to/, () => alloc('u8', 1, 99)],
     [/deviceNum is -2/, () => alloc('u8', 0, -2)],

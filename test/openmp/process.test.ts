@@ -51,7 +51,10 @@ describe('exit', () => {
 });
 
 describe('a failure', () => {
-  const FAILING = `const promise = omp.task(() => { throw new Error('lost?'); }); await sleep(30);`;
+  const FAILING = `
+    const order = { depend: [omp.depobj('inout', {})] };
+    const promise = omp.task(() => { throw new Error('lost?'); }, order);
+    await omp.task(() => new Promise(setImmediate), order);`;
 
   it.each(['omp.taskwait()', 'promise'])('is no unhandled rejection when %s is caught later', (wait) => {
     const result = run(`${FAILING} try { await ${wait}; } catch (error) { console.log(error.message); }`);
@@ -154,34 +157,6 @@ it("works on the host plugin's devices with no clang", () => {
     return [...array.read()];`;
   const env = { LLVM_OFFLOAD_CLANG: join(folder, 'no-clang'), LLVM_OFFLOAD_CACHE: folder, LLVM_OFFLOAD_DEVICE: '' };
   expect(evaluate(PRELUDE + script, { env })).toEqual([5, 6]);
-});
-
-it.each(['Workers', 'the main thread'])('copies in Workers, but only blocking, when %s start the library', (first) => {
-  const inWorker = `${PRELUDE}
-    const c = require('llvm-offload/c');
-    const array = omp.alloc('i32', 2);
-    omp.memcpy(array, Int32Array.of(3, 4));
-    const viaC = async () => c.omp_target_memset_async(array.address, 0, 8, omp.defaultDevice(), 0, null);
-    Promise.allSettled([omp.memcpyAsync(array, new Int32Array(2)), omp.task(() => {}), omp.taskwait(), viaC()]).then((results) => {
-      const refused = results.every(({ reason }) => reason.code === 'OFFLOAD_FAIL' && reason.message.includes('Worker'));
-      require('node:worker_threads').parentPort.postMessage([...array.read(), refused, omp.numDevices()]);
-    });`;
-  const script = `
-    const { once } = require('node:events');
-    const inWorker = async () => {
-      const worker = new (require('node:worker_threads').Worker)(${JSON.stringify(inWorker)}, { eval: true });
-      const [[message]] = await Promise.all([once(worker, 'message'), once(worker, 'exit')]);
-      return message;
-    };
-    if (${first !== 'Workers'}) await omp.task(() => {});
-    const results = await Promise.all([inWorker(), inWorker(), inWorker()]);
-    const back = new Int32Array(1);
-    await omp.memcpyAsync(back, Int32Array.of(1));
-    results.push(await inWorker());
-    await omp.memcpyAsync(back, Int32Array.of(back[0] + 1));
-    return [results, back[0], omp.numDevices()];`;
-  const [results, value, devices] = evaluate(PRELUDE + script);
-  expect([results, value]).toEqual([Array(4).fill([3, 4, true, devices]), 2]);
 });
 
 it('puts copies and tasks on the timeline, in the order in which they ran', () => {

@@ -4,11 +4,11 @@ import { refuse, show } from '../../core/errors';
 import { checkSize, isNull, type SizeT } from '../../core/numbers';
 import { resolveRegistered } from '../../memory/registered';
 import { type Memory, OPENMP_CODES, sliceSpan, type Span, spanAt } from '../../memory/spans';
-import { defer } from '../../libomptarget/deferred';
 import { checkDepobjs, type DependList, type Depobj, NO_DEPENDENCES } from '../../libomptarget/depobj';
 import { checkDeviceNumber, checkDeviceOf, openmp } from '../../libomptarget/devices';
-import { REPORTED_BY_TASKWAIT } from '../../libomptarget/outcome';
+import { deferTransfer, reportedByTaskwait } from '../../libomptarget/tasks';
 import { Fill, LinearCopy, RectangleCopy, type Transfer } from '../../libomptarget/transfers';
+import { packRectangle } from '../../runtime/packed-rectangle';
 
 /** A `const size_t *`. Its first `numDims` items count. */
 export type SizeList = ArrayLike<SizeT> | null;
@@ -83,7 +83,7 @@ function copyRectangle(args: readonly unknown[], start: (copy: Transfer) => void
   for (const [index, name] of LIST_NAMES.entries()) {
     rect[name] = Array.prototype.slice.call(checkList(rest[index], name, rank, 'numDims'), 0, rank);
   }
-  start(new RectangleCopy(destination, to, source, from, rect, size));
+  start(new RectangleCopy([destination, to], [source, from], rect, size, packRectangle));
   return 0;
 }
 
@@ -107,7 +107,7 @@ export function omp_target_memcpy(
   dstDevice: number,
   srcDevice: number,
 ): number {
-  linearCopy(dst, src, length, dstOffset, srcOffset, dstDevice, srcDevice).run();
+  linearCopy(dst, src, length, dstOffset, srcOffset, dstDevice, srcDevice).runTraced();
   return 0;
 }
 
@@ -124,13 +124,13 @@ export function omp_target_memcpy_async(
   depobjList: DepobjList,
 ): number {
   const copy = linearCopy(dst, src, length, dstOffset, srcOffset, dstDevice, srcDevice);
-  defer(copy, checkDepobjList(depobjCount, depobjList), REPORTED_BY_TASKWAIT);
+  deferTransfer(copy, checkDepobjList(depobjCount, depobjList), reportedByTaskwait());
   return 0;
 }
 
 /** Copies a rectangle, blocking, and returns 0. With both pointers null it returns the most dimensions supported. */
 export function omp_target_memcpy_rect(...args: RectangleParameters): number {
-  return copyRectangle(args, (copy) => copy.run());
+  return copyRectangle(args, (copy) => copy.runTraced());
 }
 
 /**
@@ -140,12 +140,12 @@ export function omp_target_memcpy_rect(...args: RectangleParameters): number {
 export function omp_target_memcpy_rect_async(
   ...args: [...RectangleParameters, depobjCount: number, depobjList: DepobjList]
 ): number {
-  return copyRectangle(args, (copy) => defer(copy, checkDepobjList(args[11], args[12]), REPORTED_BY_TASKWAIT));
+  return copyRectangle(args, (copy) => deferTransfer(copy, checkDepobjList(args[11], args[12]), reportedByTaskwait()));
 }
 
 /** Sets `count` bytes to `value`, blocking, and returns `ptr`. */
 export function omp_target_memset<P extends Memory | null>(ptr: P, value: number, count: SizeT, deviceNum: number): P {
-  fill(ptr, value, count, deviceNum).run();
+  fill(ptr, value, count, deviceNum).runTraced();
   return ptr;
 }
 
@@ -158,6 +158,6 @@ export function omp_target_memset_async<P extends Memory | null>(
   depobjCount: number,
   depobjList: DepobjList,
 ): P {
-  defer(fill(ptr, value, count, deviceNum), checkDepobjList(depobjCount, depobjList), REPORTED_BY_TASKWAIT);
+  deferTransfer(fill(ptr, value, count, deviceNum), checkDepobjList(depobjCount, depobjList), reportedByTaskwait());
   return ptr;
 }

@@ -21,7 +21,7 @@ export {
   omp_invalid_device,
   omp_is_initial_device,
   omp_set_default_device,
-} from '../../libomptarget/devices';
+} from './devices';
 export {
   omp_get_mapped_ptr,
   omp_target_associate_ptr,
@@ -38,5 +38,6 @@ export {
   llvm_omp_target_free_shared,
   omp_target_alloc,
   omp_target_free,
-} from '../../libomptarget/memory';
-export { task, taskwait } from '../../libomptarget/tasks';
+} from './memory';
+export { task } from '../../libomptarget/tasks';
+export { taskwait, type TaskwaitOptions } from '../../libomptarget/taskwait';

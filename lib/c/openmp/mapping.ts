@@ -3,7 +3,7 @@ import { oncePerThread } from '../../../bindings/openmp-shared';
 import { fail, hex, refuse } from '../../core/errors';
 import { checkSize, isNull, type SizeT } from '../../core/numbers';
 import { type Memory, OPENMP_CODES, sliceSpan, type Span, spanAt } from '../../memory/spans';
-import { checkDeviceNumber, checkDeviceOf, openmp, routineSince22 } from '../../libomptarget/devices';
+import { checkDeviceNumber, checkDeviceOf, openmp, requireRoutine } from '../../libomptarget/devices';
 
 interface Association {
   readonly device: number;
@@ -33,7 +33,7 @@ export function omp_target_is_present(ptr: Memory | null, deviceNum: number): nu
 
 /** 1 if the device is sure to reach `size` bytes at `ptr`, else 0. Needs LLVM 22. */
 export function omp_target_is_accessible(ptr: Memory | null, size: SizeT, deviceNum: number): number {
-  const routine = routineSince22('omp_target_is_accessible');
+  const routine = requireRoutine('omp_target_is_accessible');
   const device = checkDeviceNumber(deviceNum, 'deviceNum');
   const byteLength = checkSize(size, 'size', 'OFFLOAD_FAIL');
   if (ArrayBuffer.isView(ptr)) sliceSpan(spanAt(ptr, 'ptr', OPENMP_CODES), 0, byteLength, 'ptr', OPENMP_CODES);

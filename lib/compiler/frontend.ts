@@ -152,7 +152,12 @@ async function translateCuda(job: Job, flags: readonly string[]): Promise<Transl
     if (!isSourceError(error)) throw error;
     firstProblem = error.message;
   }
-  return runFrontend(job, [...common, ...hostedFlags(toolkit)]).catch((error: unknown) => {
+  const hosted = [...common, ...hostedFlags(toolkit)];
+  const withTextures = (error: unknown): Promise<Translation> => {
+    if (!job.target.startsWith('sm_') || !messageOf(error).includes('is unavailable: textures')) throw error;
+    return runFrontend(job, [...hosted, '-D__OFFLOAD_TEXTURES']);
+  };
+  return runFrontend(job, hosted).catch(withTextures).catch((error: unknown) => {
     if (!NO_CXX_HEADERS.test(messageOf(error))) {
       throw withAdvice(error, toolkit.length > 0 ? ADVICE.cuda : [...ADVICE.cuda, ADVICE_WITHOUT_TOOLKIT]);
     }

@@ -31,7 +31,7 @@ __OFFLOAD_INLINE float __offload_bfloat16_value(uint16_t __bits) {
 #ifdef __CUDA_NO_BFLOAT162_OPERATORS__
 #define __OFFLOAD_NO_PAIR_OPERATORS
 #endif
-#include <llvm-offload/cuda-halves.inc>
+#include <llvm-offload/cuda-halves.h>
 
 __OFFLOAD_INLINE __nv_bfloat162 __bfloat162bfloat162(__nv_bfloat16 __x) { return {__x, __x}; }
 

@@ -19,7 +19,7 @@ __OFFLOAD_INLINE float __offload_half_value(uint16_t __bits) { return __builtin_
 #ifdef __CUDA_NO_HALF2_OPERATORS__
 #define __OFFLOAD_NO_PAIR_OPERATORS
 #endif
-#include <llvm-offload/cuda-halves.inc>
+#include <llvm-offload/cuda-halves.h>
 
 __OFFLOAD_INLINE __half2 __half2half2(__half __x) { return {__x, __x}; }
 

@@ -1,7 +1,8 @@
 // Textures and surfaces. They compile for NVIDIA's GPUs where the toolkit is installed, and are refused elsewhere.
 #pragma once
 
-#if defined(__NVPTX__) && !defined(__LLVM_OFFLOAD_EMULATOR__) && __has_include(<texture_indirect_functions.h>)
+// The real functions take half a second to parse, so the compiler asks for them only after meeting a refusal.
+#if defined(__OFFLOAD_TEXTURES) && __has_include(<texture_indirect_functions.h>)
 
 // The toolkit's functions call a builtin of nvcc's, which this header of clang's supplies.
 #define __CLANG_CUDA_RUNTIME_WRAPPER_H__

@@ -44,9 +44,21 @@ __attribute__((used))
 static __OFFLOAD_ON_DEVICE
     __attribute__((nodebug, unused)) struct __offload_report_block *__offload_reports __asm__("__offload_reports");
 
+// Stops in the vendor's own way. It is never inlined: for gfx11, LLVM 22 fails to compile a call that follows a trap.
+static __OFFLOAD_ON_DEVICE __attribute__((nodebug, unused, noinline, cold, noreturn)) void
+__offload_stop(const char *__problem, const char *__file, unsigned __line, const char *__function) {
+#ifdef __AMDGPU__
+  __builtin_trap();
+#else
+  __assertfail(__problem, __file, __line, __function, 1);
+#endif
+}
+
 static __OFFLOAD_ON_DEVICE __attribute__((nodebug, unused, noinline, cold)) void
 __offload_write_report(const char *__problem, const char *__file, unsigned __line, const char *__function) {
   struct __offload_report_block *__block = __offload_reports;
+  if (!__block)
+    __offload_stop(__problem, __file, __line, __function);
   unsigned __empty = 0;
   if (!__atomic_compare_exchange_n(&__block->__state, &__empty, 1, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
     return;
@@ -70,18 +82,14 @@ __offload_write_report(const char *__problem, const char *__file, unsigned __lin
 // Reports the problem, and ends the thread. On AMD's GPUs the rest of its wave ends too.
 static inline __OFFLOAD_ON_DEVICE __attribute__((nodebug, always_inline, noreturn)) void
 __offload_fail(const char *__problem, const char *__file, unsigned __line, const char *__function) {
-  if (__offload_reports) {
-    __offload_write_report(__problem, __file, __line, __function);
+  __offload_write_report(__problem, __file, __line, __function);
 #if defined(__AMDGPU__)
-    __builtin_amdgcn_endpgm();
-#elif !defined(__LLVM_OFFLOAD_EMULATOR__)
-    __nvvm_exit();
-#endif
-  }
-#ifdef __AMDGPU__
-  __builtin_trap();
+  __builtin_amdgcn_endpgm();
+#elif defined(__LLVM_OFFLOAD_EMULATOR__)
+  // There a thread cannot exit from a recursive call. The driver sees the report, and ends the launch quietly.
+  __offload_stop(__problem, __file, __line, __function);
 #else
-  __assertfail(__problem, __file, __line, __function, 1);
+  __nvvm_exit();
 #endif
 }
 

@@ -195,7 +195,7 @@ static void run_copy(Job *job) {
   uint64_t start = nanoseconds();
   // A memory fault ends the process, under AMD's runtime and LLVM's handler for it alike.
   if (run_queued(copy_bytes, &pending->copy, "copy") != STATUS_OK && !is_exiting()) {
-    fprintf(stderr, "Memory access fault: %s\n", failure_details());
+    fprintf(stderr, "llvm-offload emulator: %s\n", describe_status(ERROR_ILLEGAL_ADDRESS));
     abort();
   }
   complete_signal(pending->completion, start);

@@ -6,6 +6,7 @@
 #include "signals.h"
 #include <pthread.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,8 +33,12 @@ typedef struct {
 
 #define QUEUE_OF(pointer, member) ((Queue *)((char *)(pointer) - offsetof(Queue, member)))
 
+// The plugin calls every exception a trap and drops its text, so the report is printed first.
 static void fail_queue(Queue *queue, Status status) {
-  if (queue->on_error && !is_exiting())
+  if (is_exiting())
+    return;
+  fprintf(stderr, "llvm-offload emulator: %s\n", describe_status(status));
+  if (queue->on_error)
     queue->on_error(hsa_status(status), &queue->ring, queue->error_data);
 }
 

@@ -18,6 +18,7 @@ import { type Context, lowerFunction } from './lower';
 import { placesIn } from './places';
 import { BODY_PARAMETERS, makeResumable, runFunction } from './resume';
 import { FUNCTION_ATTRIBUTES, retarget } from './retarget';
+import { expandSharedAddresses } from './shared';
 import { cutAtSuspensions, findStrides, Frames, keepVolatileInStep, suspendInLoops } from './suspend';
 
 const MAX_STATIC_SHARED_BYTES = 48 << 10;
@@ -128,6 +129,7 @@ async function translate(source: string, check: boolean): Promise<{ text: string
   const constructors = addConstructorKernels(module);
   const { entries, variables: declared } = retarget(module);
   if (check) markEarlyReturns(module);
+  expandSharedAddresses(module, declared);
   ir.declare(module, SERVICE_DECLARATIONS);
   module = await optimize(module, INLINING);
 

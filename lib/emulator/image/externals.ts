@@ -31,6 +31,8 @@ export const SERVICE_DECLARATIONS = [
   'declare void @emulator.round(i32) nounwind',
   'declare i32 @emulator.taint(i32) nounwind',
   'declare void @emulator.use(i32, ptr) nounwind',
+  // Stands for the address of a shared variable, until shared.ts removes it.
+  'declare ptr @emulator.address(ptr) nounwind speculatable willreturn memory(none)',
   // Marks where a thread may be suspended, until resume.ts removes it.
   'declare void @emulator.suspend(i32)',
 ];

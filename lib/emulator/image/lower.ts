@@ -2,10 +2,11 @@
 import { fail, type OffloadError } from '../../core/errors';
 import * as ir from '../../ir';
 import { GROUP, type Site, type SiteKind, type Variable } from './abi';
-import { type Constants, isShared, sourceNameOf } from './constants';
+import { type Constants, sourceNameOf } from './constants';
 import { isInCLibrary } from './externals';
 import { type Emitter, lowerIntrinsic } from './intrinsics';
 import type { PlaceOf } from './places';
+import { loadSharedAddresses } from './shared';
 
 /** What the steps for one image share. */
 export interface Context {
@@ -83,40 +84,6 @@ function lowerLine(line: string, definition: ir.Definition, isKernel: boolean, c
   return lines;
 }
 
-const CONSTANT_EXPRESSION =
-  /\b(getelementptr(?: \w+)*|ptrto\w+|inttoptr|bitcast|trunc|(?:add|sub|xor)(?: n[su]w)*) \(/g;
-
-/** Each group has its own shared variables, so their addresses, and constants made of them, become instructions. */
-function addressSharedVariables(definition: ir.Definition, context: Context): void {
-  const indices = new Map(context.variables.flatMap((each, index) => (isShared(each) ? [[each.name, index]] : [])));
-  const usesShared = (text: string): boolean => ir.namesIn(text, '@').some((name) => indices.has(name));
-  const names = new Map<string, string>();
-  const define = (operation: string, name?: string): string => {
-    if (!names.has(operation)) names.set(operation, name ?? context.freshName());
-    return names.get(operation) as string;
-  };
-  const addressOf = (name: string): string | undefined => {
-    const index = indices.get(name);
-    if (index === undefined) return undefined;
-    const field = define(`getelementptr inbounds i8, ptr %-group, i64 ${GROUP.shared + 8 * index}`);
-    return define(`load ptr, ptr ${field}`, `%-shared.${index}`);
-  };
-  const expand = (text: string): string => {
-    for (const { 0: opening, 1: opcode, index } of text.matchAll(CONSTANT_EXPRESSION)) {
-      const end = ir.scanTo(text, index + opening.length, ')');
-      const inside = text.slice(index + opening.length, end);
-      if (!usesShared(inside)) continue;
-      const operands = ir.splitList(expand(inside));
-      if (/^(add|sub|xor)/.test(opcode)) operands[1] = ir.valueOf(operands[1]);
-      return expand(text.slice(0, index) + define(`${opcode} ${operands.join(', ')}`) + text.slice(end + 1));
-    }
-    return ir.replaceNames(text, addressOf);
-  };
-  for (const block of definition.blocks)
-    block.lines = block.lines.map((line) => (usesShared(line) ? expand(line) : line));
-  definition.blocks[0].lines.unshift(...[...names].map(([operation, name]) => `${name} = ${operation}`));
-}
-
 /** A kernel's body gets these as parameters; any other function asks the driver. */
 const FIND_THREAD = [
   '%-group = call ptr @emulator.group()',
@@ -138,7 +105,7 @@ export function lowerFunction(definition: ir.Definition, isKernel: boolean, cont
     // An exit has become a return, which ends the block.
     if (block.lines.includes('ret void')) block.lines.length = block.lines.indexOf('ret void') + 1;
   }
-  addressSharedVariables(definition, context);
+  loadSharedAddresses(definition, context.variables);
   if (!isKernel && ir.linesOf(definition).some((line) => /%-(group|index|[xyz])\b/.test(line))) {
     definition.blocks[0].lines.unshift(...FIND_THREAD);
   }

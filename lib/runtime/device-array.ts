@@ -193,7 +193,7 @@ export function byteLengthOf(type: ElementType, length: number, codes = LIBOFFLO
 
 /** The type of a device array's or a typed array's elements. */
 export function elementTypeOf<T extends ElementType>(array: AnyArray<T>): T | Scalar {
-  return array instanceof DeviceArray ? array.type : scalarOf(array as TypedArray);
+  return array instanceof DeviceArray ? array.type : scalarOf(array);
 }
 
 /** The bytes of one element in a copy between these arrays. Beside an array of structs, bytes count in structs. */

@@ -159,6 +159,55 @@ describe('a rectangle', () => {
     await queue.copyRect(kept, source, rect).done();
     expect(hasArrived(kept, bytes, rect)).toBe(true);
   });
+
+  itCounts('of OpenMP is packed too, in the order of its depobjs', async () => {
+    const [rect, bytes] = [spaced(1000, 4), bytesFrom(1, 5000)];
+    const [source, back, blocking] = [0, 1, 2].map(() => new Uint8Array(bytes.length));
+    using array = holding('device', source);
+    const calls = await driverCalls(async () => {
+      const depend = [openmp.depobj('inout', array)];
+      void openmp.task(() => source.set(bytes), { depend });
+      void openmp.memcpyRectAsync(array, source, rect, { depend });
+      await openmp.memcpyRectAsync(back, array, rect, { depend });
+      openmp.memcpyRect(blocking, array, rect);
+    });
+    expect([calls, hasArrived(back, bytes, rect), hasArrived(blocking, bytes, rect)]).toEqual([3, true, true]);
+  });
+
+  const folder = scratchFolder();
+  const throughC = (prelude) =>
+    evaluate(
+      `const c = require('llvm-offload/c'), { emulatorCounters } = require('./dist/bindings/emulator');
+      const host = c.omp_get_initial_device(), array = c.omp_target_alloc(8000, 0);
+      const [from, back] = [Int32Array.from({ length: 1000 }, (_, i) => i), new Int32Array(2000)];
+      c.omp_target_memset(array, 0, 8000, 0);
+      ${prelude};
+      const before = emulatorCounters();
+      c.omp_target_memcpy_rect(array, from, 4, 2, [1000, 1], [0, 1], [0, 0], [1000, 2], [1000, 1], 0, host);
+      const after = emulatorCounters();
+      c.omp_target_memcpy(back, array, 8000, 0, 0, host, 0);
+      const isRight = back.every((value, i) => value === (i % 2) * (i >> 1));
+      return [after.launches - before.launches, after.copyCalls - before.copyCalls, isRight];`,
+      EMULATED,
+    );
+
+  it('is packed when only the C names are imported', () => {
+    expect(throughC('')).toEqual([1, 0, true]);
+  });
+
+  it('goes row by row where no kernel can be had', () => {
+    expect(throughC(`process.env.LLVM_OFFLOAD_CLANG = ${JSON.stringify(`${folder}/missing`)}`)).toEqual([
+      0,
+      1000,
+      true,
+    ]);
+  });
+
+  it('is packed again after liboffload has been shut down and started', () => {
+    const copy =
+      'c.omp_target_memcpy_rect(array, back, 4, 2, [1000, 1], [0, 0], [0, 0], [1000, 2], [1000, 2], 0, host)';
+    expect(throughC(`c.olInit(); ${copy}; c.olShutDown(); c.olInit()`)).toEqual([1, 0, true]);
+  });
 });
 
 describe('ordinary memory', () => {

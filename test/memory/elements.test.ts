@@ -85,3 +85,14 @@ describe('a copy of a DeviceArray, as postMessage makes', () => {
     }
   });
 });
+
+it('fills an array of structs or halves, and copies a rectangle of structs', async () => {
+  using queue = device.createQueue();
+  using grid = device.alloc(Particle, 4);
+  using halves = device.alloc('f16', 2);
+  const column = new Uint8Array(2 * Particle.size);
+  queue.fill(grid, particles[0]).fill(grid.subarray(3), particles[1]).fill(halves, 1.5);
+  const rect = { volume: [2, 1], srcDimensions: [2, 2], srcOffsets: [0, 1], dstDimensions: [2, 1] };
+  await queue.copyRect(column, grid, rect).done();
+  expect([unpack(Particle, column), [...halves.read()]]).toEqual([particles.slice(0, 2), [0x3e00, 0x3e00]]);
+});

@@ -8,41 +8,65 @@ import { askAbout } from './answers';
 import type { DeviceRecord } from './devices';
 import { KernelOutput, OUTPUT_BYTES } from './kernel-output';
 
-/** A `struct __offload_report_block` is this many words, and then its text. */
-const HEADER_WORDS = 8;
+/** A `struct __offload_report_block` begins with these words, and its text follows the header. */
+const [STATE, FAILED_ELSEWHERE, LINE, THREAD, GROUP, HEADER_WORDS] = [0, 1, 2, 3, 6, 9];
 const BLOCK_BYTES = 4 * HEADER_WORDS + 2048;
 
-/** The block's first word. The emulator's checker leaves a whole message in place of a kernel's parts. */
-const [EMPTY, BEING_WRITTEN, FROM_CHECKER] = [0, 1, 3];
+/** The low two bits of the state. The emulator's checker leaves a whole message in place of a kernel's parts. */
+const [EMPTY, BEING_WRITTEN, FROM_KERNEL, FROM_CHECKER] = [0, 1, 2, 3];
 
 /** A thread needs microseconds to finish its report. One that has not within this time never will. */
 const PATIENCE_MILLISECONDS = 1000;
 
 /** A check that failed in one of a program's kernels. */
 export interface KernelFailure {
-  /** The function of the source in which it failed, or '' if that is not known. */
+  /** The function of the source in which it failed, or '' if that is not known, or there were several. */
   readonly function: string;
   /** The error for a launch of this kernel. */
   errorFor(kernelName: string): OffloadError;
 }
 
-function failureOf(functionName: string, describe: (kernelName: string) => string): KernelFailure {
+interface Report {
+  readonly function: string;
+  describe(kernelName: string): string;
+}
+
+const NO_REPORT: Report = {
+  function: '',
+  describe: (kernel) => `kernel ${kernel}: a check failed, and left no report`,
+};
+
+function stateOf(header: Uint32Array): number {
+  return Atomics.load(header, STATE) & 3;
+}
+
+/** Reads a whole report, and empties the block. */
+function takeReport(header: Uint32Array): Report {
+  const state = stateOf(header);
+  if (state !== FROM_KERNEL && state !== FROM_CHECKER) return NO_REPORT;
+  const [problem, file, functionName] = Buffer.from(header.buffer, header.byteLength).toString().split('\0');
+  const position = (first: number): string => header.subarray(first, first + 3).join(', ');
+  const where = `thread (${position(THREAD)}) of group (${position(GROUP)}) at ${file}:${header[LINE]}`;
+  Atomics.store(header, STATE, EMPTY);
+  if (state === FROM_CHECKER) return { function: /kernel (\w+), /.exec(problem)?.[1] ?? '', describe: () => problem };
+  // It begins with the words of NVIDIA's driver, so that it reads the same wherever the report came from.
   return {
     function: functionName,
-    errorFor: (name) => fail('OL_ERRC_UNKNOWN', `queued work failed: ${describe(name)}`),
+    describe: (kernel) => `device-side assert triggered: kernel ${kernel}, ${where}: assertion failed: ${problem}`,
   };
 }
 
-function readFailure(header: Uint32Array): KernelFailure {
-  const [state, line, ...place] = header;
-  if (state === BEING_WRITTEN) return failureOf('', (kernel) => `kernel ${kernel}: a check failed, and left no report`);
-  const [problem, file, functionName] = Buffer.from(header.buffer, header.byteLength).toString().split('\0');
-  if (state === FROM_CHECKER) return failureOf(/kernel (\w+), /.exec(problem)?.[1] ?? '', () => problem);
-  const where = `thread (${place.slice(0, 3).join(', ')}) of group (${place.slice(3).join(', ')}) at ${file}:${line}`;
-  // It begins with the words of NVIDIA's driver, so that it reads the same wherever the report came from.
-  const describe = (kernel: string): string =>
-    `device-side assert triggered: kernel ${kernel}, ${where}: assertion failed: ${problem}`;
-  return failureOf(functionName, describe);
+function takeFailure(header: Uint32Array): KernelFailure {
+  // The launch that has just ended may have failed too, and found the block taken by one that still runs.
+  const deadline = performance.now() + PATIENCE_MILLISECONDS;
+  while (stateOf(header) === BEING_WRITTEN && performance.now() < deadline) libc().schedYield();
+  const report = takeReport(header);
+  const isAlone = Atomics.exchange(header, FAILED_ELSEWHERE, 0) === 0;
+  const others = isAlone || report === NO_REPORT ? '' : " (the first of several failures in this program's kernels)";
+  return {
+    function: isAlone ? report.function : '',
+    errorFor: (kernel) => fail('OL_ERRC_UNKNOWN', `queued work failed: ${report.describe(kernel)}${others}`),
+  };
 }
 
 /** The pinned memory that one loaded program reports into. */
@@ -69,13 +93,7 @@ export class KernelReports {
   collect(): KernelFailure | null {
     const { header } = this;
     this.output?.flush();
-    if (header === null || Atomics.load(header, 0) === EMPTY) return null;
-    // The launch that has just ended may have failed too, and found the block taken by one that still runs.
-    const deadline = performance.now() + PATIENCE_MILLISECONDS;
-    while (Atomics.load(header, 0) === BEING_WRITTEN && performance.now() < deadline) libc().schedYield();
-    const failure = readFailure(header);
-    Atomics.store(header, 0, EMPTY);
-    return failure;
+    return header === null || (header[STATE] === EMPTY && header[FAILED_ELSEWHERE] === 0) ? null : takeFailure(header);
   }
 
   /** Frees the memory. None of the program's kernels may run any more. */

@@ -30,8 +30,11 @@ __OFFLOAD_FROM_DRIVER __attribute__((noreturn)) void __assertfail(const char *__
 #else
 
 struct __offload_report_block {
-  // 0 while it is empty, 1 while a thread writes it, and 2 when it is whole. The first thread to fail is reported.
+  // The first thread to fail is reported. The low two bits are 0 while the block is empty, 1 while that thread writes
+  // it, and 2 when it is whole. The other bits tell the thread's function from others.
   unsigned __state;
+  // Set by a thread that failed in another function, and so perhaps in another kernel, and found the block taken.
+  unsigned __failed_elsewhere;
   unsigned __line, __thread_id[3], __group_id[3];
   // The problem, the file and the function, each ended by a NUL.
   char __text[2048];
@@ -59,9 +62,12 @@ __offload_write_report(const char *__problem, const char *__file, unsigned __lin
   struct __offload_report_block *__block = __offload_reports;
   if (!__block)
     __offload_stop(__problem, __file, __line, __function);
-  unsigned __empty = 0;
-  if (!__atomic_compare_exchange_n(&__block->__state, &__empty, 1, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+  unsigned __found = 0, __tag = (unsigned)(__UINTPTR_TYPE__)__function << 2;
+  if (!__atomic_compare_exchange_n(&__block->__state, &__found, __tag | 1, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+    if ((__found & ~3u) != __tag)
+      __atomic_store_n(&__block->__failed_elsewhere, 1, __ATOMIC_RELAXED);
     return;
+  }
   __block->__line = __line;
   __block->__thread_id[0] = __OFFLOAD_THREAD(x), __block->__group_id[0] = __OFFLOAD_GROUP(x);
   __block->__thread_id[1] = __OFFLOAD_THREAD(y), __block->__group_id[1] = __OFFLOAD_GROUP(y);
@@ -76,7 +82,7 @@ __offload_write_report(const char *__problem, const char *__file, unsigned __lin
     *__end++ = 0;
   }
   __atomic_thread_fence(__ATOMIC_RELEASE);
-  __atomic_store_n(&__block->__state, 2, __ATOMIC_RELAXED);
+  __atomic_store_n(&__block->__state, __tag | 2, __ATOMIC_RELAXED);
 }
 
 // Reports the problem, and ends the thread. On AMD's GPUs the rest of its wave ends too.

@@ -115,9 +115,9 @@ EXPORT HsaStatus hsa_executable_symbol_get_info(uintptr_t symbol, unsigned attri
                                : describe_kernel((const Function *)symbol, attribute, value);
 }
 
-// The start of `struct __offload_report_block`, in the compiler's llvm-offload/reports.h.
+// A `struct __offload_report_block`, in the compiler's llvm-offload/reports.h.
 typedef struct {
-  atomic_uint state;
+  atomic_uint state, failed_elsewhere;
   uint32_t place[7];
   char text[2048];
 } ReportBlock;
@@ -133,6 +133,8 @@ bool leave_report(const Module *module, Status status) {
   if (atomic_compare_exchange_strong(&block->state, &(unsigned){REPORT_EMPTY}, REPORT_CLAIMED)) {
     snprintf(block->text, sizeof block->text, "%s", describe_status(status));
     block->state = REPORT_OF_CHECKER;
+  } else {
+    block->failed_elsewhere = true;
   }
   return true;
 }

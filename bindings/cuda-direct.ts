@@ -1,9 +1,10 @@
-// Two things that NVIDIA's driver offers and liboffload does not pass on: the time of an event on LLVM 22, and the most
-// shared memory that a kernel may opt in to.
+// What NVIDIA's driver offers and LLVM does not pass on: some of a device's attributes, the current context, a failure
+// that was dropped, and on LLVM 22 the time of an event. The first call binds all of it.
 import { fail } from '../lib/core/errors';
-import { loadedLibrary, type NativeLibrary, once, type Pointer, readMemory } from './native';
+import { loadedLibrary, type NativeLibrary, once, type Pointer, readMemory, stringAt } from './native';
 
-const MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = 97;
+const ATTRIBUTES = { capabilityMajor: 75, capabilityMinor: 76, concurrentManagedAccess: 89, optInSharedBytes: 97 };
+const CUDA_ERROR_NOT_READY = 600;
 
 const driver = once(() => {
   const library = loadedLibrary('libcuda.so') as NativeLibrary;
@@ -11,6 +12,11 @@ const driver = once(() => {
   return {
     cuDeviceGet: bind('int cuDeviceGet(void *, int)'),
     cuDeviceGetAttribute: bind('int cuDeviceGetAttribute(void *, int, int)'),
+    cuDevicePrimaryCtxRetain: bind('int cuDevicePrimaryCtxRetain(void *, int)'),
+    cuDevicePrimaryCtxRelease: bind('int cuDevicePrimaryCtxRelease_v2(int)'),
+    cuCtxSetCurrent: bind('int cuCtxSetCurrent(void *)'),
+    cuStreamQuery: bind('int cuStreamQuery(void *)'),
+    cuGetErrorString: bind('int cuGetErrorString(int, void *)'),
     cuEventCreate: bind('int cuEventCreate(void *, unsigned int)'),
     cuEventRecord: bind('int cuEventRecord(void *, void *)'),
     cuEventElapsedTime: bind('int cuEventElapsedTime(void *, void *, void *)'),
@@ -18,17 +24,62 @@ const driver = once(() => {
   };
 });
 
-function call(name: keyof ReturnType<typeof driver>, ...args: (Pointer | number)[]): void {
-  const status = driver()[name](...args);
-  if (status !== 0) throw fail('OL_ERRC_BACKEND_FAILURE', `${name} failed with CUDA error ${status}`);
+function describe(status: number): string {
+  const text = new BigUint64Array(1);
+  return driver().cuGetErrorString(status, text) === 0 ? stringAt(text[0]) : `CUDA error ${status}`;
 }
 
-/** The most shared memory that a group can have on an NVIDIA GPU, once its kernel has opted in. */
-export function cudaOptInSharedBytes(ordinal: number): number {
-  const [device, bytes] = [new Int32Array(1), new Int32Array(1)];
+function call(name: keyof ReturnType<typeof driver>, ...args: (Pointer | number)[]): void {
+  const status = driver()[name](...args);
+  if (status !== 0) throw fail('OL_ERRC_BACKEND_FAILURE', `${name} failed: ${describe(status)}`);
+}
+
+function deviceAt(ordinal: number): number {
+  const device = new Int32Array(1);
   call('cuDeviceGet', device, ordinal);
-  call('cuDeviceGetAttribute', bytes, MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, device[0]);
-  return bytes[0];
+  return device[0];
+}
+
+/** A function that makes a device's primary context the thread's. It is valid while the library uses that device. */
+export function cudaContextSetter(ordinal: number): () => void {
+  const device = deviceAt(ordinal);
+  const context = once(() => {
+    const handle = new BigUint64Array(1);
+    if (driver().cuDevicePrimaryCtxRetain(handle, device) === 0) driver().cuDevicePrimaryCtxRelease(device);
+    return handle[0];
+  });
+  return () => void driver().cuCtxSetCurrent(context());
+}
+
+/** A function that gives the text of the failure that has ended a device's context, or null if there is none. */
+export function cudaFailureProbe(ordinal: number): () => string | null {
+  const setContext = cudaContextSetter(ordinal);
+  return () => {
+    setContext();
+    const status = driver().cuStreamQuery(null);
+    return status === 0 || status === CUDA_ERROR_NOT_READY ? null : describe(status);
+  };
+}
+
+function attributeOf(ordinal: number, name: keyof typeof ATTRIBUTES): number {
+  const value = new Int32Array(1);
+  call('cuDeviceGetAttribute', value, ATTRIBUTES[name], deviceAt(ordinal));
+  return value[0];
+}
+
+/** The architecture of an NVIDIA GPU, such as `sm_90`. */
+export function cudaArchitecture(ordinal: number): string {
+  return `sm_${attributeOf(ordinal, 'capabilityMajor')}${attributeOf(ordinal, 'capabilityMinor')}`;
+}
+
+/** The most shared memory that a group can have, once its kernel has opted in. */
+export function cudaOptInSharedBytes(ordinal: number): number {
+  return attributeOf(ordinal, 'optInSharedBytes');
+}
+
+/** False where the host must not touch managed memory while any kernel runs, as under WSL2 and on Jetson. */
+export function cudaHasConcurrentManagedAccess(ordinal: number): boolean {
+  return attributeOf(ordinal, 'concurrentManagedAccess') !== 0;
 }
 
 /** In every LLVM 22, a queue begins with a pointer to a `__tgt_async_info`, and that begins with the `CUstream`. */

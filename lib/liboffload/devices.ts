@@ -1,8 +1,7 @@
 // What the package knows about liboffload's platforms and devices.
 import * as ol from '../../bindings/constants';
-import { cudaOptInSharedBytes } from '../../bindings/cuda-direct';
+import { cudaArchitecture, cudaContextSetter, cudaOptInSharedBytes } from '../../bindings/cuda-direct';
 import { emulatedVendor } from '../../bindings/emulator';
-import { cudaArchitecture, cudaContextSetter } from '../../bindings/gpu-drivers';
 import type { FunctionName, NativeFunction } from '../../bindings/liboffload';
 import { collectHandles, once } from '../../bindings/native';
 import { OffloadError, refuse, show } from '../core/errors';
@@ -10,6 +9,7 @@ import { codeForPointer } from '../core/numbers';
 import { type Location, locationOf } from '../memory/allocations';
 import { Scheduler } from '../schedule/schedule';
 import { type AnswerTo, askAbout, type Dimensions } from './answers';
+import { ImageLoader } from './image-loader';
 import type { Library } from './library';
 
 /** One of liboffload's plugins. */
@@ -57,6 +57,7 @@ export interface DeviceRecord {
   readonly makeCurrent: (() => void) | null;
   readonly location: Location;
   readonly limits: Limits;
+  readonly images: ImageLoader;
   /** The device that stands for host memory, unless `olInit` was told to leave it out. */
   host: DeviceRecord | null;
   /** The architecture that its images must be built for. */
@@ -100,7 +101,7 @@ function limitsOf(library: Library, handle: bigint, backend: number, ordinal: nu
     groupSize: tryAsk(library, handle, ol.OL_DEVICE_INFO_MAX_WORK_GROUP_SIZE_PER_DIMENSION) ?? unlimited,
     grid: tryAsk(library, handle, ol.OL_DEVICE_INFO_MAX_WORK_SIZE_PER_DIMENSION) ?? unlimited,
     gridCountsGroups: isCuda,
-    sharedBytes: library.has('olQueryQueue') ? shared : Math.max(shared, optIn),
+    sharedBytes: library.has('cap on shared memory') ? shared : Math.max(shared, optIn),
     sharedBytesWithoutOptIn: isCuda ? shared : null,
   };
 }
@@ -156,6 +157,7 @@ function deviceRecord(library: Library, handle: bigint, earlier: readonly Device
       }),
     location: locationOf(uid, name),
     limits: limitsOf(library, handle, backend, siblings.length),
+    images: new ImageLoader(() => device),
     host: null,
     target: once(() => detectTarget(device)),
   };

@@ -1,9 +1,17 @@
 // Events: positions of a queue that callers can wait for, make other queues wait for, and time.
-import { OL_EVENT_FLAGS_NONE } from '../../bindings/constants';
+import { OL_EVENT_FLAGS_NONE, OL_PLATFORM_BACKEND_AMDGPU } from '../../bindings/constants';
 import { fail, refuse } from '../core/errors';
 import { Resource } from '../memory/resource';
+import type { DeviceRecord } from './devices';
 import { NativeEvent } from './native-event';
 import type { QueueRecord } from './queues';
+
+/** True if the driver can make a queue of one device wait for an event of another, or of the same. */
+function driverCanWaitFor(waiting: DeviceRecord, other: DeviceRecord): boolean {
+  // AMD's plugin would give the other device's signal back to the waiting device's pool, and corrupt the heap.
+  if (waiting.platform.backend === OL_PLATFORM_BACKEND_AMDGPU) return waiting === other;
+  return waiting.platform === other.platform && !waiting.isHost;
+}
 
 /** An event, from `queue.record()` or `olCreateEvent`. */
 export class EventRecord extends Resource {
@@ -54,10 +62,10 @@ export class EventRecord extends Resource {
   /** Makes the later work of `queue` wait for this event. */
   holdBack(queue: QueueRecord): void {
     if (queue === this.queue) return;
-    const { library, platform, isHost } = queue.device;
+    const { library } = queue.device;
     const issue = (): void =>
       library.call('olWaitEvents', queue.handle, BigUint64Array.of(this.recorded?.handle ?? 0n), 1);
-    const driverCanWait = platform === this.queue.device.platform && !isHost;
+    const driverCanWait = driverCanWaitFor(queue.device, this.queue.device);
     queue.submit(
       { kind: 'dependence', on: this.queue.schedule, position: this.position, ...(driverCanWait && { issue }) },
       [this],

@@ -102,6 +102,8 @@ export class Launch {
   }
 
   private issue(queue: QueueRecord, block: ArgumentBlock): void {
-    block.launch(queue.handle, this.kernel.handle, this.properties);
+    const { kernel } = this;
+    block.launch(queue.handle, kernel.handle, this.properties);
+    kernel.program.failedChecks?.noteLaunch(queue.stream, kernel.name);
   }
 }

@@ -1,5 +1,6 @@
 // Starting and stopping liboffload, for `getDevice` and for the C names.
 import { isMainThread } from 'node:worker_threads';
+import { libc } from '../../bindings/libc';
 import { type Liboffload, loadLiboffload, offsetsOf } from '../../bindings/liboffload';
 import { addressOf, once } from '../../bindings/native';
 import { refuse } from '../core/errors';
@@ -65,6 +66,7 @@ function releaseEverything(): void {
   for (const allocation of liveAllocations()) if (isFromLiboffload(allocation)) allocation.release();
   // The newest first, so that an event goes before its queue.
   for (const resource of liveResources().reverse()) resource.release();
+  for (const device of started?.devices ?? []) device.images.unloadIdle();
 }
 
 // The process outlives a Worker, and no garbage collector will run for what the Worker leaves behind.
@@ -73,6 +75,8 @@ const releaseAtWorkerExit = once(() => isMainThread || process.once('exit', rele
 function start(binding: Liboffload, platforms: number[]): Started {
   if (started !== null) return started;
   const library = new Library(binding);
+  // Binding a function aborts the process if this is a Worker that is being terminated, so none is left for later.
+  libc();
   library.call('olInit', encodeInitArgs(platforms));
   try {
     started = { library, devices: discoverDevices(library), references: 0, hasObjects: false };

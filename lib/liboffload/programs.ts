@@ -7,12 +7,16 @@ import { checkParameterLimits } from '../core/parameters';
 import type { GlobalSignature, KernelSignature } from '../core/signature';
 import { emulatorFingerprint } from '../emulator';
 import { checkImageTarget, type ImageInfo, readImage } from '../image';
+import { findNamed } from '../image/names';
 import { Allocation } from '../memory/allocations';
 import { Resource } from '../memory/resource';
 import { sliceSpan, spanOfHost } from '../memory/spans';
 import { askAbout } from './answers';
 import type { ArgumentBlock } from './argument-block';
 import type { DeviceRecord } from './devices';
+import { FailedChecks } from './failed-checks';
+import type { LoadedImage } from './image-loader';
+import { openReports } from './kernel-reports';
 import { borrowed } from './memory';
 
 /** A kernel or a global variable of a program. */
@@ -51,6 +55,9 @@ export class ProgramRecord extends Resource {
   readonly kind = 'program';
   readonly handle: bigint;
   readonly info: ImageInfo;
+  /** Null if its kernels report nothing to the host, or if the driver does that for them. */
+  readonly failedChecks: FailedChecks | null;
+  private readonly loaded: LoadedImage;
   private readonly symbols = new Map<string, SymbolRecord>();
 
   constructor(
@@ -64,11 +71,18 @@ export class ProgramRecord extends Resource {
     if (device.isHost) throw refuse('OL_ERRC_UNSUPPORTED', `${device.name} cannot run kernels, so it takes no program`);
     this.info = inspectImage(device, image);
     try {
-      const size = this.info.format === 'ptx' ? image.length : byteLength;
-      this.handle = device.library.callForWord('olCreateProgram', device.handle, image, size);
+      this.loaded = device.images.load(image, this.info);
     } catch (error) {
       if (!(error instanceof OffloadError) || error.code !== 'OL_ERRC_UNKNOWN') throw error;
       throw fail('OL_ERRC_INVALID_BINARY', `${device.name} did not take the image: ${error.message}`);
+    }
+    this.handle = this.loaded.handle;
+    try {
+      const reports = openReports(device, this.handle, image);
+      this.failedChecks = reports && new FailedChecks(reports);
+    } catch (error) {
+      device.images.release(this.loaded);
+      throw error;
     }
     device.library.addHandle(this);
   }
@@ -114,8 +128,9 @@ export class ProgramRecord extends Resource {
   }
 
   protected destroy(): void {
-    this.device.makeCurrent?.();
-    this.device.library.call('olDestroyProgram', this.handle);
+    // In this order, because the program's destructors may still report.
+    this.device.images.release(this.loaded);
+    this.failedChecks?.reports.close();
   }
 
   private memoryOf(handle: bigint, declaration: GlobalSignature | null): Allocation {
@@ -135,21 +150,6 @@ export class ProgramRecord extends Resource {
     const has = names.length === 0 ? 'none at all' : names.join(', ');
     return refuse('OL_ERRC_NOT_FOUND', `the program has no ${wanted} ${show(name)}; it has ${has}`);
   }
-}
-
-/** By its symbol, by its whole name however spaced, or without namespace and arguments where only one fits. */
-function findNamed<Item extends { name: string; symbol: string }>(
-  items: readonly Item[] | null,
-  name: string,
-): Item | null {
-  const squeeze = (text: string): string => text.replace(/\s+/g, '');
-  const wanted = squeeze(name);
-  const exact = items?.find((item) => item.symbol === name) ?? items?.find((item) => squeeze(item.name) === wanted);
-  if (exact !== undefined) return exact;
-  const fits = (whole: string): boolean =>
-    [whole, whole.replace(/[<(].*/, '')].some((form) => form === wanted || form.endsWith(`::${wanted}`));
-  const candidates = items?.filter((item) => fits(squeeze(item.name))) ?? [];
-  return candidates.length === 1 ? candidates[0] : null;
 }
 
 /** True if the device can run the first `byteLength` bytes at `pointer`. */

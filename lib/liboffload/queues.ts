@@ -24,17 +24,10 @@ export class QueueRecord extends Resource {
     const { library, scheduler } = device;
     const track = openTrack(`queue ${scheduler.opened} on ${device.name}`);
     this.handle = library.callForWord('olCreateQueue', device.handle);
-    this.stream = new NativeStream(this.handle, device, {
-      onFailure: (position, error) => this.schedule.fail(position, error),
-    });
+    this.stream = new NativeStream(this.handle, device, (position, error) => this.schedule.fail(position, error));
     this.schedule = new Schedule(this.stream, scheduler);
     this.trace = track && new QueueTrace(track, this.stream, this.schedule);
     library.addHandle(this);
-  }
-
-  /** @deprecated Use `schedule`. */
-  get timeline(): Schedule {
-    return this.schedule;
   }
 
   /** Adds a step that uses these resources. With a label it shows in the trace. */

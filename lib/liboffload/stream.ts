@@ -20,14 +20,15 @@ interface Marker {
   readonly stamp: HostStamp | null;
 }
 
-/** Who is told what a stream learns. */
-export interface StreamListener {
-  /** The operation at `position`, or a later one that is over too, has failed. */
-  onFailure(position: number, error: unknown): void;
+/** Something that must look at the results of a stream's work before anyone is told that it is over. */
+export interface ProgressObserver {
+  beforeCompleting(position: number): void;
 }
 
-/** A long run of operations gets a marker this often, so that room comes free before the driver has run dry. */
+/** A stream that has once been full gets a marker this often, so that room comes free before the driver runs dry. */
 const MARKER_INTERVAL = 256;
+/** So many operations that no marker comes of them. Unlike Infinity it keeps positions small integers for V8. */
+const NEVER = 2 ** 24;
 
 /**
  * NVIDIA's driver blocks its caller at about a thousand pending calls on one stream. An operation may bring a marker
@@ -39,13 +40,15 @@ const STREAM_ROOM = 1020;
 export class NativeStream implements Stream {
   issued = 0;
   completed = 0;
+  readonly observers = new Set<ProgressObserver>();
   /** The last position at which the queue was seen empty, and synchronised. */
   private drained = 0;
   /** How many of its operations take up room in the driver. */
   private load = 0;
   private readonly room: { free: number };
   /** The position after which the next marker goes. It is only made if another operation follows. */
-  private markAt = 0;
+  private markAt = NEVER;
+  private markerInterval = NEVER;
   private readonly markers = new Fifo<Marker>();
   /** The position behind which the last doorbell was put, and how to stop listening while it has not rung. */
   private doorbellAt = 0;
@@ -58,7 +61,8 @@ export class NativeStream implements Stream {
   constructor(
     readonly handle: bigint,
     readonly device: DeviceRecord,
-    private readonly listener: StreamListener,
+    /** Told that the operation at `position`, or a later one that is over too, has failed. */
+    readonly onFailure: (position: number, error: unknown) => void,
   ) {
     this.functions = device.library.functions;
     this.room = device.sharedRoom ?? { free: STREAM_ROOM };
@@ -72,7 +76,11 @@ export class NativeStream implements Stream {
     // Taking no more than is left keeps some for other streams, and an idle stream never has to wait for them.
     if (this.load < this.room.free) return true;
     this.poll();
-    return this.load < this.room.free || this.load === 0;
+    if (this.load < this.room.free || this.load === 0) return true;
+    // On AMD a marker stalls the queue and frees no room, so there it is made only for someone who waits.
+    if (this.device.eventsTellProgress) this.markerInterval = MARKER_INTERVAL;
+    this.markAt = Math.min(this.markAt, this.issued + this.markerInterval);
+    return false;
   }
 
   beginOperation(): void {
@@ -166,8 +174,7 @@ export class NativeStream implements Stream {
   }
 
   private mark(): void {
-    // On AMD a marker stalls the queue and frees no room, so there it is made only for someone who waits.
-    this.markAt = this.issued + (this.device.eventsTellProgress ? MARKER_INTERVAL : 2 ** 29);
+    this.markAt = this.issued + this.markerInterval;
     if (this.completed === this.issued || this.markers.at(this.markers.length - 1)?.position === this.issued) return;
     try {
       this.addMarker(OL_EVENT_FLAGS_NONE, true);
@@ -207,6 +214,7 @@ export class NativeStream implements Stream {
   /** A driver reports a failure only for work that has stopped, so a failed query is a completion too. */
   private reach(position: number, result: Result): void {
     if (result !== null) this.fail(this.device.library.errorOf(result, 'queued work'));
+    if (this.observers.size > 0) for (const observer of this.observers) observer.beforeCompleting(position);
     this.completed = position;
     // AMD's plugin gives back an operation's signal and argument block only when it finds the whole queue empty.
     const load = this.issued - (this.device.eventsTellProgress ? position : this.drained);
@@ -216,6 +224,6 @@ export class NativeStream implements Stream {
   }
 
   private fail(error: unknown): void {
-    this.listener.onFailure(Math.min(this.completed + 1, this.issued), error);
+    this.onFailure(Math.min(this.completed + 1, this.issued), error);
   }
 }

@@ -105,6 +105,3 @@ export class Kernel<Params extends readonly ParameterType[] = readonly Parameter
     return `Kernel ${this.name} of ${this.#record.program.device.name}`;
   }
 }
-
-/** @deprecated Use `Kernel.launcherOf`. */
-export const launcherOf = (kernel: unknown): Launcher => Kernel.launcherOf(kernel);

@@ -13,8 +13,6 @@ import { ArgumentWriter, describePointer, fitsPointer, type KernelParameter, typ
 import { type ArrayRecord, checkNotCloned, DeviceArray } from './device-array';
 import { checkSizeForm, LaunchShape, sharedBytesIn, type Size } from './launch-size';
 
-export { describePointer, fitsPointer, type KernelParameter, type Slot };
-
 /** Packs one kernel's launches, each over the one before. What has not changed since then is not checked again. */
 export class Launcher extends ArgumentWriter {
   /** The latest launch. */

@@ -106,7 +106,3 @@ export class Poller {
     return Math.min(Math.max(waited * SLEEP_SHARE, SHORTEST_SLEEP_MILLISECONDS), LONGEST_SLEEP_MILLISECONDS);
   }
 }
-
-const shared = new Poller();
-/** @deprecated Keep a `Poller`. */
-export const watch = (work: Watched): void => shared.watch(work);

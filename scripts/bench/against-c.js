@@ -6,11 +6,11 @@ const { pathToFileURL } = require('node:url');
 const { getHeapStatistics } = require('node:v8');
 const { compile, getDevice, offload } = require('llvm-offload');
 const openmp = require('llvm-offload/openmp');
-const { loadBaseline } = require('./baseline');
+const { bareLaunch, loadBaseline } = require('./baseline');
 const { interleave, timed } = require('./measure');
 
-/** Fewer than the 1,024 pending launches at which NVIDIA's driver starts to block. */
-const BATCH = 500;
+/** Fewer than the pending launches at which a queue starts to defer them, so that the driver never blocks. */
+const batchFor = (device) => (device.info.backend === 'amdgpu' ? 75 : 500);
 const MIB = 2 ** 20;
 
 async function prepare() {
@@ -22,10 +22,12 @@ async function prepare() {
   const held = (job) => {
     gate.data[0] = 0;
     queue.launch(program.kernel('hold'), [gate], { threads: 1 });
-    const result = job();
-    gate.data[0] = 1;
-    queue.sync();
-    return result;
+    try {
+      return job();
+    } finally {
+      gate.data[0] = 1;
+      queue.sync();
+    }
   };
   return { device, program, queue, held };
 }
@@ -33,28 +35,46 @@ async function prepare() {
 async function compareLaunches() {
   const { device, program, queue, held } = await prepare();
   const c = loadBaseline(queue);
+  const BATCH = batchFor(device);
   const [x, y] = [device.from(new Float32Array(1)), device.from(new Float32Array(1))];
   const [saxpy, sixteen] = [program.kernel('saxpy'), program.kernel('sixteen')];
   const perLaunch = (milliseconds) => (milliseconds * 1000) / BATCH;
   const inC = (kernel, sets, wait) => perLaunch(c.launches(kernel.handle, sets, x.address, y.address, BATCH, wait));
-  const batch = (step) => {
+  const batchOf = (step) => () => {
     const began = performance.now();
     for (let index = 0; index < BATCH; index++) step();
     return perLaunch(performance.now() - began);
   };
+  const enqueueing = (step) => held.bind(null, batchOf(step));
   const four = () => queue.launch(saxpy, [1, 2.5, x, y], { groups: 1, groupSize: 1 });
   const many = () =>
     queue.launch(sixteen, [1, 2.5, x, y, 1, 2.5, x, y, 1, 2.5, x, y, 1, 2.5, x, y], { groups: 1, groupSize: 1 });
+  let count = 0;
+  const changing = () =>
+    ++count & 1
+      ? queue.launch(saxpy, [0, 2.5, x, y], { groups: 1, groupSize: 1 })
+      : queue.launch(saxpy, [1, 3.5, y, x], { groups: 1, groupSize: 2 });
+  const arrays = Array.from({ length: 8 }, () => device.alloc('f32', 1));
+  const preparedFour = saxpy.prepare([1, 2.5, x, y], { groups: 1, groupSize: 1 });
+  const preparedMany = sixteen.prepare(
+    [0, 2, 4, 6].flatMap((first) => [1, 2.5, arrays[first], arrays[first + 1]]),
+    { groups: 1, groupSize: 1 },
+  );
+  const bareFour = enqueueing(bareLaunch(queue, saxpy, 1, x, y));
+  const bareMany = enqueueing(bareLaunch(queue, sixteen, 4, x, y));
   const awaited = async () => {
     for (let index = 0; index < BATCH; index++) await four().done();
   };
   const [args, size] = [[1, 2.5, x, y], { groups: 1, groupSize: 1 }];
-  const garbageOf = (step) => () =>
-    held(() => {
-      const before = getHeapStatistics().used_heap_size;
-      batch(step);
-      return Math.max(getHeapStatistics().used_heap_size - before, 0) / BATCH;
-    });
+  const garbageOf = (step) => {
+    const batch = batchOf(step);
+    return () =>
+      held(() => {
+        const before = getHeapStatistics().used_heap_size;
+        batch();
+        return Math.max(getHeapStatistics().used_heap_size - before, 0) / BATCH;
+      });
+  };
   const row = async (job, unit, target, rounds, ours, baseline) => ({
     job,
     unit,
@@ -63,20 +83,35 @@ async function compareLaunches() {
   });
   return [
     await row(
-      'launch, 4 arguments, enqueue only',
+      'prepared launch, 4 arguments, beside a bare koffi call',
       'µs',
-      { targetOver: 0.5 },
+      { target: 1.2 },
       300,
-      () => held(() => batch(four)),
-      () => held(() => inC(saxpy, 1, false)),
+      enqueueing(() => queue.launch(preparedFour)),
+      bareFour,
     ),
     await row(
-      'launch, 16 arguments, enqueue only',
+      'prepared launch, 16 arguments, beside a bare koffi call',
       'µs',
-      { targetOver: 1 },
+      { target: 1.2 },
       300,
-      () => held(() => batch(many)),
-      () => held(() => inC(sixteen, 4, false)),
+      enqueueing(() => queue.launch(preparedMany)),
+      bareMany,
+    ),
+    await row('launch, 4 arguments, beside a bare koffi call', 'µs', { target: 1.5 }, 300, enqueueing(four), bareFour),
+    await row(
+      'the same with other arrays and another size each time',
+      'µs',
+      { target: 2 },
+      300,
+      enqueueing(changing),
+      bareFour,
+    ),
+    await row('launch, 4 arguments, enqueue only', 'µs', { targetOver: 0.5 }, 300, enqueueing(four), () =>
+      held(() => inC(saxpy, 1, false)),
+    ),
+    await row('launch, 16 arguments, enqueue only', 'µs', { targetOver: 1 }, 300, enqueueing(many), () =>
+      held(() => inC(sixteen, 4, false)),
     ),
     await row(
       'garbage per launch, beside an empty loop',
@@ -87,11 +122,19 @@ async function compareLaunches() {
       garbageOf(() => {}),
     ),
     await row(
+      'prepared launch and sync()',
+      'µs',
+      { target: 1.2 },
+      200,
+      batchOf(() => queue.launch(preparedFour).sync()),
+      () => inC(saxpy, 1, true),
+    ),
+    await row(
       'launch and sync()',
       'µs',
       { target: 1.15 },
       100,
-      () => batch(() => four().sync()),
+      batchOf(() => four().sync()),
       () => inC(saxpy, 1, true),
     ),
     await row(
@@ -102,7 +145,21 @@ async function compareLaunches() {
       async () => perLaunch(await timed(awaited)),
       () => inC(saxpy, 1, true),
     ),
+    await compareWaiting(device, program, queue),
   ];
+}
+
+/** A kernel that fills every core for a few milliseconds. Whatever processor time a wait takes is taken from it. */
+async function compareWaiting(device, program, queue) {
+  const n = 8 * MIB;
+  const [x, y] = [device.from(new Float32Array(n)), device.from(new Float32Array(n))];
+  const step = program.kernel('saxpy').prepare([n, 2, x, y], { threads: n });
+  const samples = await interleave(
+    200,
+    () => timed(() => queue.launch(step).done()),
+    () => timed(() => queue.launch(step).sync()),
+  );
+  return { job: 'saxpy of 8M floats and await done(), beside sync()', unit: 'ms', target: 1.05, ...samples };
 }
 
 async function compareCopies() {

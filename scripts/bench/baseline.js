@@ -3,7 +3,7 @@ const { mkdtempSync, rmSync } = require('node:fs');
 const { tmpdir } = require('node:os');
 const { join } = require('node:path');
 const openmp = require('llvm-offload/openmp');
-const { openLibrary } = require('../../dist/bindings/native');
+const { addressOf, openLibrary } = require('../../dist/bindings/native');
 const { installationFor } = require('../../dist/bindings/runtimes');
 const { runToolSync } = require('../../dist/lib/toolchain/tools');
 
@@ -28,7 +28,7 @@ function loadBaseline(queue) {
   const library = openLibrary(output);
   library.bind('void start(void *, void *, void *, int)')(
     queue.device.handle,
-    device.record.host.handle,
+    queue.device.record.host.handle,
     queue.handle,
     deviceNumber,
   );
@@ -43,4 +43,29 @@ function loadBaseline(queue) {
   return jobs;
 }
 
-module.exports = { loadBaseline };
+/** One koffi call of `olLaunchKernel` with no checks, and with `sets` times saxpy's arguments packed beforehand. */
+function bareLaunch({ handle: queue, device: { record } }, { handle: kernel }, sets, x, y) {
+  const { handle: device, library } = record;
+  const memory = Buffer.alloc(1024);
+  const [size, values, pointers, sizes] = [0n, 64n, 256n, 512n].map((offset) => addressOf(memory) + offset);
+  for (const offset of [0, 8, 12, 16, 20, 24, 28]) memory.writeUInt32LE(1, offset);
+  for (let set = 0; set < sets; set++) {
+    const at = 64 + 24 * set;
+    memory.writeUInt32LE(1, at);
+    memory.writeFloatLE(2.5, at + 4);
+    memory.writeBigUInt64LE(x.address, at + 8);
+    memory.writeBigUInt64LE(y.address, at + 16);
+    [0, 4, 8, 16].forEach((offset, index) => {
+      memory.writeBigUInt64LE(size + BigInt(at + offset), 256 + 8 * (4 * set + index));
+      memory.writeBigUInt64LE(index < 2 ? 4n : 8n, 512 + 8 * (4 * set + index));
+    });
+  }
+  const { olLaunchKernel } = library.functions;
+  const launch = library.packsArguments
+    ? () => olLaunchKernel(queue, device, kernel, values, 24 * sets, size)
+    : () => olLaunchKernel(queue, device, kernel, size, null, 4 * sets, pointers, sizes);
+  library.check(launch(), 'olLaunchKernel');
+  return Object.assign(launch, { memory });
+}
+
+module.exports = { bareLaunch, loadBaseline };

@@ -122,7 +122,7 @@ export class Schedule implements Watched {
   /** Asks the driver whether `position` is over. A failure stays for the next wait. */
   query(position = this.submitted): boolean {
     if (this.hasReached(position)) return true;
-    const head = this.deferred.at(0)?.step;
+    const head = position > this.stream.issued ? this.deferred.at(0)?.step : undefined;
     if (head?.kind === 'dependence') head.on.query(head.position);
     this.progress('query', this.scheduler.poller.startTurn());
     return this.hasReached(position);

@@ -1,5 +1,5 @@
 import { array, compile, inout, input, local, output, struct } from '../../lib';
-import { olLaunchKernel } from '../../lib/c';
+import { olCalculateOptimalOccupancy, olLaunchKernel } from '../../lib/c';
 import { recordOf } from '../../lib/c/handles';
 import { describeEachDevice, failOnLeaks, guarded } from '../../lib/testing';
 import { expectRefusal } from '../support/errors';
@@ -133,6 +133,13 @@ describeEachDevice('a launch', (device) => {
 
     it('picks the group size by occupancy', () => {
       expect(shapeOf({ threads: 5000 })[3]).toBe(program().kernel('shape').optimalGroupSize());
+    });
+
+    it('picks groups of 256, unless one group can hold the launch or each needs much shared memory', () => {
+      const most = Math.min(olCalculateOptimalOccupancy(device.handle, program().kernel('shape').handle, 0), 1024);
+      expect(shapeOf({ threads: 5000 })).toEqual([20, 1, 1, 256, 1, 1]);
+      expect(shapeOf({ threads: most })).toEqual([1, 1, 1, most, 1, 1]);
+      expect(shapeOf({ threads: 5000, sharedBytes: 40_000 })[3]).toBe(most);
     });
 
     it.each([

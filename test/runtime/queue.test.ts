@@ -1,24 +1,28 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { readFile } from 'node:fs/promises';
 import { Device, DeviceArray, Event, Kernel, Program, Queue } from '../../lib';
-import { QueueRecord } from '../../lib/liboffload/queues';
+import { OL_EVENT_INFO_IS_COMPLETE, olGetEventInfo } from '../../lib/c';
 import { describeEachDevice, failOnLeaks } from '../../lib/testing';
-import { runScript } from '../support/child';
+import { track } from '../schedule/support';
+import { evaluate, runScript } from '../support/child';
 import { expectRefusal } from '../support/errors';
-import {
-  EMULATED,
-  hold,
-  isPending,
-  itOnEmulator,
-  itWithTwoDevices,
-  otherDevice,
-  PRELUDE,
-  useProgram,
-} from '../support/kernels';
+import { EMULATED, hold, itIf, itWithTwoDevices, otherDevice, PRELUDE, useProgram } from '../support/kernels';
 
 describeEachDevice('a queue', (device) => {
   const program = useProgram(device);
   const add = (queue, array, amount) =>
     queue.launch(program().kernel('add'), [array.length, amount, array], { threads: array.length });
+  /** True if a promise is still pending after the poller has looked at every queue several times. */
+  async function isPending(promise) {
+    const tracked = track(promise);
+    using probe = device.createQueue();
+    for (let round = 0; round < 5; round++) await probe.call(() => {}).done();
+    return tracked.state === 'pending';
+  }
+  const itIfFaultsAreSurvived = itIf(
+    device.emulated && device.info.backend === 'cuda',
+    'a fault ends a GPU, and on AMD the process',
+  );
   let queue;
   failOnLeaks();
   beforeEach(() => void (queue = device.createQueue()));
@@ -76,7 +80,7 @@ describeEachDevice('a queue', (device) => {
       const seen = [];
       add(queue.fill(array, 1), array, 1).call(() => seen.push(array.data[0]));
       add(queue, array, 1).call(async () => {
-        await new Promise((resolve) => setTimeout(resolve, 10));
+        await new Promise(setImmediate);
         seen.push(array.data[0]);
         array.data[0] *= 10;
       });
@@ -127,6 +131,28 @@ describeEachDevice('a queue', (device) => {
       let later;
       await queue.call(() => void (later = queue.done())).done();
       await expect(later).resolves.toBeUndefined();
+      queue.call(async () => {
+        later = queue.done();
+        expect(await isPending(later)).toBe(true);
+      });
+      await queue.done();
+      await expect(later).resolves.toBeUndefined();
+    });
+
+    it("runs each host function in its caller's AsyncLocalStorage store", async () => {
+      const [storage, seen] = [new AsyncLocalStorage(), []];
+      await Promise.all(
+        [1, 2].map((store) => storage.run(store, () => queue.call(() => seen.push(storage.getStore())).done())),
+      );
+      expect(seen).toEqual([1, 2]);
+    });
+
+    it('has a handle for an event whose recording is deferred', async () => {
+      using event = queue.call(() => {}).record();
+      const { handle } = event;
+      expect(olGetEventInfo(handle, OL_EVENT_INFO_IS_COMPLETE)).toBe(false);
+      await event.done();
+      expect([event.handle, olGetEventInfo(handle, OL_EVENT_INFO_IS_COMPLETE)]).toEqual([handle, true]);
     });
 
     it('copies a typed array in a later turn of the event loop, even when it is idle', async () => {
@@ -148,18 +174,18 @@ describeEachDevice('a queue', (device) => {
       expect(column.read()).toEqual(values.filter((value) => value % 2 === 1));
     });
 
-    it("follows its progress without the library's queries, as it must on AMD", async () => {
-      using blind = new Queue(device, new QueueRecord({ ...device.record, eventsTellProgress: false }));
+    it('follows its progress through events and waits, whether or not the driver can be asked about them', async () => {
+      using follower = device.createQueue();
       using array = device.from(Int32Array.of(0));
       using gate = hold(queue, program());
       using opened = queue.record();
-      using event = blind.waitFor(opened).record();
-      const done = blind.copy(array, Int32Array.of(7)).done();
+      using event = follower.waitFor(opened).record();
+      const done = follower.copy(array, Int32Array.of(7)).done();
       expect([await isPending(done), event.isComplete]).toEqual([true, false]);
       gate.open();
       await done;
       using later = queue.fill(array, 8).record();
-      await blind.waitFor(later).done();
+      await follower.waitFor(later).done();
       expect([event.isComplete, array.read()[0]]).toEqual([true, 8]);
     });
 
@@ -173,7 +199,7 @@ describeEachDevice('a queue', (device) => {
       await expect(queue.done()).resolves.toBeUndefined();
     });
 
-    itOnEmulator(device)("reports a kernel's fault on its own queue, after the waits before it", async () => {
+    itIfFaultsAreSurvived("reports a kernel's fault on its own queue, after the waits before it", async () => {
       using array = device.alloc('i32', 1);
       using other = device.createQueue();
       using gate = hold(queue, program());
@@ -249,11 +275,17 @@ describeEachDevice('a queue', (device) => {
     it('times the work between two events', async () => {
       const began = performance.now();
       using start = queue.record();
-      using end = queue.call(() => new Promise((resolve) => setTimeout(resolve, 20))).record();
+      using gate = hold(queue, program());
+      using end = queue.record();
+      await start.done();
+      const heldFrom = performance.now();
       expectRefusal(() => end.millisecondsSince(start), 'INVALID_EVENT', /not complete/);
+      expect(await isPending(end.done())).toBe(true);
+      const heldFor = performance.now() - heldFrom;
+      gate.open();
       await end.done();
-      // Bounds that hold at any speed: the sleep lies inside the span, and the span inside the test.
-      expect(end.millisecondsSince(start)).toBeGreaterThan(15);
+      // Bounds that hold at any speed: the closed gate lies inside the span, and the span inside the test.
+      expect(end.millisecondsSince(start)).toBeGreaterThan(0.99 * heldFor);
       expect(end.millisecondsSince(start)).toBeLessThan(performance.now() - began + 1);
       using untimed = queue.record({ timing: false });
       expectRefusal(() => untimed.millisecondsSince(start), 'INVALID_ARGUMENT');
@@ -299,6 +331,47 @@ it('warns of a failure that nothing waited for', () => {
     EMULATED,
   );
   expect([status, stderr]).toEqual([0, expect.stringMatching(/Warning: .*lost/)]);
+});
+
+it('sleeps through a long wait until the driver wakes it, and leaves no descriptor open', () => {
+  const result = evaluate(
+    `${PRELUDE}
+    const { driverCosts } = require('./dist/bindings/emulator'), { readdirSync } = require('node:fs');
+    const queue = device.createQueue(), gate = device.allocHost('i32', 1);
+    // From here on the poller's long sleep never ends, so only the doorbell can end a wait.
+    const { Alarm } = require('./dist/bindings/alarm'), { set } = Alarm.prototype;
+    Alarm.prototype.set = function (delay) {
+      if (delay < 4 || gate.data[0] === 1) return set.call(this, delay);
+      this.cancel();
+      gate.data[0] = 1;
+    };
+    const wait = () => ((gate.data[0] = 0), queue.launch(program.kernel('hold'), [gate], { threads: 1 }).done());
+    await wait();
+    const counts = () => [driverCosts().hostFunctions, readdirSync('/proc/self/fd').length];
+    const before = counts();
+    for (let round = 0; round < 20; round++) await wait();
+    return counts().map((count, index) => count - before[index]);`,
+    EMULATED,
+  );
+  expect(result).toEqual([20, 0]);
+});
+
+it("binds no native function after the library has started, since a Worker's termination aborts in that", () => {
+  const bound = evaluate(
+    `const koffi = require('./dist/bindings/native').koffi(), { load } = koffi, bound = [];
+    koffi.load = (...args) => {
+      const library = load(...args);
+      return { func: (prototype) => (bound.push(prototype), library.func(prototype)) };
+    };
+    ${PRELUDE}
+    const atStart = bound.splice(0).length, queue = device.createQueue();
+    const start = queue.record(), end = queue.launch(program.kernel('nothing'), [], { threads: 1 }).record();
+    await queue.call(() => {}).done();
+    // Only the main thread opens pipes.
+    return [atStart > 0, end.millisecondsSince(start) >= 0, ...bound.filter((prototype) => !prototype.includes('pipe2'))];`,
+    EMULATED,
+  );
+  expect(bound).toEqual([true, true]);
 });
 
 it.each([Device, DeviceArray, Event, Kernel, Program, Queue])('lets no caller construct %p', (Class) => {

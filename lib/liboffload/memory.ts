@@ -1,4 +1,6 @@
 // Allocating and freeing memory through liboffload.
+import { OL_PLATFORM_BACKEND_CUDA } from '../../bindings/constants';
+import { cudaHasConcurrentManagedAccess } from '../../bindings/cuda-direct';
 import { fail, OffloadError, refuse } from '../core/errors';
 import { settings } from '../core/settings';
 import {
@@ -66,9 +68,17 @@ export function isFromLiboffload(resource: Resource): boolean {
   return resource instanceof Allocation && resource.allocator.freedBy === owned.freedBy;
 }
 
+/**
+ * False on NVIDIA systems without concurrent managed access, such as WSL2 and Jetson. The host would fault there if it
+ * touched managed memory while any kernel ran, so pinned memory stands in for it.
+ */
+const canMigrate = perDevice(
+  ({ platform, ordinal }) => platform.backend !== OL_PLATFORM_BACKEND_CUDA || cudaHasConcurrentManagedAccess(ordinal),
+);
+
 /** The address, or why there is no memory for it. */
 function tryAllocate(device: DeviceRecord, kind: MemoryKind, byteLength: number, alignment?: number): bigint | string {
-  const type = KINDS.indexOf(kind);
+  const type = KINDS.indexOf(kind === 'managed' && !canMigrate(device) ? 'host' : kind);
   try {
     const address =
       alignment === undefined
@@ -149,7 +159,7 @@ export function enqueuePrefetch(queue: QueueRecord, ranges: readonly Span[], fla
   const spans = ranges
     .filter(({ allocation }) => allocation?.kind === 'managed')
     .filter(({ allocation }) => allocation?.location.device?.platform === queue.device.platform);
-  if (spans.length === 0) return;
+  if (spans.length === 0 || !canMigrate(queue.device)) return;
   const addresses = BigUint64Array.from(spans, (span) => span.address);
   const lengths = BigUint64Array.from(spans, (span) => BigInt(span.byteLength));
   queue.submit(

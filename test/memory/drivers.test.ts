@@ -62,3 +62,20 @@ describe("under AMD's plugin", () => {
     expect(seen.batched).toBe(true);
   });
 });
+
+it("touches a managed array's .data while a kernel runs, on a system without concurrent access", () => {
+  const result = run(
+    { LLVM_OFFLOAD_EMULATE: 'nvidia', LLVM_OFFLOAD_EMULATE_NO_CONCURRENT_MANAGED: '1' },
+    `const managed = device.alloc('i32', MIB, { memory: 'managed' });
+    queue.launch(program.kernel('hold'), [gate], { threads: 1 });
+    while (gate.data[1] === 0) await new Promise(setImmediate);
+    managed.data[5] = 9;
+    gate.data[0] = 1;
+    await queue.fill(managed.subarray(0, 2), 3).done();
+    // The emulator cannot fault as such a system does, so this asks the library what the memory really is.
+    const c = require('llvm-offload/c');
+    const isPinned = c.olGetMemInfo(managed.address, c.OL_MEM_INFO_TYPE) === c.OL_ALLOC_TYPE_HOST;
+    return [managed.memory, isPinned, ...managed.subarray(1, 2).read(), managed.read()[5]];`,
+  );
+  expect(result).toEqual(['managed', true, 3, 9]);
+});

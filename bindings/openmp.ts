@@ -26,19 +26,7 @@ type Fill = [pointer: bigint, value: number, count: number, device: number];
 type Depobjs = [count: number, list: Pointer];
 type Allocate = (size: number, device: number) => bigint | null;
 type Free = (pointer: bigint, device: number) => void;
-type DataCall = (
-  where: null,
-  device: number,
-  count: number,
-  bases: bigint,
-  pointers: bigint,
-  sizes: bigint,
-  mapTypes: bigint,
-  names: null,
-  mappers: null,
-) => void;
 
-const DATA_CALL = `void *, int64_t, int32_t, ${'void *, '.repeat(5)}void *`;
 const COPY = 'void *, const void *, size_t, size_t, size_t, int, int';
 const RECTANGLE_COPY = `void *, const void *, size_t, int, ${'const void *, '.repeat(5)}int, int`;
 
@@ -89,9 +77,6 @@ function bindRoutines(library: NativeLibrary) {
     omp_target_disassociate_ptr: library.bind<(host: bigint, device: number) => number>(
       'int omp_target_disassociate_ptr(const void *, int)',
     ),
-
-    __tgt_target_data_begin_mapper: library.bind<DataCall>(`void __tgt_target_data_begin_mapper(${DATA_CALL})`),
-    __tgt_target_data_end_mapper: library.bind<DataCall>(`void __tgt_target_data_end_mapper(${DATA_CALL})`),
 
     omp_target_is_accessible: sinceRelease22<(pointer: bigint, size: number, device: number) => number>(
       'omp_target_is_accessible',
@@ -171,6 +156,3 @@ export const FLAGS_OF_KIND = { in: 0x1, out: 0x3, inout: 0x3, mutexinoutset: 0x4
 
 /** The 64-bit words of a `kmp_depend_info`: the address, the length and the flags. `omp_depend_t` points to one. */
 export const DEPENDENCE_WORDS = 3;
-
-/** The bits of a map type, as clang passes them to `__tgt_target_data_begin_mapper` and its relatives. */
-export const MAP_TYPE = { from: 0x2, always: 0x4, delete: 0x8, returnPointer: 0x40, implicit: 0x200 } as const;

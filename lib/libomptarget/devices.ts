@@ -1,9 +1,10 @@
 // OpenMP's device numbers, and which device of liboffload each one is.
+import { cudaFailureProbe } from '../../bindings/cuda-direct';
 import { emulatedVendor } from '../../bindings/emulator';
 import { once } from '../../bindings/native';
 import { loadLibomptarget, type Routines } from '../../bindings/openmp';
 import { BuffersInUse } from '../../bindings/openmp-buffers';
-import { refuse, show } from '../core/errors';
+import { fail, refuse, show } from '../core/errors';
 import { settings } from '../core/settings';
 import { type Location, locationOf } from '../memory/allocations';
 import { chooseDriver } from '../emulator/choose-driver';
@@ -25,6 +26,8 @@ export interface OpenMP {
   readonly accelerators: readonly number[];
   /** By device number, the host's included. */
   readonly locations: readonly Location[];
+  /** By device number, for NVIDIA's: each gives the error with which the driver has lost the device, or null. */
+  readonly failureProbes: readonly ((() => string | null) | null)[];
   /** The buffers that pending work uses, or that are mapped. */
   readonly buffersInUse: BuffersInUse;
   /** This thread's default device, once it has been worked out or set. */
@@ -61,7 +64,10 @@ export const openmp = once((): OpenMP => {
     return locationOf(isUnique ? uid : name, name);
   });
   locations.push(locationOf('OpenMP host', 'the host'));
-  const started = { release, routines, host, uids, accelerators, locations, buffersInUse: new BuffersInUse() };
+  const nvidia = uids.filter((uid) => uid?.startsWith(UID_PREFIXES.nvidia));
+  const failureProbes = uids.map((uid) => (nvidia.includes(uid) ? cudaFailureProbe(nvidia.indexOf(uid)) : null));
+  const buffersInUse = new BuffersInUse();
+  const started = { release, routines, host, uids, accelerators, locations, failureProbes, buffersInUse };
   // Native code on this thread gets the same default device. A wrong setting is refused when the default is asked for.
   const initial = initialDefaultDevice(started);
   if (typeof initial === 'number' && initial > 0 && initial < host) routines.omp_set_default_device(initial);
@@ -134,7 +140,12 @@ export function setDefaultDevice(device: number): void {
   openmp().routines.omp_set_default_device(device);
 }
 
-/** Throws if the driver has lost one of the devices that `user` copies to or from. libomptarget drops that error. */
-export function checkDeviceWorks(user: string, to: number, from = to): void {
-  void [user, to, from];
+/**
+ * Throws if the driver has lost a device that `routine` copies to or from. libomptarget drops that error in a fill, in
+ * a deferred copy, and when it waits for a blocking one. Only NVIDIA's driver is asked, since AMD's plugin aborts.
+ */
+export function checkDeviceWorks(routine: string, to: number, from = to): void {
+  const failure = openmp().failureProbes[to]?.();
+  if (failure) throw fail('OFFLOAD_FAIL', `${routine} failed, because device ${to} is lost: ${failure}`);
+  if (from !== to) checkDeviceWorks(routine, from);
 }

@@ -9,3 +9,4 @@ export type { Rect } from '../core/rectangles';
 export { DeviceArray } from '../runtime/device-array';
 export { memcpy, memcpyAsync, memcpyRect, memcpyRectAsync, memset, memsetAsync } from './copies';
 export { alloc, defaultDevice, deviceNum, initialDevice, numDevices, wrap } from './devices';
+export * from './mapping';

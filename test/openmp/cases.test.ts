@@ -10,7 +10,7 @@ import {
   task,
   taskwait,
 } from '../../lib/openmp';
-import { counting, DEVICES, sleep } from './support';
+import { counting, DEVICES, turns } from './support';
 
 const deviceNumbers = new WeakMap<object, number>();
 const pointer = (array) => (array instanceof DeviceArray ? array.address : array);
@@ -71,7 +71,7 @@ const ROUTES: [string, () => number | null, () => number | null][] = [
 
 // A slow writer lets a copy that did not wait for it come first.
 const slowly = (array, values) => async () => {
-  await sleep(3);
+  await turns();
   write(array, values);
 };
 

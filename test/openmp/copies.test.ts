@@ -70,6 +70,17 @@ describe.each(DEVICES)('on %s', (_, device) => {
     expect([...array.read()]).toEqual([0, 0x01010101, 0x01010101, -1]);
   });
 
+  it('sets bytes from any address to any other, and no more', async () => {
+    using array = alloc('u8', 16, device());
+    for (let begin = 0; begin < 5; begin++) {
+      for (let end = begin; end < 14; end++) {
+        memset(array, 0);
+        await ((begin + end) % 2 ? memset : memsetAsync)(array.subarray(begin, end), 7);
+        expect(array.read()).toEqual(new Uint8Array(16).fill(7, begin, end));
+      }
+    }
+  });
+
   it.each([
     ['copy', (array, options) => memcpyAsync(array, new Int32Array(0), options)],
     ['memset', (array, options) => memsetAsync(array, 0, options)],

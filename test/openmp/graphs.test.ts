@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { alloc, depobj, memcpyAsync, memsetAsync, task, taskwait } from '../../lib/openmp';
-import { DEVICES, sleep } from './support';
+import { DEVICES, turns } from './support';
 
-const pauses = [() => undefined, () => Promise.resolve(), () => new Promise(setImmediate), () => sleep(1)];
+const pauses = [() => undefined, () => Promise.resolve(), () => new Promise(setImmediate), turns];
 const cell = fc.nat(3);
 
 describe.each(DEVICES)('random graphs of copies, fills and tasks on %s', (_, device) => {

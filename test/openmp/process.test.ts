@@ -21,16 +21,16 @@ describe('exit', () => {
 
   it.each([
     ['process.exit beside running copies', 'submitCopies(); process.exit(3);', 3],
-    ['process.exit while the helper threads rest', 'await sleep(20); process.exit(3);', 3],
+    ['process.exit while the helper threads rest', 'await nextTurn(); process.exit(3);', 3],
     ['process.exit inside a task', 'omp.task(() => (submitCopies(), process.exit(3)));', 3],
     ['a task that nothing will ever settle', 'submitCopies(); await omp.taskwait();', 0],
-    ["an exit without an 'exit' event", 'await sleep(20); process.reallyExit(3);', 3],
+    ["an exit without an 'exit' event", 'await nextTurn(); process.reallyExit(3);', 3],
   ])('comes, silently, with %s', (_, ending, status) => {
     expect(run(PENDING + ending)).toEqual({ status, signal: null, stdout: '', stderr: '' });
   });
 
   it('comes with an uncaught exception', () => {
-    const result = run(`${PENDING} setTimeout(() => { submitCopies(); throw new Error('uncaught'); }, 5);`);
+    const result = run(`${PENDING} setImmediate(() => { submitCopies(); throw new Error('uncaught'); });`);
     expect(result).toMatchObject({ status: 1, stdout: '', stderr: expect.stringContaining('Error: uncaught') });
   });
 
@@ -38,7 +38,7 @@ describe('exit', () => {
     const result = run(`
       const back = new Int32Array(1);
       const options = { depend: [omp.depobj('inout', back)] };
-      omp.task(() => sleep(30), options);
+      omp.task(() => require('node:fs/promises').stat('.'), options);
       omp.memcpyAsync(back, Int32Array.of(7), options);
       omp.task(() => console.log(back[0]), options);`);
     expect(result).toMatchObject({ status: 0, stdout: '7\n', stderr: '' });
@@ -93,7 +93,7 @@ it('keeps dropped arrays alive until their copies are over', () => {
       const rect = { volume: [64, 1 << 19], dstDimensions: [64, 1 << 20], srcDimensions: [64, 1 << 20] };
       omp.memcpyRectAsync(back, array, rect, options);
     })();
-    for (let round = 0; round < 4; round++) await sleep(5).then(() => gc());
+    await collect();
     open();
     await omp.taskwait();
     return [back[0], back[63 << 20], back.at(-1)];`;
@@ -103,42 +103,55 @@ it('keeps dropped arrays alive until their copies are over', () => {
 it("takes none of libuv's threads", () => {
   const script = `
     const options = { depend: [omp.depobj('inout', {})] };
-    const read = omp.task(async () => (await sleep(10), require('node:fs/promises').stat('.')), options);
+    const read = omp.task(async () => (await nextTurn(), require('node:fs/promises').stat('.')), options);
     for (let index = 0; index < 500; index++) omp.memsetAsync(new Uint8Array(8192), 1, options);
     await omp.taskwait();
     return (await read).isDirectory();`;
   expect(evaluate(PRELUDE + script, { env: { UV_THREADPOOL_SIZE: '1' } })).toBe(true);
 });
 
-it('uses under a tenth of a core while copies wait a second for a task', () => {
+it.each([
+  [
+    'copies wait for a task',
+    "omp.task(stay, on('out')); for (let i = 0; i < 100; i++) omp.memsetAsync(new Uint8Array(8), 0, on('out'))",
+  ],
+  ['a task without dependences waits', 'omp.task(stay)'],
+  ['a task that nothing follows waits', "omp.task(stay, on('out'))"],
+  ['tasks wait for a lock', "[stay, stay].forEach((body) => omp.task(body, on('mutexinoutset')))"],
+  ['nothing is pending, after tasks have run', 'stay()'],
+])('lets the helper threads sleep while %s', (_, waiting) => {
+  // A helper that spins is always in the state R, so this would never end.
   const script = `
-    const array = omp.alloc('u8', 8);
-    const options = { depend: [omp.depobj('inout', array)] };
-    await omp.memsetAsync(array, 0);
-    omp.task(() => sleep(1000), options);
-    for (let index = 0; index < 100; index++) omp.memcpyAsync(array, new Uint8Array(8), options);
-    const before = process.cpuUsage();
-    await omp.taskwait();
-    const { user, system } = process.cpuUsage(before);
-    return user + system;`;
-  expect(evaluate(PRELUDE + script)).toBeLessThan(100_000);
+    const { readdirSync, readFileSync } = require('node:fs');
+    const isRunning = (thread) => /\\) R /.test(readFileSync('/proc/self/task/' + thread + '/stat', 'utf8'));
+    const on = (kind) => ({ depend: [omp.depobj(kind, omp)] });
+    await Promise.all([omp.task(nextTurn), omp.task(nextTurn, on('out'))]);
+    let stay;
+    await new Promise((started) => {
+      stay = () => (started(), never());
+      ${waiting};
+    });
+    const running = () => readdirSync('/proc/self/task').filter(isRunning);
+    for (let quiet = 0; quiet < 5; quiet = running().length === 1 ? quiet + 1 : 0) await require('node:timers/promises').setTimeout(2);
+    return running().includes(String(process.pid));`;
+  expect(evaluate(PRELUDE + script, { timeout: 30_000 })).toBe(true);
 });
 
 it.each([
-  ['a task without dependences sleeps', 'omp.task(() => sleep(600))'],
-  ['a task that nothing follows sleeps', "omp.task(() => sleep(600), on('out'))"],
-  ['tasks wait for a lock', "[600, 0].forEach((time) => omp.task(() => sleep(time), on('mutexinoutset')))"],
-  ['nothing is pending, after tasks have run', 'await sleep(600)'],
-])('uses under a tenth of a core while %s', (_, waiting) => {
+  ['before its turn', 'await drop(); open();'],
+  ['while it runs', 'open(); await omp.task(() => {}); await drop();'],
+])('fails a copy, and lives, when its buffer is transferred and collected %s', (_, steps) => {
   const script = `
-    const on = (kind) => ({ depend: [omp.depobj(kind, omp)] });
-    await Promise.all([omp.task(() => sleep(5)), omp.task(() => sleep(5), on('out'))]);
-    const before = process.cpuUsage();
-    ${waiting};
-    await omp.taskwait();
-    const { user, system } = process.cpuUsage(before);
-    return user + system;`;
-  expect(evaluate(PRELUDE + script)).toBeLessThan(60_000);
+    let open;
+    const options = { depend: [omp.depobj('inout', {})] };
+    await new Promise((started) => omp.task(() => new Promise((resolve) => started((open = resolve))), options));
+    const [array, host] = [omp.alloc('u8', 40 << 20), new Uint8Array(40 << 20)];
+    const copies = Array.from({ length: 8 }, () => omp.memcpyAsync(host, array, options).then(() => 'copied', (error) => error.message));
+    const drop = () => (structuredClone(host.buffer, { transfer: [host.buffer] }), gc(), collect());
+    ${steps}
+    return (await Promise.all(copies)).at(-1);`;
+  const result = evaluate(PRELUDE + script, { flags: ['--expose-gc'] });
+  expect(result).toMatch(steps.startsWith('open') ? /^copied$|buffer was detached/ : /buffer was detached/);
 });
 
 it('refuses asynchronous calls where the helper threads are switched off, and still copies', () => {
@@ -164,12 +177,16 @@ it('puts copies and tasks on the timeline, in the order in which they ran', () =
   const script = `
     const array = omp.alloc('u8', 4096);
     const options = { depend: [omp.depobj('inout', array)] };
-    omp.task(function prepare() { return sleep(20); }, options);
+    omp.task(function prepare() { const end = performance.now() + 2; while (performance.now() < end); }, options);
     omp.memcpyAsync(array, new Uint8Array(4096), options);
     omp.memsetAsync(array.subarray(0, 16), 1, options);
     omp.memcpyRectAsync(new Uint8Array(6), array, { volume: [2, 3], dstDimensions: [2, 3], srcDimensions: [64, 64] }, options);
     await omp.taskwait();
-    omp.memcpy(new Uint8Array(4096), array);`;
+    omp.memcpy(new Uint8Array(4096), array);
+    const values = new Float32Array(8);
+    omp.enterData({ to: [values] });
+    omp.update({ from: [values.subarray(6)] });
+    await omp.exitDataAsync({ from: [values] });`;
   expect(run(script, { env: { LLVM_OFFLOAD_TRACE: file } }).status).toBe(0);
   const bars = JSON.parse(readFileSync(file, 'utf8')).filter((event) => event.cat === 'openmp');
   expect(bars.map(({ name, args }) => [name, args.bytes ?? args.function])).toEqual([
@@ -178,7 +195,10 @@ it('puts copies and tasks on the timeline, in the order in which they ran', () =
     ['omp_target_memset_async', 16],
     ['omp_target_memcpy_rect_async', 6],
     ['omp_target_memcpy', 4096],
+    ['target enter data', 32],
+    ['target update', 8],
+    ['target exit data nowait', 32],
   ]);
-  expect(bars[0].dur).toBeGreaterThan(15_000);
+  expect(bars[0].dur).toBeGreaterThan(1990);
   bars.slice(1).forEach((bar, index) => expect(bar.ts + 1).toBeGreaterThanOrEqual(bars[index].ts + bars[index].dur));
 });

@@ -6,7 +6,7 @@ const SETUP = `${PRELUDE}
   const array = omp.alloc('i32', 100_000, omp.numDevices() - 1);
   const values = Int32Array.from({ length: array.length }, (_, index) => index + 1);
   const memory = async () => {
-    for (let round = 0; round < 3; round++) await sleep(5).then(() => gc());
+    await collect();
     const { heapUsed, rss } = process.memoryUsage();
     return { heapUsed, rss };
   };
@@ -34,6 +34,29 @@ it.each([
   const result = evaluate(SETUP + script);
   expect(result).toMatchObject({ settled: 100_000, wrong: 0 });
   expect(result.bytesPerCopy).toBeLessThan(10_000);
+});
+
+it.each([
+  ['inoutset', 'in'],
+  ['in', 'inoutset'],
+])('takes little memory for 3,000 %s copies and then 3,000 %s copies, behind one task', (...kinds) => {
+  const script = `
+    let open;
+    await new Promise((started) => omp.task(() => new Promise((resolve) => started((open = resolve))), { depend: [omp.depobj('out', array)] }));
+    const before = process.memoryUsage().rss;
+    const [set, back] = [array.subarray(0, 3000), new Int32Array(3000)];
+    const [first, second] = ${JSON.stringify(kinds)}.map((kind) => ({ depend: [omp.depobj(kind, array)] }));
+    const at = (each, index) => each.subarray(index, index + 1);
+    for (let index = 0; index < 3000; index++) omp.memcpyAsync(at(set, index), at(values, index), first);
+    for (let index = 0; index < 3000; index++) omp.memcpyAsync(at(back, index), at(set, 2999 - index), second);
+    const grown = process.memoryUsage().rss - before;
+    open();
+    await omp.taskwait();
+    return { grown, wrong: back.filter((value, index) => value !== 3000 - index).length };`;
+  const { grown, wrong } = evaluate(SETUP + script);
+  expect(wrong).toBe(0);
+  // A link for every pair would take over a gigabyte.
+  expect(grown).toBeLessThan(100 << 20);
 });
 
 it('leaks nothing over a million copies, with new tokens and a depobj that is only ever read', () => {

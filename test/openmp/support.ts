@@ -1,6 +1,6 @@
 import { hasLibrary } from '../../bindings/installation';
 import { installationFor } from '../../bindings/runtimes';
-import { defaultDevice, depobj, type Depobj, numDevices, task } from '../../lib/openmp';
+import { defaultDevice, depobj, type Depobj, memcpyAsync, numDevices, task } from '../../lib/openmp';
 
 export const RELEASE = installationFor('libomptarget').release;
 
@@ -16,7 +16,11 @@ export const DEVICES: [string, () => number][] = [
   ['a device of the host plugin', () => numDevices() - 1],
 ];
 
-export const sleep = (milliseconds: number) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+/** Settles when the helper threads and the event loop have each had several turns, so that what could run has. */
+export async function turns() {
+  for (let round = 0; round < 3; round++) await memcpyAsync(new Uint8Array(1), new Uint8Array(1));
+  await task(() => {});
+}
 
 export const counting = (length: number, first = 0) => Int32Array.from({ length }, (_, index) => first + index);
 
@@ -28,10 +32,10 @@ export function gate(...depend: Depobj[]) {
   return { depend, open, done: task(() => opened, { depend }) };
 }
 
-/** Whether a promise is still unsettled after the helper threads have had ample time. */
+/** Whether a promise is still unsettled when all that could run has. */
 export async function staysPending(promise: Promise<unknown>) {
   const pending = Symbol();
-  return (await Promise.race([promise, sleep(40).then(() => pending)])) === pending;
+  return (await Promise.race([promise, turns().then(() => pending)])) === pending;
 }
 
 export const refusal = (message: RegExp) =>
@@ -46,7 +50,8 @@ export const refusal = (message: RegExp) =>
 /** The start of a child process's script. */
 export const PRELUDE = `
   const omp = require('llvm-offload/openmp');
-  const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+  const nextTurn = () => new Promise(setImmediate);
+  const collect = async () => { for (let round = 0; round < 4; round++) await nextTurn().then(() => gc()); };
   const never = () => new Promise(() => {});
 `;
 

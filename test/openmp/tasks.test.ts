@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { alloc, depobj, memcpyAsync, memsetAsync, task, taskwait } from '../../lib/openmp';
-import { counting, gate, refusal, sleep, staysPending } from './support';
+import { counting, gate, refusal, staysPending, turns } from './support';
 
 const KINDS = ['in', 'out', 'inout', 'mutexinoutset', 'inoutset'] as const;
 const on = (kind, target) => ({ depend: [depobj(kind, target)] });
@@ -14,7 +14,7 @@ describe('task', () => {
     const plain = task(() => ((ran = true), 1));
     expect(ran).toBe(false);
     expect(plain).toBeInstanceOf(Promise);
-    expect(await Promise.all([plain, task(async () => (await sleep(1), 2))])).toEqual([1, 2]);
+    expect(await Promise.all([plain, task(async () => (await turns(), 2))])).toEqual([1, 2]);
   });
 
   it("runs in its submitter's asynchronous context", async () => {
@@ -174,8 +174,9 @@ describe('taskwait', () => {
 
   it('rejects with the failure that was submitted first, once, and the dependents still run', async () => {
     const [token, back] = [{}, new Int32Array(1)];
-    task(() => sleep(10).then(throwing(new Error('first'))), on('out', token));
-    task(throwing(new Error('second')));
+    const held = gate(depobj('out', token));
+    task(throwing(new Error('first')), on('out', token));
+    task(throwing(new Error('second'))).catch(() => held.open());
     memcpyAsync(back, counting(1, 9), on('in', token));
     await expect(taskwait()).rejects.toThrow('first');
     expect(back[0]).toBe(9);
@@ -186,7 +187,7 @@ describe('taskwait', () => {
     memcpyAsync(counting(1), counting(2)).catch(() => {});
     await expect(taskwait()).rejects.toEqual(refusal(/1 elements and the source has 2/));
     task(throwing(undefined));
-    await sleep(20);
+    await turns();
     await expect(taskwait()).rejects.toBeUndefined();
   });
 
@@ -203,7 +204,7 @@ describe('taskwait', () => {
       for (const covering of [() => undefined, (token) => on('in', token)]) {
         const token = {};
         await attach(failing(on('out', token)));
-        await sleep(20);
+        await turns();
         await expect(taskwait(covering(token))).rejects.toThrow(/the source/);
         await expect(taskwait()).resolves.toBeUndefined();
       }
@@ -235,10 +236,31 @@ describe('taskwait', () => {
     const held = gate(depobj('in', first), depobj('out', earlier));
     failing(on('inoutset', first));
     held.open();
-    await sleep(20);
+    await turns();
     memcpyAsync(counting(1), counting(1), { depend: [depobj('in', first), depobj('out', second)] });
     await taskwait(on('in', earlier));
     await expect(taskwait(on('in', second))).rejects.toThrow(/the source/);
+    await expect(taskwait()).resolves.toBeUndefined();
+  });
+
+  it('ends at its signal, and leaves the failure for a later wait', async () => {
+    const [held, controller] = [gate(), new AbortController()];
+    task(throwing(new Error('late')), { depend: held.depend });
+    const waits = [{}, { depend: held.depend }].map((options) => taskwait({ ...options, signal: controller.signal }));
+    controller.abort('too slow');
+    expect((await Promise.allSettled(waits)).map(({ reason }) => reason)).toEqual(['too slow', 'too slow']);
+    await expect(taskwait({ signal: controller.signal })).rejects.toBe('too slow');
+    held.open();
+    await turns();
+    await expect(taskwait({ signal: new AbortController().signal })).rejects.toThrow('late');
+    await expect(taskwait({ signal: 5 })).rejects.toEqual(refusal(/signal is 5/));
+  });
+
+  it('takes a promise that lost a race as received', async () => {
+    const held = gate();
+    expect(await Promise.race([task(throwing(new Error('late')), { depend: held.depend }), 'timeout'])).toBe('timeout');
+    held.open();
+    await turns();
     await expect(taskwait()).resolves.toBeUndefined();
   });
 
@@ -247,7 +269,7 @@ describe('taskwait', () => {
 
     it('rejects if it covers everything, even after an await', async () => {
       await expect(task(() => taskwait())).rejects.toEqual(deadlock);
-      await expect(task(() => sleep(1).then(() => taskwait()))).rejects.toEqual(deadlock);
+      await expect(task(() => turns().then(() => taskwait()))).rejects.toEqual(deadlock);
     });
 
     it("rejects if it covers the task or one of the task's dependents", async () => {
@@ -281,12 +303,59 @@ describe('taskwait', () => {
       const body = async () => {
         memcpyAsync(back, counting(1, 3), on('out', back));
         await taskwait(on('in', back));
-        afterwards = sleep(10).then(() => taskwait());
+        afterwards = turns().then(() => taskwait());
         return back[0];
       };
       expect(await task(body, on('out', {}))).toBe(3);
       await expect(afterwards).resolves.toBeUndefined();
     });
+  });
+});
+
+describe('a task that awaits what waits for it', () => {
+  const copy = (options) => memcpyAsync(counting(1), counting(1), options);
+
+  it.each<[string, (options) => unknown]>([
+    ['by returning it', copy],
+    ['with await', async (options) => void (await copy(options))],
+    ['through a chain', async (options) => await copy(options).then(String).finally(String)],
+    ['among others', (options) => Promise.all([copy(undefined), copy(options)])],
+    [
+      'behind another copy',
+      ({ depend }) => {
+        const next = depobj('out', {});
+        copy({ depend: [...depend, next] });
+        return copy({ depend: [next] });
+      },
+    ],
+  ])('rejects, naming both: %s', async (_, body) => {
+    for (const kind of ['out', 'mutexinoutset']) {
+      const options = on(kind, {});
+      const exchange = () => body(options);
+      await expect(task(exchange, options)).rejects.toEqual(
+        refusal(/the task exchange awaits omp_target_memcpy_async, which waits for that task/),
+      );
+      await taskwait();
+    }
+  });
+
+  it('rejects when it awaits a task that does, or a taskwait that covers it', async () => {
+    for (const wait of [copy, taskwait]) {
+      const options = on('out', {});
+      await expect(task(() => task(() => wait(options)), options)).rejects.toEqual(refusal(/a deadlock/));
+      await taskwait();
+    }
+  });
+
+  it('is not taken for one that only attaches handlers, however long it runs', async () => {
+    const options = on('out', {});
+    let later;
+    const body = async () => {
+      later = [copy(options).then(() => 1), Promise.all([copy(options)]), (async () => await copy(options))()];
+      await turns();
+    };
+    await task(body, options);
+    expect(await Promise.all(later)).toEqual([1, [undefined], undefined]);
   });
 });
 

@@ -1,21 +1,9 @@
 // OpenMP's questions about host memory on a device, and the associations that answer them.
-import { oncePerThread } from '../../../bindings/openmp-shared';
-import { fail, hex, refuse } from '../../core/errors';
+import { hex, refuse } from '../../core/errors';
 import { checkSize, isNull, type SizeT } from '../../core/numbers';
-import { type Memory, OPENMP_CODES, sliceSpan, type Span, spanAt } from '../../memory/spans';
 import { checkDeviceNumber, checkDeviceOf, openmp, requireRoutine } from '../../libomptarget/devices';
-
-interface Association {
-  readonly device: number;
-  readonly start: bigint;
-  readonly end: bigint;
-  readonly devicePointer: bigint;
-  /** Kept alive, or another array could come to lie at an address that libomptarget still maps. */
-  readonly array: ArrayBufferView | null;
-}
-
-// libomptarget's table outlives a jest suite, so this one does too.
-const associations = oncePerThread('associations', () => new Map<string, Association>());
+import { type MappingTable, mappingTable } from '../../libomptarget/mappings';
+import { type Memory, OPENMP_CODES, sliceSpan, type Span, spanAt } from '../../memory/spans';
 
 /** These routines only compare the address, so any pointer will do. */
 function addressIn(pointer: unknown, name: string): bigint {
@@ -40,17 +28,24 @@ export function omp_target_is_accessible(ptr: Memory | null, size: SizeT, device
   return routine(addressIn(ptr, 'ptr'), byteLength, device);
 }
 
-/** The device pointer that is associated with a host address, or null. */
+/**
+ * The device's address of a host address that is mapped or associated, or null. The other C names accept it for as long
+ * as the mapping lasts. If other native code made the mapping, give a typed array here, or `wrap` the result.
+ */
 export function omp_get_mapped_ptr(ptr: Memory | null, deviceNum: number): bigint | null {
   const device = checkDeviceNumber(deviceNum, 'deviceNum');
   const address = addressIn(ptr, 'ptr');
   // The library gives the same answer, but prints an error.
-  return address === 0n ? null : openmp().routines.omp_get_mapped_ptr(address, device);
+  if (address === 0n) return null;
+  const byteLength = ArrayBuffer.isView(ptr) ? ptr.byteLength : 0;
+  mappingTable(device)?.declareDeviceMemory(address, byteLength);
+  return openmp().routines.omp_get_mapped_ptr(address, device);
 }
 
-function checkIsDevice(deviceNum: unknown): number {
+function tableOf(deviceNum: unknown): MappingTable {
   const device = checkDeviceNumber(deviceNum, 'deviceNum');
-  if (device !== openmp().host) return device;
+  const table = mappingTable(device);
+  if (table !== undefined) return table;
   throw refuse('OFFLOAD_FAIL', `deviceNum names the host (device ${device}), where nothing can be associated`);
 }
 
@@ -61,7 +56,7 @@ function hostRange(hostPtr: unknown, byteLength: number): Span {
   return sliceSpan(span, 0, byteLength, 'hostPtr', OPENMP_CODES);
 }
 
-/** Makes device memory the storage of `size` bytes of host memory. A typed array stays alive until disassociated. */
+/** Makes device memory the storage of `size` bytes of host memory. Both stay alive until they are disassociated. */
 export function omp_target_associate_ptr(
   hostPtr: Memory | null,
   devicePtr: bigint | null,
@@ -69,45 +64,18 @@ export function omp_target_associate_ptr(
   deviceOffset: SizeT,
   deviceNum: number,
 ): number {
-  const device = checkIsDevice(deviceNum);
+  const table = tableOf(deviceNum);
   const byteLength = checkSize(size, 'size', 'OFFLOAD_FAIL');
   const offset = checkSize(deviceOffset, 'deviceOffset', 'OFFLOAD_FAIL');
-  const { address: start, array } = hostRange(hostPtr, byteLength);
-  const whole = spanAt(devicePtr, 'devicePtr', OPENMP_CODES);
-  checkDeviceOf(whole, 'devicePtr', deviceNum, 'deviceNum');
-  const devicePointer = sliceSpan(whole, offset, byteLength, 'devicePtr', OPENMP_CODES).address;
-  const end = start + BigInt(byteLength);
-
-  for (const other of associations().values()) {
-    if (other.device !== device || other.end <= start || end <= other.start) continue;
-    if (other.start === start && other.end === end && other.devicePointer === devicePointer) return 0;
-    throw refuse(
-      'OFFLOAD_FAIL',
-      `the ${other.end - other.start} bytes at ${hex(other.start)} are already associated with ` +
-        `${hex(other.devicePointer)} on device ${device}; call omp_target_disassociate_ptr first`,
-    );
-  }
-  if (openmp().routines.omp_target_associate_ptr(start, whole.address, byteLength, offset, device) !== 0) {
-    throw fail(
-      'OFFLOAD_FAIL',
-      `omp_target_associate_ptr failed: other code has mapped ${hex(start)} on device ${device}`,
-    );
-  }
-  associations().set(`${device} ${start}`, { device, start, end, devicePointer, array });
+  const host = hostRange(hostPtr, byteLength);
+  const storage = spanAt(devicePtr, 'devicePtr', OPENMP_CODES);
+  checkDeviceOf(storage, 'devicePtr', deviceNum, 'deviceNum');
+  table.associate(host, sliceSpan(storage, offset, byteLength, 'devicePtr', OPENMP_CODES));
   return 0;
 }
 
 /** Undoes `omp_target_associate_ptr`. */
 export function omp_target_disassociate_ptr(ptr: Memory | null, deviceNum: number): number {
-  const device = checkIsDevice(deviceNum);
-  const address = addressIn(ptr, 'ptr');
-  const key = `${device} ${address}`;
-  if (!associations().has(key)) {
-    throw refuse('OFFLOAD_FAIL', `no association on device ${device} starts at ptr, ${hex(address)}`);
-  }
-  if (openmp().routines.omp_target_disassociate_ptr(address, device) !== 0) {
-    throw fail('OFFLOAD_FAIL', `omp_target_disassociate_ptr failed for ${hex(address)} on device ${device}`);
-  }
-  associations().delete(key);
+  tableOf(deviceNum).disassociate(addressIn(ptr, 'ptr'));
   return 0;
 }

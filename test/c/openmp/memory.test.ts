@@ -77,6 +77,15 @@ describe.each(DEVICES)('memory of %s', (_, device) => {
     expect(() => c.omp_target_free(pointer, device())).toThrow(refusal(/no live allocation/));
   });
 
+  it.each([16, 4 << 20])('refuses to free %d bytes twice, though as many were allocated in between', (size) => {
+    const first = c.omp_target_alloc(size, device());
+    c.omp_target_free(first, device());
+    const second = c.omp_target_alloc(size, device());
+    expect(() => c.omp_target_free(first, device())).toThrow(refusal(/no live allocation/));
+    expect(c.omp_target_memset(second, 0, 16, device())).toBe(second);
+    c.omp_target_free(second, device());
+  });
+
   it('disposes an array whose pointer is freed', () => {
     const array = alloc('u8', 4, device());
     c.omp_target_free(array.handle, device());

@@ -29,6 +29,7 @@ const FOLD = {
   '>>>': (a, b) => a >>> b,
 } satisfies Record<string, (a: number, b: number) => number>;
 
+/** The binary operators that compute a number. */
 export type ArithmeticOperator = keyof typeof FOLD;
 
 const ZERO = integerLiteral(0);
@@ -237,6 +238,7 @@ function shift(operator: '<<' | '>>' | '>>>', a: NumberValue, b: NumberValue): N
   return { type, code: () => cast(shifted('uint32_t'), 'int32_t') };
 }
 
+/** `a operator b`. For `tentative`, see `precisionOf`. */
 export function arithmetic(
   operator: ArithmeticOperator,
   a: NumberValue,
@@ -266,6 +268,7 @@ export function arithmetic(
   }
 }
 
+/** `-value`. */
 export function negate(value: NumberValue): NumberValue {
   const { type } = value;
   if (type.constant !== undefined) return constant(-type.constant);
@@ -278,6 +281,7 @@ export function negate(value: NumberValue): NumberValue {
   return bounded(result, code, () => prefix('-', toFloat(value, 'double')));
 }
 
+/** `~value`. */
 export function complement(value: NumberValue): NumberValue {
   if (value.type.constant !== undefined) return constant(~value.type.constant);
   const { min, max } = int32Range(value.type);

@@ -2,14 +2,15 @@
 import type * as acorn from 'acorn';
 import { bigintLiteral } from './bigints';
 import { expression, logical, operands } from './evaluation';
-import { member } from './members';
+import { element, member } from './members';
 import type { Frame, Variable } from './frame';
-import { elementOf, fieldOf, load, type Place, store, writableScalar } from './memory';
+import { checkWritable, elementOf, fieldOf, load, type Place } from './memory';
 import { binary } from './operators';
 import type { Binding } from './scopes';
+import { copyOf, store } from './stores';
 import { blaming, keyOf, type Node, Unsupported } from './syntax';
-import { describe } from './types';
-import { constant, toNumber, type Value } from './values';
+import { describe, UNDEFINED } from './types';
+import { constant, membersOf, recordValue, staticValue, toNumber, type Value } from './values';
 import { declare, hold, read, variableOf, write } from './variables';
 
 /** The left side of an assignment, with its array and index already evaluated. */
@@ -21,6 +22,7 @@ interface Target {
   readonly held: () => Target;
 }
 
+/** The variable that an identifier refers to. */
 export function variableNamed(frame: Frame, node: Node): Variable {
   return variableOf(frame, frame.translation.scopes.bindings.get(node) as Binding);
 }
@@ -28,17 +30,22 @@ export function variableNamed(frame: Frame, node: Node): Variable {
 function memberTarget(frame: Frame, node: acorn.MemberExpression, parts: Value[]): Target {
   const name = keyOf(node.property, node.computed);
   const [object, index] = parts;
+  if (object.type.kind === 'record') {
+    throw new Unsupported(
+      `${describe(object.type)} is read-only; make a new one, as in point = { ...point, x: 1 }, or use thread.array(type, length)`,
+    );
+  }
   if (name !== undefined && object.type.kind !== 'struct') {
     throw new Unsupported(`the ${name} of ${describe(object.type)} cannot be assigned; copy it into a variable`);
   }
   const place: Place = name === undefined ? elementOf(frame, node.object, object, index) : fieldOf(object, name);
-  writableScalar(place);
+  checkWritable(place);
   return {
     read: () => load(frame, place),
     write(value, used) {
       // The assignment's value is the one given, not what the element makes of it.
       const given = used ? hold(frame, node, 'given', value) : value;
-      store(frame, place, given);
+      store(frame, node, place, given);
       return given;
     },
     held: () =>
@@ -51,6 +58,9 @@ function memberTarget(frame: Frame, node: acorn.MemberExpression, parts: Value[]
 }
 
 function targetOf(frame: Frame, node: Node): Target {
+  if (frame.translation.scopes.outside.has(node)) {
+    throw new Unsupported('a value from uses is a constant; copy it into a variable that is declared with let');
+  }
   if (node.type === 'MemberExpression') {
     const indexed = keyOf(node.property, node.computed) === undefined;
     return memberTarget(frame, node, operands(frame, indexed ? [node.object, node.property] : [node.object]));
@@ -67,6 +77,33 @@ function targetOf(frame: Frame, node: Node): Target {
   return target;
 }
 
+/** The part of a value that one entry of a pattern takes. An entry with a default may ask a record for what it lacks. */
+function partFor(frame: Frame, entry: Node, whole: Value, name: string): Value {
+  const isMissing = whole.type.kind === 'record' && !whole.type.members.has(name);
+  return isMissing && entry.type === 'AssignmentPattern' ? staticValue(UNDEFINED) : member(frame, whole, name);
+}
+
+/** A record in which each struct that the pattern is about to store is a copy, since the stores may overwrite it. */
+function withCopies(frame: Frame, whole: Value, entries: [name: string, pattern: Node][]): Value {
+  if (whole.type.kind !== 'record') return whole;
+  const members = new Map(membersOf(whole));
+  for (const [name, entry] of entries) {
+    const part = members.get(name);
+    if (part !== undefined && entry.type === 'MemberExpression') members.set(name, copyOf(frame, entry, part));
+  }
+  return recordValue(members, whole.type.isTuple);
+}
+
+function entriesOf(pattern: acorn.ObjectPattern | acorn.ArrayPattern): [name: string, pattern: Node][] {
+  if (pattern.type === 'ArrayPattern')
+    return pattern.elements.flatMap((entry, index) => (entry ? [[String(index), entry]] : []));
+  return (pattern.properties as acorn.AssignmentProperty[]).map(({ key, computed, value }) => {
+    const name = keyOf(key, computed);
+    if (name === undefined) throw new Unsupported('a pattern takes fields by name; read elements by their index');
+    return [name, value];
+  });
+}
+
 /** Gives a value to the names in a pattern, declaring them or not. */
 export function bind(frame: Frame, pattern: Node, value: Value, declares: boolean): void {
   blaming(pattern, () => {
@@ -75,20 +112,24 @@ export function bind(frame: Frame, pattern: Node, value: Value, declares: boolea
         throw new Unsupported('this value is undefined only sometimes; give it a first value in place of a default');
       }
       bind(frame, pattern.left, value.type.kind === 'undefined' ? expression(frame, pattern.right) : value, declares);
-    } else if (pattern.type === 'ObjectPattern') {
-      const object = hold(frame, pattern, 'object', value);
-      for (const property of pattern.properties as acorn.AssignmentProperty[]) {
-        const name = keyOf(property.key, property.computed);
-        if (name === undefined) throw new Unsupported('a pattern takes fields by name; read elements by their index');
-        bind(frame, property.value, member(frame, object, name), declares);
+    } else if (pattern.type === 'ObjectPattern' || pattern.type === 'ArrayPattern') {
+      const entries = entriesOf(pattern);
+      const whole = withCopies(frame, hold(frame, pattern, 'object', value), entries);
+      const takesElements = pattern.type === 'ArrayPattern' && whole.type.kind === 'array';
+      for (const [name, entry] of entries) {
+        const part = takesElements
+          ? element(frame, pattern, whole, constant(Number(name)))
+          : partFor(frame, entry, whole, name);
+        bind(frame, entry, part, declares);
       }
     } else if (declares) declare(frame, variableNamed(frame, pattern), value);
     else targetOf(frame, pattern).write(value, false);
   });
 }
 
+/** `target = value`, or any other assignment operator. */
 export function assign(frame: Frame, node: acorn.AssignmentExpression, used: boolean): Value {
-  if (node.left.type === 'ObjectPattern') {
+  if (node.left.type === 'ObjectPattern' || node.left.type === 'ArrayPattern') {
     const object = hold(frame, node, 'object', expression(frame, node.right));
     bind(frame, node.left, object, false);
     return object;
@@ -103,10 +144,11 @@ export function assign(frame: Frame, node: acorn.AssignmentExpression, used: boo
   if (right.lines.length > 0) target = target.held();
   let old = operator === '' ? undefined : target.read();
   if (old !== undefined && right.lines.length > 0) old = hold(frame, node, 'old', old);
-  frame.emit(...right.lines);
+  frame.emit(right.lines);
   return target.write(old === undefined ? right.result : binary(frame, node, old, operator, right.result), used);
 }
 
+/** `++` or `--`, before or after its target. */
 export function update(frame: Frame, node: acorn.UpdateExpression, used: boolean): Value {
   const target = targetOf(frame, node.argument);
   const current = target.read();

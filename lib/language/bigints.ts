@@ -6,6 +6,7 @@ import { Unsupported } from './syntax';
 import { BIGINT, floatingType } from './types';
 import { type NumberValue, toFloat, toNumber, type Value } from './values';
 
+/** The C type of a bigint. */
 export const C_BIGINT = '__int128';
 
 const FUNCTIONS: Partial<Record<ArithmeticOperator, string>> = {
@@ -27,14 +28,17 @@ function bigint(code: () => Code): Value {
   return { type: BIGINT, code };
 }
 
+/** A bigint that is known while translating. */
 export function bigintLiteral(value: bigint): Value {
-  if (value >> 127n !== 0n) throw new Unsupported('a bigint in a kernel has 128 bits at most; use a smaller one');
+  if (BigInt.asIntN(128, value) !== value)
+    throw new Unsupported('a bigint in a kernel has 128 bits at most; use a smaller one');
   const half = (bits: bigint): Code => atom(`${BigInt.asUintN(64, bits)}u`, 'uint64_t');
   const low = cast(half(value), C_BIGINT);
-  const high = infix(cast(half(value >> 64n), C_BIGINT), '<<', integerLiteral(64));
+  const high = cast(infix(cast(half(value >> 64n), `unsigned ${C_BIGINT}`), '<<', integerLiteral(64)), C_BIGINT);
   return { ...bigint(() => (value >> 64n === 0n ? low : infix(high, '|', low))), stable: true };
 }
 
+/** `a operator b`, where one at least is a bigint. `position` is what a failure reports. */
 export function bigintArithmetic(operator: ArithmeticOperator, a: Value, b: Value, position: () => Code[]): Value {
   if (a.type.kind !== b.type.kind) {
     throw new Unsupported(
@@ -50,6 +54,7 @@ export function bigintArithmetic(operator: ArithmeticOperator, a: Value, b: Valu
   });
 }
 
+/** `-value` or `~value` of a bigint. */
 export function bigintUnary(operator: '-' | '~', value: Value): Value {
   if (operator === '~') return bigint(() => prefix('~', value.code()));
   return bigint(() => call('js_bigint_subtract', [integerLiteral(0), value.code()], C_BIGINT));

@@ -3,14 +3,26 @@ import { cast, choice, type Code, type FloatType, indent, infix, prefix } from '
 import type { Frame } from './frame';
 import type { Node } from './syntax';
 import { isStatic, join, mayBeInexact, type NumberType, type Type } from './types';
-import { booleanValue, floatTypeFor, integerTypeFor, not, staticValue, toFloat, toIndex, type Value } from './values';
+import {
+  booleanValue,
+  floatTypeFor,
+  integerTypeFor,
+  membersOf,
+  not,
+  recordValue,
+  staticValue,
+  toFloat,
+  toIndex,
+  type Value,
+} from './values';
 import { asJoinedNumber, declare, grow, read, stored, temporaryFor, write } from './variables';
 
+/** Emits an `if`, without the branches that are empty. */
 export function emitIf(frame: Frame, test: Code, consequent: string[], alternate: string[] = []): void {
   if (consequent.length === 0 && alternate.length === 0) return;
   if (consequent.length === 0) return emitIf(frame, not(test), alternate);
   const otherwise = alternate.length === 0 ? [] : ['} else {', ...indent(alternate)];
-  frame.emit(`if (${test.text}) {`, ...indent(consequent), ...otherwise, '}');
+  frame.emit(`if (${test.text}) {`, indent(consequent), otherwise, '}');
 }
 
 function chooseNumber(test: Code, type: NumberType, branches: Value[]): Value {
@@ -31,7 +43,14 @@ function chooseNumber(test: Code, type: NumberType, branches: Value[]): Value {
   };
 }
 
-function choose(frame: Frame, test: Code, type: Type, a: Value, b: Value): Value {
+/** `test ? a : b` of two values whose joined type is `type`. For a record, `test` is evaluated for each member. */
+export function choose(frame: Frame, test: Code, type: Type, a: Value, b: Value): Value {
+  if (isStatic(type)) return staticValue(type);
+  if (type.kind === 'record') {
+    const chosen = (name: string, memberType: Type): Value =>
+      choose(frame, test, memberType, membersOf(a).get(name) as Value, membersOf(b).get(name) as Value);
+    return recordValue(new Map([...type.members].map(([name, each]) => [name, chosen(name, each)])), type.isTuple);
+  }
   if (type.kind === 'number') return chooseNumber(test, type, [a, b]);
   if (type.kind === 'boolean') {
     return booleanValue(() => {
@@ -52,7 +71,8 @@ export function select(frame: Frame, node: Node, test: Code, consequent: () => V
     emitIf(frame, test, a.lines, b.lines);
     return staticValue(type);
   }
-  if (a.lines.length === 0 && b.lines.length === 0) return choose(frame, test, type, a.result, b.result);
+  if (a.lines.length + b.lines.length === 0 && type.kind !== 'record')
+    return choose(frame, test, type, a.result, b.result);
   const chosen = temporaryFor(frame, node, 'chosen');
   grow(chosen, type);
   declare(frame, chosen);

@@ -1,15 +1,16 @@
 // The members of `thread`, and the way from a name such as `Math` to what it holds.
 import type * as acorn from 'acorn';
-import { isScalar, SCALARS } from '../core/scalars';
-import { atom, call, cast, type Code, integerLiteral, prefix } from './code';
+import { isHalf } from '../core/halves';
+import { newArray } from './allocations';
+import { bitCast, call, cast, prefix } from './code';
 import type { Frame } from './frame';
-import { elementType } from './layout';
 import { checkCount, globalConstant, isGlobalFunction } from './math';
-import { arrayValue, elementOf, load, toElement, writableScalar } from './memory';
-import { stringOf, Unsupported } from './syntax';
-import { integerType, type NumberType, UINT32_MAX, UNDEFINED } from './types';
-import { constant, integerTypeFor, staticValue, toNumber, type Value } from './values';
+import { checkWritable, elementOf, load, toElement } from './memory';
+import { Unsupported } from './syntax';
+import { floatingType, integerType, type NumberType, UINT32_MAX, UNDEFINED } from './types';
+import { builtinValue, constant, integerTypeFor, staticValue, type Value } from './values';
 import { hold } from './variables';
+import { ballot, shuffle, SHUFFLES } from './warps';
 
 const LARGEST_GROUP = 1024;
 
@@ -36,23 +37,35 @@ const ATOMICS = new Map<string, readonly [operation: string, valueCount: number]
   ['thread.atomicStore', ['store', 1]],
 ]);
 
-const THREAD_MEMBERS = [...COORDINATES.keys(), 'thread.barrier', 'thread.shared', ...ATOMICS.keys()];
+type ThreadFunction = (frame: Frame, node: acorn.CallExpression, path: string, args: Value[], used: boolean) => Value;
 
-function builtin(path: string): Value {
-  return staticValue({ kind: 'builtin', path });
-}
+/** Each function of `thread`, and how many arguments it takes. */
+const FUNCTIONS = new Map<string, readonly [count: number, ThreadFunction]>([
+  ['thread.barrier', [0, barrier]],
+  ['thread.shared', [2, newArray]],
+  ['thread.array', [2, newArray]],
+  ...[...ATOMICS].map(([path, [, valueCount]]) => [path, [2 + valueCount, atomic]] as const),
+  ...[...SHUFFLES.keys()].map((path) => [path, [2, shuffle]] as const),
+  ['thread.ballot', [1, ballot]],
+  ['thread.floatBits', [1, reinterpret]],
+  ['thread.bitsFloat', [1, reinterpret]],
+]);
 
-export const THREAD = builtin('thread');
+const THREAD_MEMBERS = [...COORDINATES.keys(), 'thread.laneId', ...FUNCTIONS.keys()];
 
 /** The value of one of the globals that `resolveScopes` lets through. */
 export function globalValue(name: string): Value {
   if (name === 'undefined') return staticValue(UNDEFINED);
   if (name === 'NaN' || name === 'Infinity') return constant(Number(name));
-  return builtin(name === '__pow' ? 'Math.pow' : name);
+  return builtinValue(name === '__pow' ? 'Math.pow' : name);
 }
 
-export function builtinMember(owner: string, name: string): Value {
+/** `owner.name`, where the owner is a path such as `thread` or `Math`. */
+export function builtinMember(frame: Frame, owner: string, name: string): Value {
   const path = `${owner}.${name}`;
+  if (/^thread\.\w+Id$/.test(path)) frame.translation.pass.readsPosition = true;
+  if (path === 'thread.laneId')
+    return { type: integerType(0, 31), stable: true, code: () => call('js_lane', [], 'int32_t') };
   const coordinates = COORDINATES.get(owner);
   if (coordinates !== undefined) {
     if (!/^[xyz]$/.test(name)) throw new Unsupported(`there is no ${path}; use x, y or z`);
@@ -60,48 +73,22 @@ export function builtinMember(owner: string, name: string): Value {
     const code = call(`${cFunction}_${name}`, [], cFunction === 'js_global_id' ? 'int64_t' : 'uint32_t');
     return { type, stable: true, code: () => cast(code, integerTypeFor(type)) };
   }
-  if (THREAD_MEMBERS.includes(path) || isGlobalFunction(path)) return builtin(path);
+  if (THREAD_MEMBERS.includes(path) || path === 'console.log' || isGlobalFunction(path)) return builtinValue(path);
   const value = globalConstant(owner, name);
   if (value !== undefined) return value;
-  let advice = 'write it as a helper inside the kernel';
-  if (path === 'Math.random') advice = 'pass random numbers in an input array, or hash a seed with thread.globalId';
+  let advice = owner === 'console' ? 'use console.log' : 'write it as a helper';
+  if (path === 'Math.random')
+    advice = "pass random numbers in an input array, or call random() of 'llvm-offload/algorithms'";
   if (owner === 'thread') advice = `use one of ${THREAD_MEMBERS.join(', ').replaceAll('thread.', '')}`;
   throw new Unsupported(`a kernel has no ${path}; ${advice}`);
 }
 
-/** `thread.shared(type, length)`, where `length` is the value of the second argument. */
-export function sharedArray(frame: Frame, node: acorn.CallExpression, lengthValue: Value): Value {
-  const given = stringOf(node.arguments[0]);
-  if (!isScalar(given)) {
-    throw new Unsupported(`thread.shared takes a type in quotes; write one of '${Object.keys(SCALARS).join("', '")}'`);
-  }
-  const length = toNumber(lengthValue).type.constant;
-  if (length === undefined) {
-    throw new Unsupported(
-      'the length of a shared array must be a constant; write a number, or take a local() parameter, whose length each launch gives',
-    );
-  }
-  if (!Number.isInteger(length) || length < 1 || length > 2 ** 24) {
-    throw new Unsupported(
-      `the length of a shared array is ${length}; give a whole number from 1 that fits shared memory`,
-    );
-  }
-  const { shared, globalNames, typedefs } = frame.translation.pass;
-  const element = elementType(given);
-  // Each call of a helper reaches the same array, so it is as long as the longest asks.
-  const known = shared.get(node);
-  const name = known?.name ?? globalNames.unique('shared_array');
-  shared.set(node, { name, element, length: Math.max(length, known?.length ?? 0) });
-  const data = (): Code => cast(atom(name, 'void *'), typedefs.pointerTo(element, true));
-  const type = { kind: 'array', element, access: 'writable', length } as const;
-  return { ...arrayValue(type, data, () => integerLiteral(length)), stable: true };
-}
-
 function atomic(frame: Frame, node: acorn.CallExpression, path: string, args: Value[], used: boolean): Value {
-  const [operation, valueCount] = ATOMICS.get(path) as [string, number];
-  checkCount(path, args, 2 + valueCount);
+  const [operation] = ATOMICS.get(path) as [string, number];
   const place = elementOf(frame, node.arguments[0], args[0], args[1]);
-  const type = operation === 'load' ? place.type : writableScalar(place);
+  if (operation !== 'load') checkWritable(place);
+  const { type } = place;
+  if (isHalf(type)) throw new Unsupported(`${path} does not work on halves; gather the result in an array of f32`);
   if (typeof type !== 'string' || type === 'bool')
     throw new Unsupported(`${path} works on numbers; give it an array of them`);
   if (type.startsWith('f') && /_(and|or|xor)$/.test(operation)) {
@@ -115,18 +102,23 @@ function atomic(frame: Frame, node: acorn.CallExpression, path: string, args: Va
   return staticValue(UNDEFINED);
 }
 
-/** A call of a function of `thread` other than `shared`. */
-export function callThread(
-  frame: Frame,
-  node: acorn.CallExpression,
-  path: string,
-  args: Value[],
-  used: boolean,
-): Value {
-  if (ATOMICS.has(path)) return atomic(frame, node, path, args, used);
-  if (path !== 'thread.barrier') throw new Unsupported(`${path} is not a function; take a member of it`);
-  checkCount(path, args, 0);
+function barrier(frame: Frame): Value {
   frame.hasEffects = true;
   frame.emit('js_barrier();');
   return staticValue(UNDEFINED);
 }
+
+/** `thread.floatBits` or `thread.bitsFloat`. The argument is first converted as a store would convert it. */
+function reinterpret(frame: Frame, _: acorn.CallExpression, path: string, [value]: Value[]): Value {
+  const toBits = path === 'thread.floatBits';
+  const code = bitCast(toElement(frame, value, toBits ? 'f32' : 'u32'), toBits ? 'uint32_t' : 'float');
+  return { type: toBits ? integerType(0, UINT32_MAX) : floatingType('f32'), code: () => code };
+}
+
+/** A call of one of the functions of `thread`. */
+export const callThread: ThreadFunction = (frame, node, path, args, used) => {
+  const entry = FUNCTIONS.get(path);
+  if (entry === undefined) throw new Unsupported(`${path} is not a function; take a member of it`);
+  checkCount(path, args, entry[0]);
+  return entry[1](frame, node, path, args, used);
+};

@@ -9,6 +9,7 @@ export interface Code {
   readonly operator?: string;
 }
 
+/** C's floating-point types. */
 export type FloatType = 'float' | 'double';
 
 const TIGHTNESS: Record<string, number> = Object.fromEntries(
@@ -24,10 +25,12 @@ function within(code: Code, level: number): string {
   return code.operator !== undefined && TIGHTNESS[code.operator] < level ? `(${code.text})` : code.text;
 }
 
+/** An expression that never needs parentheses. */
 export function atom(text: string, type: string): Code {
   return { text, type };
 }
 
+/** A call of a C function that returns `type`. */
 export function call(name: string, args: Code[], type: string): Code {
   return atom(`${name}(${args.map(({ text }) => text).join(', ')})`, type);
 }
@@ -37,11 +40,13 @@ export function postfix(code: Code, suffix: string, type: string): Code {
   return atom(within(code, Infinity) + suffix, type);
 }
 
+/** A unary operator or a cast before an expression. */
 export function prefix(operator: string, operand: Code, type = operand.type): Code {
   const text = within(operand, TIGHTNESS.prefix);
   return { text: operator + (operator === '-' && text.startsWith('-') ? `(${text})` : text), type, operator: 'prefix' };
 }
 
+/** A binary operator between two expressions. */
 export function infix(left: Code, operator: string, right: Code, type = left.type): Code {
   const level = TIGHTNESS[operator];
   const operand = (code: Code, least: number): string => {
@@ -53,11 +58,13 @@ export function infix(left: Code, operator: string, right: Code, type = left.typ
   return { text: `${operand(left, level)} ${operator} ${operand(right, level + 1)}`, type, operator };
 }
 
+/** `test ? consequent : alternate`. */
 export function choice(test: Code, consequent: Code, alternate: Code): Code {
   const text = `${within(test, 1)} ? ${within(consequent, 1)} : ${alternate.text}`;
   return { text, type: consequent.type, operator: '?' };
 }
 
+/** The expression converted to a type, unless it has that type. */
 export function cast(code: Code, type: string): Code {
   if (code.type === type) return code;
   if (/^\d{1,9}$/.test(code.text)) {
@@ -65,6 +72,11 @@ export function cast(code: Code, type: string): Code {
     if (type === 'int64_t') return atom(`${code.text}L`, type);
   }
   return prefix(`(${type})`, code, type);
+}
+
+/** The same bits as another type of the same size. */
+export function bitCast(code: Code, type: string): Code {
+  return atom(`__builtin_bit_cast(${type}, ${code.text})`, type);
 }
 
 /** Like `cast`, where C converts by itself: in an assignment, an argument, or beside an operand of that type. */
@@ -76,10 +88,12 @@ function signed(negative: boolean, magnitude: Code): Code {
   return negative ? prefix('-', magnitude) : magnitude;
 }
 
+/** An integer as C writes it. */
 export function integerLiteral(value: number): Code {
   return signed(value < 0, atom(String(Math.abs(value)), Math.abs(value) < 2 ** 31 ? 'int32_t' : 'int64_t'));
 }
 
+/** A number as C writes it, rounded to the type. */
 export function floatLiteral(exact: number, type: FloatType): Code {
   const value = type === 'float' ? Math.fround(exact) : exact;
   const suffix = type === 'float' ? 'f' : '';
@@ -106,10 +120,12 @@ export function stringLiteral(text: string): Code {
   return atom(`"${escaped.join('')}"`, 'const char *');
 }
 
+/** `type name`, spaced as C is written. */
 export function declaration(type: string, name: string): string {
   return type.endsWith('*') ? type + name : `${type} ${name}`;
 }
 
+/** The lines one level deeper, but for those of the preprocessor. */
 export function indent(lines: string[]): string[] {
   return lines.map((line) => (line.startsWith('#') ? line : `  ${line}`));
 }

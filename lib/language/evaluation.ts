@@ -3,6 +3,7 @@
 import { emitIf, select } from './branches';
 import type { Code } from './code';
 import type { Frame } from './frame';
+import { asStep } from './inference';
 import { blaming, type Node, Unsupported } from './syntax';
 import { booleanConstant, booleanValue, not, toBoolean, type Value } from './values';
 import { hold } from './variables';
@@ -15,7 +16,7 @@ export function operands(frame: Frame, nodes: Node[]): Value[] {
   for (const node of nodes) {
     const { lines, result } = frame.divert(() => expression(frame, node));
     if (lines.length > 0) values = values.map((value, index) => hold(frame, nodes[index], 'operand', value));
-    frame.emit(...lines);
+    frame.emit(lines);
     values.push(result);
   }
   return values;
@@ -73,6 +74,6 @@ export function discard(frame: Frame, node: Node): void {
       emitIf(frame, node.operator === '&&' ? test : not(test), linesOf(node.right));
     } else if (node.type === 'ConditionalExpression') {
       emitIf(frame, condition(frame, node.test), linesOf(node.consequent), linesOf(node.alternate));
-    } else frame.translation.translateExpression(frame, node, false);
+    } else asStep(frame, node, () => frame.translation.translateExpression(frame, node, false));
   });
 }

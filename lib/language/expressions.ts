@@ -3,20 +3,24 @@ import type * as acorn from 'acorn';
 import { assign, update } from './assignments';
 import { bigintLiteral } from './bigints';
 import { select } from './branches';
-import { callThread, globalValue, sharedArray } from './builtins';
+import { callThread, globalValue } from './builtins';
 import { condition, discard, expression, logical, operands } from './evaluation';
 import type { Frame } from './frame';
 import { callHelper } from './helpers';
-import { callGlobal, checkCount, isGlobalFunction } from './math';
-import { elementOf, load } from './memory';
-import { member } from './members';
+import { callGlobal, isGlobalFunction } from './math';
+import { element, elementsOf, fieldsOf, member } from './members';
 import { binary, unary } from './operators';
-import { positionOf } from './quotes';
+import { print } from './printing';
 import { NO_STRINGS } from './scopes';
-import { isFunction, keyOf, type Node, Unsupported } from './syntax';
+import { type FunctionNode, isFunction, keyOf, type Node, stringOf, Unsupported } from './syntax';
 import { describe, UNDEFINED } from './types';
-import { booleanConstant, booleanValue, constant, not, staticValue, type Value } from './values';
-import { read, variableOf } from './variables';
+import { booleanConstant, booleanValue, constant, not, recordValue, staticValue, type Value } from './values';
+import { hold, read, variableOf } from './variables';
+
+function functionValue(node: FunctionNode, parent: Frame): Value {
+  const identity = `${node.start} in ${parent.id}`;
+  return staticValue({ kind: 'function', identity, definition: () => node, parentId: parent.id });
+}
 
 function identifier(frame: Frame, node: acorn.Identifier): Value {
   const binding = frame.translation.scopes.bindings.get(node);
@@ -24,7 +28,7 @@ function identifier(frame: Frame, node: acorn.Identifier): Value {
   if (binding.definition === undefined) return read(frame, variableOf(frame, binding));
   let parent = frame;
   while (parent.node !== binding.owner) parent = parent.parent as Frame;
-  return staticValue({ kind: 'function', node: binding.definition, parentId: parent.id });
+  return functionValue(binding.definition, parent);
 }
 
 function literal({ value }: acorn.Literal): Value {
@@ -34,18 +38,48 @@ function literal({ value }: acorn.Literal): Value {
   throw new Unsupported(value === null ? 'a kernel has no null; use a number such as -1 or NaN' : NO_STRINGS);
 }
 
+/** `{ x, y, ...other }`. Each member is evaluated now, so that nothing can change the record afterwards. */
+function record(frame: Frame, node: acorn.ObjectExpression): Value {
+  const members = new Map<string, Value>();
+  for (const property of node.properties) {
+    if (property.type === 'SpreadElement') {
+      const value = expression(frame, property.argument);
+      const fields = fieldsOf(frame, value);
+      if (!fields) throw new Unsupported(`${describe(value.type)} cannot be spread here; spread a record or a struct`);
+      for (const [name, field] of fields) members.set(name, hold(frame, property, `member ${name}`, field));
+    } else {
+      const name = keyOf(property.key, property.computed);
+      if (name === undefined || name === '__proto__' || property.kind !== 'init') {
+        throw new Unsupported('a record takes plain names and values; write { name: value }');
+      }
+      members.set(name, hold(frame, property, 'member', expression(frame, property.value)));
+    }
+  }
+  return recordValue(members, false);
+}
+
+/** `[a, b, ...other]`, evaluated like a record. */
+function tuple(frame: Frame, node: acorn.ArrayExpression): Value {
+  const members = node.elements.flatMap((item) => {
+    if (item === null) return [staticValue(UNDEFINED)];
+    if (item.type !== 'SpreadElement') return [hold(frame, item, 'member', expression(frame, item))];
+    const elements = elementsOf(frame, item.argument, expression(frame, item.argument));
+    if (!elements)
+      throw new Unsupported('only a tuple or an array of constant length can be spread here; write a loop');
+    return elements.map((each, index) => hold(frame, item, `member ${index}`, each));
+  });
+  return recordValue(new Map(members.map((each, index) => [String(index), each])), true);
+}
+
 function callExpression(frame: Frame, node: acorn.CallExpression, used: boolean): Value {
   const { type } = expression(frame, node.callee);
   if (type.kind === 'function') return callHelper(frame, node, type, operands(frame, node.arguments), used);
   if (type.kind !== 'builtin') throw new Unsupported(`${describe(type)} cannot be called; call a helper, or Math`);
-  if (type.path === 'thread.shared') {
-    checkCount(type.path, node.arguments, 2);
-    return sharedArray(frame, node, expression(frame, node.arguments[1]));
-  }
+  if (type.path === 'console.log') return print(frame, node);
   const args = operands(frame, node.arguments);
   if (!isGlobalFunction(type.path)) return callThread(frame, node, type.path, args, used);
-  const { tentative, source } = frame.translation;
-  return callGlobal(type.path, args, tentative, () => positionOf(source, node));
+  const { tentative, quotes } = frame.translation;
+  return callGlobal(type.path, args, tentative, () => quotes.positionOf(node));
 }
 
 function unaryExpression(frame: Frame, { operator, argument }: acorn.UnaryExpression): Value {
@@ -63,7 +97,11 @@ function unaryExpression(frame: Frame, { operator, argument }: acorn.UnaryExpres
 
 /** Emits an expression's side effects and returns its value, which need only be right if it is `used`. */
 export function translateExpression(frame: Frame, node: Node, used: boolean): Value {
-  if (isFunction(node)) return staticValue({ kind: 'function', node, parentId: frame.id });
+  const listed = frame.translation.scopes.outside.get(node);
+  if (listed !== undefined) return listed;
+  if (isFunction(node)) return functionValue(node, frame);
+  const text = stringOf(node);
+  if (text !== undefined) return staticValue({ kind: 'string', text });
   switch (node.type) {
     case 'Identifier':
       return identifier(frame, node);
@@ -73,8 +111,17 @@ export function translateExpression(frame: Frame, node: Node, used: boolean): Va
       const name = keyOf(node.property, node.computed);
       if (name !== undefined) return member(frame, expression(frame, node.object), name);
       const [array, index] = operands(frame, [node.object, node.property]);
-      return load(frame, elementOf(frame, node.object, array, index));
+      const { property } = node;
+      if (array.type.kind === 'record' && property.type === 'Literal')
+        return member(frame, array, String(property.value));
+      return element(frame, node.object, array, index);
     }
+    case 'ObjectExpression':
+      return record(frame, node);
+    case 'ArrayExpression':
+      return tuple(frame, node);
+    case 'SpreadElement':
+      throw new Unsupported('a kernel cannot spread values into a call; name each one, or pass the tuple');
     case 'CallExpression':
       return callExpression(frame, node, used);
     case 'UnaryExpression':

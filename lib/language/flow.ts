@@ -3,13 +3,14 @@ import { nested } from './nesting';
 import { type Binding, identifiersOf, type Scopes } from './scopes';
 import { childrenOf, type FunctionNode, isFunction, type Node } from './syntax';
 
+/** The variables that may be read while undefined, and the functions that may end without a `return`. */
 export interface Flow {
   readonly maybeUnassigned: Set<Binding>;
   readonly reachesEnd: Set<FunctionNode>;
 }
 
-/** What is assigned on every way to a point. It is null where no way leads. */
-type Assigned = ReadonlySet<Binding> | null;
+/** The variables that are assigned on every way to a point, with one bit for each. It is null where no way leads. */
+type Assigned = bigint | null;
 
 interface Exit {
   readonly node: Node;
@@ -20,9 +21,10 @@ interface Exit {
 
 function meet(first: Assigned, second: Assigned): Assigned {
   if (first === null || second === null) return first ?? second;
-  return first === second ? first : new Set([...first].filter((binding) => second.has(binding)));
+  return first & second;
 }
 
+/** True for `for`, `while` and `do`. */
 export function isLoop(node: Node): boolean {
   return node.type === 'ForStatement' || node.type === 'WhileStatement' || node.type === 'DoWhileStatement';
 }
@@ -38,12 +40,19 @@ export function unlabelled(node: Node): { body: Node; labels: string[] } {
 /** The statement that a `break` or a `continue` refers to, among those around it. */
 export function targetOf<Target extends { node: Node; labels: string[] }>(
   jump: Extract<Node, { type: 'BreakStatement' | 'ContinueStatement' }>,
-  targets: Target[],
+  targets: readonly Target[],
 ): Target {
   return targets.findLast(({ node, labels }) => {
     if (jump.label) return labels.includes(jump.label.name);
     return isLoop(node) || (jump.type === 'BreakStatement' && node.type === 'SwitchStatement');
   }) as Target;
+}
+
+/** The expressions within a pattern: its default values, and the elements that it assigns. */
+function readsIn(pattern: Node): Node[] {
+  if (pattern.type === 'MemberExpression') return [pattern];
+  if (pattern.type === 'AssignmentPattern') return [...readsIn(pattern.left), pattern.right];
+  return pattern.type === 'Property' ? readsIn(pattern.value) : childrenOf(pattern).flatMap(readsIn);
 }
 
 function isAlwaysTrue(test: Node | null | undefined): boolean {
@@ -53,10 +62,19 @@ function isAlwaysTrue(test: Node | null | undefined): boolean {
   return !test || (test.type === 'Literal' && Boolean(test.value));
 }
 
-export function analyzeFlow(root: FunctionNode, { bindings }: Scopes): Flow {
-  const flow: Flow = { maybeUnassigned: new Set(), reachesEnd: new Set() };
+/** Adds to `flow` what holds of a function and of those inside it. */
+export function analyzeFlow(root: FunctionNode, { bindings }: Scopes, flow: Flow): void {
+  const bits = new Map<Binding, bigint>();
   const summaries = new Map<FunctionNode, Set<Binding>>();
   const startsEmpty = new Set<Binding>();
+
+  function bitOf(binding: Binding): bigint {
+    if (!bits.has(binding)) bits.set(binding, BigInt(bits.size));
+    return 1n << (bits.get(binding) as bigint);
+  }
+
+  /** False for a variable that has a value from its declaration on, and so needs no bit. */
+  const mayStartEmpty = (binding: Binding): boolean => binding.kind === 'var' || binding.kind === 'let';
 
   /** The variables of outer functions that this one reads without having assigned them. */
   function needsOf(owner: FunctionNode): Set<Binding> {
@@ -68,14 +86,15 @@ export function analyzeFlow(root: FunctionNode, { bindings }: Scopes): Flow {
 
     function read(binding: Binding, state: Assigned): void {
       if (binding.definition !== undefined) for (const need of [...needsOf(binding.definition)]) read(need, state);
-      else if (state === null || state.has(binding)) return;
+      else if (state === null || !mayStartEmpty(binding) || (state & bitOf(binding)) !== 0n) return;
       else if (binding.owner !== owner) needs.add(binding);
       else if (binding.kind === 'var' || startsEmpty.has(binding)) flow.maybeUnassigned.add(binding);
     }
 
     function assign(target: Node, state: Assigned): Assigned {
+      for (const part of readsIn(target)) visit(part, state);
       const assigned = identifiersOf(target).map((identifier) => bindings.get(identifier) as Binding);
-      return state && new Set([...state, ...assigned]);
+      return state === null ? null : assigned.filter(mayStartEmpty).reduce((all, each) => all | bitOf(each), state);
     }
 
     function breakable(node: Node, before: Assigned, labels: string[]): Assigned {
@@ -156,12 +175,11 @@ export function analyzeFlow(root: FunctionNode, { bindings }: Scopes): Flow {
       return childrenOf(node).reduce((before, child) => visit(child, before), state);
     }
 
-    for (const parameter of owner.params) visit(parameter, new Set());
-    const end = visit(owner.body, new Set());
+    for (const parameter of owner.params) visit(parameter, 0n);
+    const end = visit(owner.body, 0n);
     if (end !== null && owner.body.type === 'BlockStatement') flow.reachesEnd.add(owner);
     return needs;
   }
 
   needsOf(root);
-  return flow;
 }

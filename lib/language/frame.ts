@@ -1,35 +1,53 @@
-// The state of a translation. The whole function is translated again and again, each pass with the types that the
-// last one found, until a pass finds nothing new. The C of that pass is the result.
-import type { Scalar } from '../core/scalars';
-import type { Flow } from './flow';
+// The state of a translation. The whole kernel is translated again and again, each pass with the types that the last
+// one found, until a pass finds nothing new. The C of that pass is the result.
+import { type Flow, isLoop } from './flow';
 import type { Typedefs } from './layout';
 import type { Names } from './names';
+import { DEEPEST } from './nesting';
+import type { Quotes } from './quotes';
 import type { Binding, Scopes } from './scopes';
-import type { FunctionNode, Node, Source } from './syntax';
+import type { FunctionNode, Node } from './syntax';
 import type { Type } from './types';
 import type { Value } from './values';
 
-export interface SharedArray {
+/** The C array behind a call of `thread.shared` or `thread.array`. */
+export interface DeclaredArray {
   readonly name: string;
-  readonly element: Scalar;
-  readonly length: number;
+  /** The C type of an element. */
+  readonly cType: string;
+  length: number;
 }
 
-/** What one pass writes outside the functions' bodies. */
+/** An assignment, a declaration or a `return`, which can be translated again by itself. See `inference.ts`. */
+export interface Step {
+  readonly frame: Frame;
+  readonly repeat: () => void;
+}
+
+/** What one pass writes outside the functions' bodies, and what it learns. */
 export interface Pass {
   readonly typedefs: Typedefs;
-  readonly shared: Map<Node, SharedArray>;
+  /** The arrays of each call of `thread.shared`: one for each element type that it is given. */
+  readonly shared: Map<Node, DeclaredArray[]>;
   /** The helpers' definitions, each after those that it calls. */
   readonly functions: string[];
   /** The C name of each helper by its text, so that equal translations are written once. */
   readonly functionNames: Map<string, string>;
   readonly globalNames: Names;
-  /** A type grew, so what this pass wrote is out of date. */
+  /** The steps that read or write each variable. */
+  readonly steps: Map<Variable, Set<Step>>;
+  /** The steps that were translated before one of their variables changed its type. */
+  readonly outdated: Set<Step>;
+  currentStep?: Step;
+  /** True once a type has grown, so that what this pass wrote is out of date. */
   changed: boolean;
+  /** True once the kernel has read which thread it is. */
+  readsPosition: boolean;
 }
 
+/** What lasts through all the passes over one kernel. */
 export interface Translation {
-  readonly source: Source;
+  readonly quotes: Quotes;
   readonly scopes: Scopes;
   readonly flow: Flow;
   /** Whether to check every index. */
@@ -37,7 +55,7 @@ export interface Translation {
   readonly names: Names;
   readonly variableNames: Map<Binding | string, string>;
   /** The functions being translated, outermost first. */
-  readonly calling: FunctionNode[];
+  calling: readonly FunctionNode[];
   /** See `precisionOf`. */
   tentative: boolean;
   /** Every frame, by its id. */
@@ -53,7 +71,14 @@ export interface Variable {
   readonly owner: Frame;
   readonly binding?: Binding;
   type?: Type;
+  /** How often its type has grown. */
   growths: number;
+  /** For a record or a tuple, the variable of each member. Those hold the members' current types. */
+  members?: Map<string, Variable>;
+  /** For such a member, the variable of the record. */
+  readonly record?: Variable;
+  /** The `Frame.lifetime` at its declaration. */
+  lifetime?: number;
   /** Its -0 can be seen, so a double holds it though it is an integer. */
   exact: boolean;
   /** The last pass that met its declaration. */
@@ -80,7 +105,9 @@ export class Frame {
   captures = new Set<Variable>();
   /** It changes something that its caller can see. */
   hasEffects = false;
-  targets: JumpTarget[] = [];
+  /** The statements around the one being translated, outermost first. */
+  targets: readonly JumpTarget[] = [];
+  privateArrays: DeclaredArray[] = [];
   labelCount = 0;
   translatedIn?: Pass;
   cName = '';
@@ -97,16 +124,29 @@ export class Frame {
     this.id = translation.frames.push(this) - 1;
   }
 
+  /** A number for what is declared outside the function's loops. It is greater in a helper than in its caller. */
+  get outerLifetime(): number {
+    return this.translation.calling.length * DEEPEST;
+  }
+
+  /** A number for what is declared here. The greater it is, the sooner that ends. */
+  get lifetime(): number {
+    return this.outerLifetime + this.targets.filter(({ node }) => isLoop(node)).length;
+  }
+
   /** Forgets all that the last pass wrote, but not the types. */
   restart(): void {
     this.captures = new Set();
     this.hasEffects = false;
     this.labelCount = 0;
+    this.privateArrays = [];
+    this.targets = [];
     this.translatedIn = this.translation.pass;
   }
 
-  emit(...lines: string[]): void {
-    this.lines.push(...lines);
+  /** Adds lines of C. A list is taken whole, since a long one would not fit among a call's arguments. */
+  emit(...lines: (string | string[])[]): void {
+    for (const line of lines.flat()) this.lines.push(line);
   }
 
   /** Runs `work`, and hands back the statements that it emits instead of placing them. */

@@ -5,6 +5,9 @@ export type {
   KernelArray,
   KernelFunction,
   KernelValue,
+  NewArray,
   ReadonlyKernelArray,
+  Shuffle,
   Thread,
 } from './thread';
+export { helper, type UsesOptions } from './uses';

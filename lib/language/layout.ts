@@ -12,6 +12,7 @@ import type { Scalar } from '../core/scalars';
 import { declaration } from './code';
 import { Names } from './names';
 
+/** The C type of each scalar. */
 export const C_SCALARS: Record<Scalar, string> = {
   bool: '_Bool',
   i8: 'int8_t',
@@ -81,6 +82,7 @@ export class Typedefs {
   private readonly known = new Map<string, string>();
   private readonly names = new Names();
 
+  /** The C name of a type. */
   nameOf(type: ParameterType): string {
     if (typeof type === 'string') return C_SCALARS[type];
     switch (type.kind) {
@@ -100,6 +102,7 @@ export class Typedefs {
     }
   }
 
+  /** The C type of a pointer to such elements. */
   pointerTo(element: ValueType, writable: boolean): string {
     return `${writable ? '' : 'const '}${this.nameOf(element)} *`;
   }
@@ -108,6 +111,14 @@ export class Typedefs {
   view(element: ValueType, writable: boolean): string {
     const stem = `${typeof element === 'string' ? element : element.kind}_${writable ? 'view' : 'input'}`;
     return this.define(stem, `struct { ${declaration(this.pointerTo(element, writable), 'data')}; int64_t length; }`);
+  }
+
+  /** A struct of these C types. */
+  record(types: string[]): string {
+    return this.define(
+      'record_type',
+      `struct { ${types.map((type, index) => `${declaration(type, `m${index}`)};`).join(' ')} }`,
+    );
   }
 
   private define(stem: string, type: string, suffix = ''): string {

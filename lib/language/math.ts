@@ -132,6 +132,7 @@ function callMath(name: string, args: Value[], tentative: boolean): NumberValue 
   return constant((Math[name as 'max'] as (...values: unknown[]) => number)(...constants));
 }
 
+/** Refuses a call of `name` with any other number of arguments. */
 export function checkCount(name: string, args: unknown[], count: number): void {
   if (args.length === count) return;
   throw new Unsupported(`${name} takes ${count} argument${count === 1 ? '' : 's'}, not ${args.length}; pass that many`);
@@ -175,10 +176,12 @@ export function globalConstant(owner: string, name: string): NumberValue | undef
   return typeof value === 'number' && /^[A-Z]/.test(name) ? constant(value) : undefined;
 }
 
+/** True for a path such as `Math.sqrt` or `isNaN` that a kernel may call. */
 export function isGlobalFunction(path: string): boolean {
   return GLOBAL_FUNCTIONS.has(path) || (path.startsWith('Math.') && MATH.has(path.slice('Math.'.length)));
 }
 
+/** A call of such a function. `position` is what a failure reports. */
 export function callGlobal(path: string, args: Value[], tentative: boolean, position: () => Code[]): Value {
   const entry = GLOBAL_FUNCTIONS.get(path);
   if (entry === undefined) return callMath(path.slice('Math.'.length), args, tentative);

@@ -1,20 +1,21 @@
 // Elements of arrays and fields of structs.
-import { typeName, type ValueType } from '../core/parameters';
+import { isHalf } from '../core/halves';
+import type { ValueType } from '../core/parameters';
 import type { Scalar } from '../core/scalars';
 import { C_BIGINT, fromBigint } from './bigints';
-import { atom, call, cast, type Code, implicit, integerLiteral, postfix, stringLiteral } from './code';
+import { atom, bitCast, call, cast, type Code, implicit, integerLiteral, postfix, stringLiteral } from './code';
 import type { Frame } from './frame';
 import { fieldNames } from './layout';
-import { positionOf, textOf } from './quotes';
 import { type Node, Unsupported } from './syntax';
 import { type Access, type ArrayViewType, describe, integerType, scalarType, type StructViewType } from './types';
-import { constant, toBoolean, toFloat, toIndex, toLowBits, toNumber, type Value } from './values';
+import { constant, type NumberValue, toBoolean, toFloat, toIndex, toLowBits, toNumber, type Value } from './values';
 import { partsOf } from './variables';
 
 /** Somewhere in memory. */
 export interface Place {
   readonly type: ValueType;
   readonly access: Access;
+  readonly lifetime?: number;
   readonly code: () => Code;
 }
 
@@ -26,7 +27,13 @@ export function arrayValue(type: ArrayViewType, data: () => Code, length: () => 
   return { type, code: data, parts: () => [data(), length()] };
 }
 
-export function load(frame: Frame, { type, access, code }: Place): Value {
+/** The value at a place. For a struct or an array it is a reference. */
+export function load(frame: Frame, { type, access, lifetime, code }: Place): Value {
+  if (isHalf(type)) {
+    const float = (): Code =>
+      type === 'f16' ? cast(code(), 'float') : call('js_from_bf16', [bitCast(code(), 'uint16_t')], 'float');
+    return { type: scalarType(type), code: float };
+  }
   if (typeof type === 'string') {
     const declared = /^[iu](8|16)$/.test(type) ? 'int32_t' : frame.translation.pass.typedefs.nameOf(type);
     const loaded = (): Code => implicit(code(), declared);
@@ -41,15 +48,16 @@ export function load(frame: Frame, { type, access, code }: Place): Value {
       };
     case 'array': {
       const { element, length } = type;
-      return arrayValue({ kind: 'array', element, access, length }, code, () => integerLiteral(length));
+      return arrayValue({ kind: 'array', element, access, length, lifetime }, code, () => integerLiteral(length));
     }
     case 'struct':
-      return { type: { kind: 'struct', struct: type, access }, code };
+      return { type: { kind: 'struct', struct: type, access, lifetime }, code };
     case 'opaque':
       throw new Unsupported(`nothing is known of ${type.name}; describe it with struct()`);
   }
 }
 
+/** `array.length`. */
 export function lengthOf(array: Value): Value {
   const { length } = array.type as ArrayViewType;
   return length === undefined
@@ -57,33 +65,33 @@ export function lengthOf(array: Value): Value {
     : constant(length);
 }
 
-/** `array[index]`. The node is the array's expression, for the checker's report. */
-export function elementOf(frame: Frame, node: Node, array: Value, index: Value): Place {
-  const { type } = array;
-  if (type.kind !== 'array') throw new Unsupported(`${describe(type)} has no elements; index an array`);
+/** The C for an index. Under the checker it is tested against `length`, and a failure quotes `node`, the array. */
+export function positionIn(frame: Frame, node: Node, index: Value, length: () => Code): () => Code {
   if (index.type.kind === 'boolean' || (index.type.kind === 'number' && index.type.maybeBoolean)) {
     throw new Unsupported('a boolean is not an index; convert it with Number()');
   }
   const number = index.type.kind === 'bigint' ? fromBigint(index) : toNumber(index);
-  const code = (): Code => {
-    const [data, length] = partsOf(array);
-    const { check, source } = frame.translation;
-    let position: Code;
-    if (check) {
-      const given = number.type.bounded ? number.code() : toFloat(number, 'double');
-      const words = [stringLiteral(textOf(source, node)), ...positionOf(source, node)];
-      position = call('js_checked_index', [given, length, ...words], 'int64_t');
-    } else {
-      position = index.type.kind === 'bigint' ? cast(index.code(), 'int64_t') : toIndex(number);
-    }
-    return postfix(data, `[${position.text}]`, 'void');
+  const { check, quotes } = frame.translation;
+  return () => {
+    if (!check) return index.type.kind === 'bigint' ? cast(index.code(), 'int64_t') : toIndex(number);
+    const given = number.type.bounded ? number.code() : toFloat(number, 'double');
+    const words = [stringLiteral(quotes.textOf(node)), ...quotes.positionOf(node)];
+    return call('js_checked_index', [given, length(), ...words], 'int64_t');
   };
-  return { type: type.element, access: type.access, code };
+}
+
+/** `array[index]`. The node is the array's expression. */
+export function elementOf(frame: Frame, node: Node, array: Value, index: Value): Place {
+  const { type } = array;
+  if (type.kind !== 'array') throw new Unsupported(`${describe(type)} has no elements; index an array`);
+  const position = positionIn(frame, node, index, () => partsOf(array)[1]);
+  const code = (): Code => postfix(partsOf(array)[0], `[${position().text}]`, 'void');
+  return { type: type.element, access: type.access, lifetime: type.lifetime, code };
 }
 
 /** `struct.name`. */
 export function fieldOf(value: Value, name: string): Place {
-  const { struct, access } = value.type as StructViewType;
+  const { struct, access, lifetime } = value.type as StructViewType;
   const position = struct.fields.findIndex((field) => field.name === name);
   if (position < 0) {
     const known = struct.fields.map((field) => field.name).join(', ');
@@ -95,26 +103,32 @@ export function fieldOf(value: Value, name: string): Place {
       ? atom(`${whole.text.slice(1)}->${field}`, 'void')
       : postfix(whole, `.${field}`, 'void');
   };
-  return { type: struct.fields[position].type, access, code };
+  return { type: struct.fields[position].type, access, lifetime, code };
 }
 
-/** The type of a place that is about to be written. */
-export function writableScalar({ type, access }: Place): Scalar {
-  if (access === 'input') {
-    throw new Unsupported('it writes to an input, which is read-only; declare the parameter with inout() or output()');
-  }
-  if (access === 'by value') {
-    throw new Unsupported(
-      'it writes to a struct passed by value, which is read-only; copy the field into a variable, or pass inout(struct(...))',
-    );
-  }
-  if (typeof type === 'string') return type;
-  throw new Unsupported(`a ${typeName(type)} cannot be assigned whole; assign each of its numbers`);
+const READ_ONLY: Record<Exclude<Access, 'writable'>, string> = {
+  input: 'it writes to an input, which is read-only; declare the parameter with inout() or output()',
+  'by value':
+    'it writes to a struct passed by value, which is read-only; copy the field into a variable, or pass inout(struct(...))',
+  constant: 'it writes to a table from uses, which is read-only; pass the array as an inout() parameter',
+};
+
+/** Refuses a place that is read-only. */
+export function checkWritable({ access }: Place): void {
+  if (access !== 'writable') throw new Unsupported(READ_ONLY[access]);
+}
+
+/** A number as a half. A double is first rounded in a way that leaves the second rounding right. */
+function toHalf(value: NumberValue, type: 'f16' | 'bf16'): Code {
+  const isFloat = value.type.precision === 'f32' && value.exact === undefined;
+  const float = isFloat ? toFloat(value, 'float') : call('js_round_to_odd', [toFloat(value, 'double')], 'float');
+  return type === 'f16' ? cast(float, '_Float16') : bitCast(call('js_to_bf16', [float], 'uint16_t'), '__bf16');
 }
 
 /** A value as a typed array of this type would store it. */
 export function toElement(frame: Frame, value: Value, type: Scalar): Code {
   if (type === 'bool') return toBoolean(value);
+  if (isHalf(type)) return toHalf(toNumber(value), type);
   if (type === 'f32' || type === 'f64') return toFloat(toNumber(value), type === 'f32' ? 'float' : 'double');
   const declared = frame.translation.pass.typedefs.nameOf(type);
   if (type !== 'i64' && type !== 'u64') return cast(toLowBits(toNumber(value)), declared);
@@ -122,10 +136,4 @@ export function toElement(frame: Frame, value: Value, type: Scalar): Code {
   throw new Unsupported(
     `an element of type ${type} takes a bigint, as in JavaScript, and this is ${describe(value.type)}; convert it with BigInt()`,
   );
-}
-
-export function store(frame: Frame, place: Place, value: Value): void {
-  const type = writableScalar(place);
-  frame.hasEffects = true;
-  frame.emit(`${place.code().text} = ${toElement(frame, value, type).text};`);
 }

@@ -13,6 +13,8 @@ const MATH = /^(a?(sin|cos|tan)h?|atan2|exp|expm1|log(|2|10|1p)|cbrt|hypot|pow)f
 /** Hands out names that differ from each other. */
 export class Names {
   private readonly taken = new Set<string>();
+  /** The last number that was tried for each stem. */
+  private readonly counts = new Map<string, number>();
 
   /** The user's name where C allows it, and otherwise one that resembles it. */
   fromUser(name: string): string {
@@ -29,7 +31,9 @@ export class Names {
   /** `stem`, or the first free one of `stem_2`, `stem_3`, ... */
   unique(stem: string): string {
     let name = stem;
-    for (let count = 2; this.taken.has(name); count++) name = stem.replace(/_?$/, (end) => `_${count}${end}`);
+    let count = this.counts.get(stem) ?? 1;
+    while (this.taken.has(name)) name = stem.replace(/_?$/, (end) => `_${++count}${end}`);
+    this.counts.set(stem, count);
     this.taken.add(name);
     return name;
   }

@@ -3,7 +3,8 @@
 import * as acorn from 'acorn';
 import { refuse } from '../core/errors';
 
-const DEEPEST = 256;
+/** The most levels of operands, brackets, statements and helpers within each other. */
+export const DEEPEST = 256;
 
 /** Every cycle of acorn's recursion passes through one of these. */
 const RECURSIVE_METHODS = [

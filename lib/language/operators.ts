@@ -3,7 +3,6 @@ import { arithmetic, type ArithmeticOperator, compareNumbers, complement, negate
 import { bigintArithmetic, bigintUnary, compareBigints } from './bigints';
 import { type Code, infix } from './code';
 import type { Frame } from './frame';
-import { positionOf } from './quotes';
 import { type Node, Unsupported } from './syntax';
 import type { Type } from './types';
 import { booleanConstant, booleanValue, toNumber, type Value } from './values';
@@ -24,12 +23,15 @@ function checkEquality(strict: boolean, types: Type[]): void {
   }
 }
 
-/** `operator` is JavaScript's. */
+/** Compares two values. `operator` is JavaScript's. */
 export function compare(a: Value, operator: string, b: Value): Code {
   const strict = operator.length === 3;
   const inC = operator.slice(0, 2);
   const kinds = [a.type.kind, b.type.kind];
   if (inC === '==' || inC === '!=') checkEquality(strict, [a.type, b.type]);
+  if (a.type.kind === 'string' && b.type.kind === 'string' && (inC === '==' || inC === '!=')) {
+    return booleanConstant((a.type.text === b.type.text) === (inC === '==')).code();
+  }
   if (strict && kinds[0] !== kinds[1] && kinds.every((kind) => ['number', 'boolean', 'bigint'].includes(kind))) {
     return booleanConstant(inC === '!=').code();
   }
@@ -37,6 +39,7 @@ export function compare(a: Value, operator: string, b: Value): Code {
   return kinds.includes('bigint') ? compareBigints(a, inC, b) : compareNumbers(toNumber(a), inC, toNumber(b));
 }
 
+/** `a operator b`, for any operator but the logical ones. */
 export function binary(frame: Frame, node: Node, a: Value, operator: string, b: Value): Value {
   if (operator === 'in' || operator === 'instanceof') {
     throw new Unsupported(`a kernel has no ${operator} operator; compare an index with length`);
@@ -45,13 +48,14 @@ export function binary(frame: Frame, node: Node, a: Value, operator: string, b: 
     const code = compare(a, operator, b);
     return booleanValue(() => code);
   }
-  const { source, tentative } = frame.translation;
+  const { quotes, tentative } = frame.translation;
   if (a.type.kind === 'bigint' || b.type.kind === 'bigint') {
-    return bigintArithmetic(operator as ArithmeticOperator, a, b, () => positionOf(source, node));
+    return bigintArithmetic(operator as ArithmeticOperator, a, b, () => quotes.positionOf(node));
   }
   return arithmetic(operator as ArithmeticOperator, toNumber(a), toNumber(b), tentative);
 }
 
+/** `+value`, `-value` or `~value`. */
 export function unary(operator: '+' | '-' | '~', value: Value): Value {
   if (operator === '+') return toNumber(value);
   if (value.type.kind === 'bigint') return bigintUnary(operator, value);

@@ -1,9 +1,12 @@
 // The user's own words, for refusals and for the checker's reports.
 import { type Code, integerLiteral, stringLiteral } from './code';
-import { childrenOf, isFunction, type Node, type Source } from './syntax';
-import { withoutTooling } from './tooling';
+import type { Locator } from './locator';
+import { childrenOf, isFunction, type Node, pathOf, sourceOf } from './syntax';
+import { withoutModule, withoutTooling } from './tooling';
 
 const LONGEST = 200;
+/** Text that is longer than this will not fit even without its indentation and coverage counters. */
+const LONGEST_WITH_TOOLING = 20 * LONGEST;
 
 function tidy(text: string): string {
   return withoutTooling(text)
@@ -14,6 +17,12 @@ function tidy(text: string): string {
 
 function isStatement(node: Node): boolean {
   return node.type.endsWith('Statement') || node.type.endsWith('Declaration');
+}
+
+/** True for a statement, but not for the declaration in the head of a loop. */
+function isQuotedWhole(node: Node, parent: Node): boolean {
+  if (node.type === 'VariableDeclaration') return !parent.type.startsWith('For');
+  return node.type === 'SwitchCase' || isStatement(node);
 }
 
 /** Where the part of a statement that holds no other statement begins and ends. */
@@ -29,41 +38,69 @@ function headOf(node: Node): [number, number] {
   return [node.start, node.end];
 }
 
-/** A node's own text, on one line. */
-export function textOf(source: Source, node: Node): string {
-  const text = tidy(source.text.slice(node.start, node.end));
-  return text.length > LONGEST ? `${text.slice(0, LONGEST)}...` : text;
-}
+/** Quotes the nodes of one translation. With a locator it also names the user's files, and follows source maps. */
+export class Quotes {
+  private readonly parents = new Map<Node, Node>();
+  private readonly positions = new Map<Node, [file: Code, line: Code]>();
 
-/** The statement that a node is part of, on one line. */
-export function quote(source: Source, node: Node): string {
-  const path: Node[] = [];
-  for (let inner: Node | undefined = source.root; inner !== undefined;) {
-    path.push(inner);
-    inner =
-      inner === node ? undefined : childrenOf(inner).find(({ start, end }) => start <= node.start && node.end <= end);
+  constructor(private readonly locator?: Locator) {}
+
+  /** A node's own text, on one line. */
+  textOf(node: Node): string {
+    const path = pathOf(node);
+    const text = path
+      ? [this.nameOf(node), ...withoutModule(path).slice(1)].join('.')
+      : tidy(sourceOf(node).text.slice(node.start, node.end));
+    return text.length > LONGEST ? `${text.slice(0, LONGEST)}...` : text;
   }
-  const depth = path.findLastIndex(
-    (outer, index) =>
-      index === 0 ||
-      outer.type === 'SwitchCase' ||
-      (isStatement(outer) && !(outer.type === 'VariableDeclaration' && path[index - 1].type.startsWith('For'))),
-  );
-  const whole = tidy(source.text.slice(...headOf(path[depth])));
-  if (whole.length <= LONGEST) return whole;
-  // A minifier joins many statements into one, so the largest part that fits stands in for it.
-  const part = path.slice(depth + 1).find(({ start, end }) => tidy(source.text.slice(start, end)).length <= LONGEST);
-  return textOf(source, part ?? node);
-}
 
-/** Every pass of a translation asks again, and quoting walks the tree. */
-const positions = new WeakMap<Node, [file: Code, line: Code]>();
-
-/** Where a failure on the device is reported: the statement in place of a file's name, and its line in the function. */
-export function positionOf(source: Source, node: Node): [file: Code, line: Code] {
-  if (!positions.has(node)) {
-    const line = source.text.slice(0, node.start).split('\n').length;
-    positions.set(node, [stringLiteral(`\`${quote(source, node)}\``), integerLiteral(line)]);
+  /** The first name of a path such as `a.b`, as the user spelled it. */
+  nameOf(node: Node): string {
+    return this.locator?.originOf(node)?.name ?? withoutModule(pathOf(node) as string[])[0];
   }
-  return positions.get(node) as [Code, Code];
+
+  /** The statement that a node is part of, on one line. Where a source map leads to it, it is the user's own line. */
+  statementOf(node: Node): string {
+    const original = this.locator?.originOf(node)?.text?.trim();
+    if (original && original.length <= LONGEST) return original;
+    const { text } = sourceOf(node);
+    const path = [node];
+    for (let outer; (outer = this.parentOf(path[0])) !== undefined && !isQuotedWhole(path[0], outer);)
+      path.unshift(outer);
+    const tidied = ([start, end]: [number, number]): string | undefined => {
+      const part = end - start > LONGEST_WITH_TOOLING ? undefined : tidy(text.slice(start, end));
+      return part !== undefined && part.length <= LONGEST ? part : undefined;
+    };
+    // A minifier joins many statements into one, so the largest part that fits stands in for it.
+    const ranges = path.map((part, depth): [number, number] => (depth === 0 ? headOf(part) : [part.start, part.end]));
+    return ranges.reduce<string | undefined>((found, range) => found ?? tidied(range), undefined) ?? this.textOf(node);
+  }
+
+  /** `file:line`, or undefined where they are not known. */
+  fileAndLineOf(node: Node): string | undefined {
+    const origin = this.locator?.originOf(node);
+    return origin && `${origin.file}:${origin.line}`;
+  }
+
+  /** What a failure on the device reports as its file and its line. Without a file, the line counts within the function. */
+  positionOf(node: Node): [file: Code, line: Code] {
+    if (!this.positions.has(node)) {
+      const origin = this.locator?.originOf(node);
+      const file = `\`${this.statementOf(node)}\`${origin ? ` in ${origin.file}` : ''}`;
+      this.positions.set(node, [stringLiteral(file), integerLiteral(origin?.line ?? node.loc?.start.line ?? 1)]);
+    }
+    return this.positions.get(node) as [Code, Code];
+  }
+
+  private parentOf(node: Node): Node | undefined {
+    const index = (parent: Node): void => {
+      for (const child of childrenOf(parent)) {
+        this.parents.set(child, parent);
+        index(child);
+      }
+    };
+    const { root } = sourceOf(node);
+    if (!this.parents.has(root.body)) index(root);
+    return this.parents.get(node);
+  }
 }

@@ -1,6 +1,7 @@
-// Finds the declaration behind each name, and refuses captured variables and syntax that kernels lack.
+// Finds the declaration behind each name, and refuses unlisted outside names and syntax that kernels lack.
 import type * as acorn from 'acorn';
-import { childrenOf, type FunctionNode, isFunction, type Node, Unsupported } from './syntax';
+import { childrenOf, type FunctionNode, isFunction, type Node, pathOf, Unsupported } from './syntax';
+import type { Value } from './values';
 
 /** One declared name. */
 export interface Binding {
@@ -18,11 +19,14 @@ export interface Binding {
   reassignedByHelper: boolean;
 }
 
+/** What the names in the functions of a kernel refer to. */
 export interface Scopes {
   /** Holds every identifier that is not one of JavaScript's own globals. */
   readonly bindings: Map<Node, Binding>;
   /** The `var`s of each function. */
   readonly hoisted: Map<FunctionNode, Binding[]>;
+  /** The value of each name, or path of names, that `uses` lists. */
+  readonly outside: Map<Node, Value>;
 }
 
 interface Scope {
@@ -32,59 +36,55 @@ interface Scope {
 }
 
 /** `__pow` is what esbuild writes for `**` when its target is old. */
-const GLOBALS = new Set('Math Number BigInt Boolean Infinity NaN undefined isNaN isFinite __pow'.split(' '));
+const GLOBALS = new Set('Math Number BigInt Boolean Infinity NaN undefined isNaN isFinite console __pow'.split(' '));
 
-const NO_OBJECTS = 'a kernel cannot make an object; keep each field in a variable, or pass a struct() parameter';
-const NO_ARRAYS = 'a kernel cannot make an array; use variables, thread.shared(type, length), or an array parameter';
+const NO_CLASSES = 'a kernel has no classes; use a record such as { x, y }, and helpers that take it';
 const NO_EXCEPTIONS = 'a kernel has no exceptions; write a status into an output array, and return';
 const NO_ITERATORS = 'a kernel has no iterators; count with for (let i = 0; i < array.length; i++)';
-const NO_SPREAD = 'a kernel cannot spread or gather values with ...; name each one';
 
-export const NO_STRINGS = 'a kernel has no strings; use numbers in their place';
+/** The refusal of text where a value is computed or stored. */
+export const NO_STRINGS =
+  'a kernel has no strings; use numbers in their place. Text can only be passed to a helper, compared or printed';
 
 const REFUSED: Partial<Record<Node['type'], string>> = {
-  ObjectExpression: NO_OBJECTS,
-  ClassDeclaration: NO_OBJECTS,
-  ClassExpression: NO_OBJECTS,
-  ArrayExpression: NO_ARRAYS,
-  ArrayPattern:
-    'a kernel cannot take an array apart with [ ]; assign each value by itself, and swap through a variable',
+  ClassDeclaration: NO_CLASSES,
+  ClassExpression: NO_CLASSES,
   NewExpression:
-    'a kernel cannot make an object or an array with new; use variables, thread.shared(type, length), or a parameter',
+    'a kernel cannot make an object or an array with new; use variables, a record, or thread.array(type, length)',
   ThrowStatement: NO_EXCEPTIONS,
   TryStatement: NO_EXCEPTIONS,
   ForOfStatement: NO_ITERATORS,
   ForInStatement: NO_ITERATORS,
-  SpreadElement: NO_SPREAD,
-  RestElement: NO_SPREAD,
+  RestElement: 'a kernel cannot gather values with ...; name each one',
   TaggedTemplateExpression: NO_STRINGS,
   ThisExpression: 'a kernel has no this; pass the value as a parameter',
   ChainExpression: 'nothing in a kernel is null, so it has no ?. operator; write . in its place',
   WithStatement: 'a kernel has no with statement; name the fields',
-  DebuggerStatement: 'a debugger cannot stop in a kernel; write the values into an output array',
-  ImportExpression: 'a kernel cannot import; declare its helpers inside it',
+  DebuggerStatement: 'a debugger cannot stop in a kernel; print the values with console.log',
+  ImportExpression: 'a kernel cannot import; import at the top of the file, and list the name in uses',
   MetaProperty: 'a kernel cannot reach its module; pass the value as a parameter',
 };
 
-function captured(name: string): string {
-  if (name === 'console') return 'a kernel has no console; write the values into an output array, and print that';
-  return (
-    `${name} is captured from outside the kernel, which runs on the device and sees only its own source; ` +
-    'pass the value as a parameter, or declare the constant or the function inside the kernel'
-  );
+/** A name from outside a function that its `uses` does not list. `node` is the whole path, such as `lib_1.lerp`. */
+export class UnlistedName extends Unsupported {
+  constructor(override readonly node: Node) {
+    super('a name is not listed in uses', node);
+  }
 }
 
 /** The identifiers that a pattern declares or assigns. */
 export function identifiersOf(pattern: Node): acorn.Identifier[] {
   if (pattern.type === 'Identifier') return [pattern];
   if (pattern.type === 'AssignmentPattern') return identifiersOf(pattern.left);
+  if (pattern.type === 'ArrayPattern')
+    return pattern.elements.flatMap((element) => (element ? identifiersOf(element) : []));
   if (pattern.type !== 'ObjectPattern') return [];
   return pattern.properties.flatMap((property) => (property.type === 'Property' ? identifiersOf(property.value) : []));
 }
 
-export function resolveScopes(root: FunctionNode): Scopes {
-  const bindings = new Map<Node, Binding>();
-  const hoisted = new Map<FunctionNode, Binding[]>();
+/** Adds the names of a function to `scopes`. `listed` holds the values of its `uses`, by their spelling. */
+export function resolveScopes(root: FunctionNode, listed: ReadonlyMap<string, Value>, scopes: Scopes): void {
+  const { bindings, hoisted, outside } = scopes;
 
   function declare(scope: Scope, name: string, kind: Binding['kind'], definition?: FunctionNode): Binding {
     const facts = { used: false, reassigned: false, reassignedByHelper: false };
@@ -133,13 +133,23 @@ export function resolveScopes(root: FunctionNode): Scopes {
   }
 
   function resolve(node: acorn.Identifier, scope: Scope | null): Binding | undefined {
-    if (scope === null) {
-      if (GLOBALS.has(node.name)) return undefined;
-      throw new Unsupported(captured(node.name), node);
-    }
+    if (scope === null) return undefined;
     const binding = scope.names.get(node.name) ?? resolve(node, scope.outer);
     if (binding !== undefined) bindings.set(node, binding);
     return binding;
+  }
+
+  /** Resolves a path such as `a.b.c`, of which `uses` may list any beginning. */
+  function resolvePath(whole: Node, path: string[], scope: Scope): void {
+    const parts = [whole];
+    while (parts[0].type === 'MemberExpression') parts.unshift(parts[0].object);
+    const binding = resolve(parts[0] as acorn.Identifier, scope);
+    if (binding !== undefined) return void (binding.used = true);
+    for (let count = path.length; count > 0; count--) {
+      const value = listed.get(path.slice(0, count).join('.'));
+      if (value !== undefined) return void outside.set(parts[count - 1], value);
+    }
+    if (!GLOBALS.has(path[0])) throw new UnlistedName(whole);
   }
 
   function noteAssignment(target: Node, scope: Scope): void {
@@ -157,14 +167,11 @@ export function resolveScopes(root: FunctionNode): Scopes {
     const refusal = REFUSED[node.type];
     if (refusal !== undefined) throw new Unsupported(refusal, node);
     if (isFunction(node)) return visitFunction(node, scope);
+    const path = pathOf(node);
+    if (path !== undefined) return resolvePath(node, path, scope);
     let inner = scope;
     let children = childrenOf(node);
     switch (node.type) {
-      case 'Identifier': {
-        const binding = resolve(node, scope);
-        if (binding !== undefined) binding.used = true;
-        return;
-      }
       case 'VariableDeclarator':
         if (node.id.type !== 'Identifier') break;
         resolve(node.id, scope);
@@ -200,5 +207,4 @@ export function resolveScopes(root: FunctionNode): Scopes {
   }
 
   visitFunction(root, null);
-  return { bindings, hoisted };
 }

@@ -1,19 +1,20 @@
 // Statements. Each variable has its own C name, so C's blocks need not follow JavaScript's.
 import type * as acorn from 'acorn';
+import { isScalar } from '../core/scalars';
 import { bind, variableNamed } from './assignments';
 import { emitIf, select } from './branches';
 import { type Code, indent, integerLiteral } from './code';
 import { condition, discard, expression } from './evaluation';
 import { isLoop, targetOf, unlabelled } from './flow';
 import type { Frame, JumpTarget, Variable } from './frame';
+import { asStep } from './inference';
 import { compare } from './operators';
 import { nested } from './nesting';
-import { positionOf } from './quotes';
-import type { Binding } from './scopes';
-import { blaming, type Node, Unsupported } from './syntax';
-import { isStatic, UNDEFINED } from './types';
+import { type Binding, NO_STRINGS } from './scopes';
+import { blaming, type Node, stringOf, Unsupported } from './syntax';
+import { lifetimeOf, type Type, UNDEFINED } from './types';
 import { constant, isNumber, staticValue, type Value } from './values';
-import { declare, grow, hold, resultOf, stored, UNASSIGNED, variableOf } from './variables';
+import { declare, grow, hold, resultOf, resultStorageOf, storedIn, UNASSIGNED, variableOf } from './variables';
 
 type Loop = acorn.ForStatement | acorn.WhileStatement | acorn.DoWhileStatement;
 
@@ -26,24 +27,40 @@ function declareEmpty(frame: Frame, variable: Variable): void {
   declare(frame, variable, readable ? UNASSIGNED : undefined);
 }
 
+function declarator(frame: Frame, { id, init }: acorn.VariableDeclarator, isVar: boolean): void {
+  if (!init) return isVar ? undefined : declareEmpty(frame, variableNamed(frame, id));
+  // esbuild copies each function that is declared in a block to a var, which nothing reads.
+  if (isVar && frame.translation.scopes.bindings.get(id)?.used === false) return discard(frame, init);
+  const text = stringOf(init);
+  if (text !== undefined && !isScalar(text)) throw new Unsupported(NO_STRINGS);
+  bind(frame, id, expression(frame, init), !isVar);
+}
+
 function declarations(frame: Frame, node: acorn.VariableDeclaration): void {
-  for (const { id, init } of node.declarations) {
-    // esbuild copies each function that is declared in a block to a var, which nothing reads.
-    if (init && node.kind === 'var' && frame.translation.scopes.bindings.get(id)?.used === false) discard(frame, init);
-    else if (init) bind(frame, id, expression(frame, init), node.kind !== 'var');
-    else if (node.kind !== 'var') declareEmpty(frame, variableNamed(frame, id));
-  }
+  for (const each of node.declarations) asStep(frame, each, () => declarator(frame, each, node.kind === 'var'));
+}
+
+function holdsFunction(type: Type): boolean {
+  return type.kind === 'record' ? [...type.members.values()].some(holdsFunction) : type.kind === 'function';
 }
 
 function returnValue(frame: Frame, value: Value): void {
-  if (value.type.kind === 'function') throw new Unsupported('a helper cannot return a function; call it in place');
+  if (holdsFunction(value.type)) throw new Unsupported('a helper cannot return a function; call it in place');
+  if (lifetimeOf(value.type) >= frame.outerLifetime) {
+    throw new Unsupported(
+      'a private array ends with the helper that made it; return a tuple, or make the array in the caller and pass it in',
+    );
+  }
   const result = resultOf(frame);
-  const type = grow(result, value.type);
-  frame.emit(isStatic(type) ? 'return;' : `return ${stored(frame, value, type, result.exact).text};`);
+  grow(result, value.type);
+  const texts = storedIn(frame, result, value).map(({ text }) => text);
+  if (texts.length === 0) frame.emit('return;');
+  else frame.emit(`return ${result.members ? `(${resultStorageOf(frame)}){${texts.join(', ')}}` : texts[0]};`);
 }
 
 function returnStatement(frame: Frame, argument: Node | null | undefined): void {
-  if (frame.returnsValue) return returnValue(frame, argument ? expression(frame, argument) : staticValue(UNDEFINED));
+  const result = (): Value => (argument ? expression(frame, argument) : staticValue(UNDEFINED));
+  if (frame.returnsValue) return asStep(frame, argument ?? frame.node, () => returnValue(frame, result()));
   if (argument) discard(frame, argument);
   frame.emit('return;');
 }
@@ -66,8 +83,8 @@ function loop(frame: Frame, node: Loop, target: JumpTarget): void {
     const lines = linesOf(frame, [node.body]);
     return indent(target.continueLabel === undefined ? lines : [...lines, `${target.continueLabel}:;`]);
   };
-  if (node.type === 'DoWhileStatement') return frame.emit('do {', ...body(), `} while (${test()});`);
-  if (node.type === 'WhileStatement') return frame.emit(`while (${test()}) {`, ...body(), '}');
+  if (node.type === 'DoWhileStatement') return frame.emit('do {', body(), `} while (${test()});`);
+  if (node.type === 'WhileStatement') return frame.emit(`while (${test()}) {`, body(), '}');
 
   const { init, update } = node;
   const { lines: first } = frame.divert(() => {
@@ -77,7 +94,7 @@ function loop(frame: Frame, node: Loop, target: JumpTarget): void {
   const [tested, lines] = [test(), body()];
   const step = inline(frame.divert(() => update && discard(frame, update)).lines);
   const [before, start] = first.length === 1 ? [[], first[0]] : [first, ';'];
-  frame.emit(...before, `for (${start} ${tested}; ${step}) {`, ...lines, '}');
+  frame.emit(before, `for (${start} ${tested}; ${step}) {`, lines, '}');
 }
 
 /** What C's switch tests, and the label of each case. A label is null where C's switch can never choose the case. */
@@ -101,7 +118,7 @@ function switchLabels(frame: Frame, node: acorn.SwitchStatement): [Code, (Code |
     if (index === tests.length) return constant(-1);
     const test = tests[index];
     if (!test) return positionFrom(index + 1);
-    frame.emit(...test.lines);
+    frame.emit(test.lines);
     const matches = blaming(node.cases[index], () => compare(subject, '===', test.result));
     return select(
       frame,
@@ -120,18 +137,19 @@ function switchStatement(frame: Frame, node: acorn.SwitchStatement): void {
   for (const [index, { test, consequent }] of node.cases.entries()) {
     const label = test ? labels[index] && `case ${labels[index].text}` : 'default';
     if (label) frame.emit(`${label}:`);
-    frame.emit(...indent(linesOf(frame, consequent)));
+    frame.emit(indent(linesOf(frame, consequent)));
   }
   frame.emit('}');
 }
 
 function breakable(frame: Frame, node: Node, labels: string[]): void {
   const target: JumpTarget = { node, labels };
-  frame.targets.push(target);
+  const outer = frame.targets;
+  frame.targets = [...outer, target];
   if (isLoop(node)) loop(frame, node as Loop, target);
   else if (node.type === 'SwitchStatement') switchStatement(frame, node);
   else statement(frame, node);
-  frame.targets.pop();
+  frame.targets = outer;
   if (target.breakLabel !== undefined) frame.emit(`${target.breakLabel}:;`);
 }
 
@@ -174,9 +192,9 @@ function translate(frame: Frame, node: Node): void {
 
 /** The checker finds the place of a race in the debug information. */
 function markPosition(frame: Frame, node: Node): void {
-  const { check, source } = frame.translation;
+  const { check, quotes } = frame.translation;
   if (!check) return;
-  const [file, line] = positionOf(source, node);
+  const [file, line] = quotes.positionOf(node);
   frame.emit(`#line ${line.text} ${file.text}`);
 }
 
@@ -187,8 +205,7 @@ function statement(frame: Frame, node: Node): void {
   blaming(node, () => translate(frame, node));
 }
 
-/** Emits a function's body, after its parameters have been bound. */
-export function functionBody(frame: Frame): void {
+function bodyStatements(frame: Frame): void {
   const { scopes, flow } = frame.translation;
   const { body } = frame.node;
   for (const binding of scopes.hoisted.get(frame.node) ?? []) declareEmpty(frame, variableOf(frame, binding));
@@ -199,4 +216,15 @@ export function functionBody(frame: Frame): void {
     markPosition(frame, body);
     blaming(body, () => (frame.returnsValue ? returnStatement(frame, body) : discard(frame, body)));
   }
+}
+
+/** The lines of a function's C body. `bindParameters` runs first. */
+export function functionBody(frame: Frame, bindParameters: () => void): string[] {
+  frame.restart();
+  const { lines } = frame.divert(() => {
+    bindParameters();
+    bodyStatements(frame);
+  });
+  // These stand first, because an array must outlast the C block in which the expression that makes it is evaluated.
+  return [...frame.privateArrays.map(({ cType, name, length }) => `${cType} ${name}[${length}];`), ...lines];
 }

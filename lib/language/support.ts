@@ -1,11 +1,15 @@
 // The C functions behind JavaScript's meanings. A kernel's source gets those that it uses, and so stands alone.
 import { SCALARS, type Scalar } from '../core/scalars';
 import { C_SCALARS } from './layout';
+import { PRINTING } from './support-printing';
 
 // Each text is a list of definitions, set apart by empty lines. A definition comes after those that it uses.
 
 const THREADS = `
 extern __gpu_local char js_dynamic_shared[] __attribute__((aligned(16)));
+
+// Each group has its own address for a shared array, so clang must not make a global constant of it.
+SUPPORT void *js_shared(__gpu_local void *array) { return (void *)array; }
 
 SUPPORT void js_barrier(void) {
 #ifdef __AMDGPU__
@@ -24,12 +28,20 @@ SUPPORT int64_t js_global_id_${axis}(void) {
   )
   .join('')}
 __attribute__((noreturn)) SUPPORT void js_fail(const char *problem, const char *statement, int line) {
-#ifdef __AMDGPU__
-  __builtin_trap();
-#else
-  __assertfail(problem, statement, line, "", 1);
-#endif
+  __offload_fail(problem, statement, line, "");
 }
+
+SUPPORT uint32_t js_index_in_group(void) {
+  return (__gpu_thread_id_z() * __gpu_num_threads_y() + __gpu_thread_id_y()) * __gpu_num_threads_x() + __gpu_thread_id_x();
+}
+
+// Most arrays have an element for each thread, and then no thread pays for a loop.
+#define js_clear(data, length) do { \\
+  uint32_t js_at = js_index_in_group(), js_step = __gpu_num_threads_x() * __gpu_num_threads_y() * __gpu_num_threads_z(); \\
+  if (js_at < (length)) __builtin_memset(&(data)[js_at], 0, sizeof *(data)); \\
+  if ((length) <= js_step) break; \\
+  _Pragma("nounroll") while ((js_at += js_step) < (length)) __builtin_memset(&(data)[js_at], 0, sizeof *(data)); \\
+} while (0)
 
 SUPPORT char *js_append(char *end, const char *text, int most) {
   while (*text && most--) *end++ = *text++;
@@ -64,6 +76,70 @@ __attribute__((noreturn, noinline, cold)) static void js_report_index(double ind
 SUPPORT int64_t js_checked_index(double index, int64_t length, const char *array, const char *statement, int line) {
   if (!(index >= 0 && index < length && index == __builtin_trunc(index))) js_report_index(index, length, array, statement, line);
   return index;
+}
+`;
+
+// Where an AMD wavefront has 64 lanes, each half of it is a warp.
+const WARPS = `
+SUPPORT int32_t js_lane(void) { return __gpu_lane_id() % 32; }
+
+SUPPORT int32_t js_lane_at(uint32_t lane) { return lane % 32; }
+
+SUPPORT int32_t js_lane_below(uint32_t count) { return count <= (uint32_t)js_lane() ? js_lane() - count : js_lane(); }
+
+SUPPORT int32_t js_lane_above(uint32_t count) { return count < 32u - js_lane() ? js_lane() + count : js_lane(); }
+
+SUPPORT int32_t js_lane_xor(uint32_t mask) { return (js_lane() ^ mask) % 32; }
+
+SUPPORT uint32_t js_ballot(_Bool condition) {
+#ifdef __AMDGPU__
+  return __builtin_amdgcn_ballot_w64(condition) >> (__gpu_lane_id() & 32);
+#else
+  return __nvvm_vote_ballot_sync(~0u, condition);
+#endif
+}
+
+SUPPORT uint32_t js_shuffle_32(uint32_t value, int32_t lane) {
+#ifdef __AMDGPU__
+  return __builtin_amdgcn_ds_bpermute(4 * ((__gpu_lane_id() & 32) | lane), value);
+#else
+  return __nvvm_shfl_sync_idx_i32(~0u, value, lane, 31);
+#endif
+}
+
+SUPPORT uint64_t js_shuffle_64(uint64_t value, int32_t lane) {
+  uint64_t high = js_shuffle_32(value >> 32, lane);
+  return high << 32 | js_shuffle_32(value, lane);
+}
+
+SUPPORT __int128 js_shuffle_128(__int128 value, int32_t lane) {
+  unsigned __int128 high = js_shuffle_64(value >> 64, lane);
+  return high << 64 | js_shuffle_64(value, lane);
+}
+
+SUPPORT float js_shuffle_float(float value, int32_t lane) {
+  return __builtin_bit_cast(float, js_shuffle_32(__builtin_bit_cast(uint32_t, value), lane));
+}
+
+SUPPORT double js_shuffle_double(double value, int32_t lane) {
+  return __builtin_bit_cast(double, js_shuffle_64(__builtin_bit_cast(uint64_t, value), lane));
+}
+`;
+
+const HALVES = `
+// The last bit remembers whether any were dropped, so that rounding the result to a half rounds only once.
+SUPPORT float js_round_to_odd(double value) {
+  float nearest = value;
+  if (nearest == value || value != value) return nearest;
+  uint32_t truncated = __builtin_bit_cast(uint32_t, nearest) - (__builtin_fabsf(nearest) > __builtin_fabs(value));
+  return __builtin_bit_cast(float, truncated | 1);
+}
+
+SUPPORT float js_from_bf16(uint32_t bits) { return __builtin_bit_cast(float, bits << 16); }
+
+SUPPORT uint16_t js_to_bf16(float value) {
+  uint32_t bits = __builtin_bit_cast(uint32_t, value);
+  return value != value ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 `;
 
@@ -206,7 +282,7 @@ SUPPORT double js_bigint_compare(__int128 a, double b) {
 }
 `;
 
-function arrays(scalar: Scalar): string {
+function atomics(scalar: Scalar): string {
   const type = C_SCALARS[scalar];
   const order = '__ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE';
   const head = (operation: string): string =>
@@ -222,17 +298,6 @@ ${head(`fetch_${operation}`)} {
 }`
       : `${head(`fetch_${operation}`)} {\n  return __scoped_atomic_fetch_${operation}(element, value, ${order});\n}`;
   return `
-SUPPORT void js_clear_${scalar}(${type} *data, uint32_t length) {
-  uint32_t row = __gpu_thread_id_z() * __gpu_num_threads_y() + __gpu_thread_id_y();
-  uint32_t first = row * __gpu_num_threads_x() + __gpu_thread_id_x();
-  uint32_t threads = __gpu_num_threads_x() * __gpu_num_threads_y() * __gpu_num_threads_z();
-  // Most arrays have an element for each thread, and then no thread pays for a loop.
-  if (first < length) data[first] = 0;
-  if (length <= threads) return;
-#pragma nounroll
-  for (uint32_t index = first + threads; index < length; index += threads) data[index] = 0;
-}
-
 SUPPORT ${type} js_atomic_load_${scalar}(const ${type} *element) {
   ${type} value;
   __scoped_atomic_load(element, &value, ${order});
@@ -270,16 +335,20 @@ const PREAMBLE = `#include <assert.h>
 
 const NAME = /\bjs_\w+/g;
 
-/** What must stand before this C. */
-export function supportFor(code: string): string {
+/** What must stand before this C: the functions that it uses, and those of `tables`, which holds definitions by name. */
+export function supportFor(code: string, tables: ReadonlyMap<string, string>): string {
   const scalars = (Object.keys(SCALARS) as Scalar[]).filter((scalar) => code.includes(`_${scalar}(`));
   const texts = [
     THREADS,
+    WARPS,
+    HALVES,
     INTEGERS,
     floats('double', '', 52),
     floats('float', 'f', 23),
     BIGINTS,
-    ...scalars.map(arrays),
+    PRINTING,
+    ...scalars.map(atomics),
+    ...tables.values(),
   ];
   const needed = new Set(code.match(NAME));
   const used: string[] = [];

@@ -26,31 +26,58 @@ export interface Coordinates {
   readonly z: number;
 }
 
-type Value<T, Writable> = T extends 'bool'
-  ? boolean
-  : T extends 'i64' | 'u64'
-    ? bigint
-    : T extends Scalar
-      ? number
-      : T extends PointerType<infer Element, infer Way>
-        ? Elements<Element, Way extends 'input' ? false : true>
-        : T extends LocalType<infer Element>
-          ? Elements<Element, true>
-          : T extends ArrayType<infer Element>
-            ? ArrayOf<Element, Writable>
-            : T extends StructType<infer Fields>
-              ? Writable extends true
-                ? { -readonly [Name in keyof Fields]: Value<Fields[Name], true> }
-                : { readonly [Name in keyof Fields]: Value<Fields[Name], false> }
-              : never;
+/** What a kernel reads from a scalar of each type. */
+type Scalars = { [T in Scalar]: T extends 'bool' ? boolean : T extends 'i64' | 'u64' ? bigint : number };
 
-type ArrayOf<T, Writable> = Writable extends true ? KernelArray<Value<T, true>> : ReadonlyKernelArray<Value<T, false>>;
+// An array within a struct has no mark, so that a struct from an input can be stored whole.
+type Writable<T> = T extends Scalar
+  ? Scalars[T]
+  : T extends ArrayType<infer Element>
+    ? { readonly length: number; [index: number]: Writable<Element> }
+    : T extends StructType<infer Fields>
+      ? { -readonly [Name in keyof Fields]: Writable<Fields[Name]> }
+      : ArrayParameter<T>;
+
+type ReadOnly<T> = T extends Scalar
+  ? Scalars[T]
+  : T extends ArrayType<infer Element>
+    ? { readonly length: number; readonly [index: number]: ReadOnly<Element> }
+    : T extends StructType<infer Fields>
+      ? { readonly [Name in keyof Fields]: ReadOnly<Fields[Name]> }
+      : ArrayParameter<T>;
 
 // An array of bool is a Uint8Array: it holds numbers, and takes booleans too.
-type Elements<T, Writable> = ArrayOf<T extends 'bool' ? 'bool' | 'u8' : T, Writable>;
+interface Elements<Composite> extends Omit<Scalars, 'bool'> {
+  bool: boolean | number;
+  composite: Composite;
+}
+
+// A lookup, because TypeScript lets a generic kernel compute with that, and not with a conditional type.
+type ElementOf<T, Composite> = Elements<Composite>[T extends Scalar ? T : 'composite'];
+
+type ArrayParameter<T> =
+  T extends PointerType<infer Element, infer Way>
+    ? Way extends 'input'
+      ? ReadonlyKernelArray<ElementOf<Element, ReadOnly<Element>>>
+      : KernelArray<ElementOf<Element, Writable<Element>>>
+    : T extends LocalType<infer Element>
+      ? KernelArray<ElementOf<Element, Writable<Element>>>
+      : never;
+
+/** Gives each lane of a warp the value that another lane passes. All 32 lanes must reach the same call. */
+export type Shuffle = <Sent extends number | bigint | boolean | object>(
+  value: Sent,
+  lane: number,
+) => Sent extends number ? number : Sent extends bigint ? bigint : Sent extends boolean ? boolean : Sent;
+
+/** Makes an array of zeros. `length` is a constant. */
+export type NewArray = <T extends Scalar | StructType | ArrayType>(
+  type: T,
+  length: number,
+) => KernelArray<ElementOf<T, Writable<T>>>;
 
 /** What a kernel's function receives for a parameter of type `T`. */
-export type KernelValue<T extends ParameterType> = Value<T, false>;
+export type KernelValue<T extends ParameterType> = ReadOnly<T>;
 
 /** The function that each thread of a kernel with the parameters `P` runs. */
 export type KernelFunction<P extends readonly ParameterType[]> = (
@@ -79,7 +106,25 @@ export interface Thread {
   /** Waits for every thread of the group, whose writes are visible afterwards. */
   readonly barrier: () => void;
   /** An array of zeros that the group's threads share. `length` is a constant. */
-  readonly shared: <T extends Scalar>(type: T, length: number) => KernelValue<LocalType<T>>;
+  readonly shared: NewArray;
+  /** An array of zeros for this thread alone. `length` is a constant. */
+  readonly array: NewArray;
+  /** The thread's position in its warp, from 0 to 31. */
+  readonly laneId: number;
+  /** The value that the given lane passes. */
+  readonly shuffle: Shuffle;
+  /** The value of the lane that is this many below, or the thread's own if there is none. */
+  readonly shuffleUp: Shuffle;
+  /** The value of the lane that is this many above, or the thread's own if there is none. */
+  readonly shuffleDown: Shuffle;
+  /** The value of the lane `laneId ^ mask`. */
+  readonly shuffleXor: Shuffle;
+  /** An unsigned 32-bit number whose bit n is set if lane n passes true. All 32 lanes must reach the same call. */
+  readonly ballot: (condition: boolean) => number;
+  /** The bits of a number as an `f32`, as an unsigned integer. */
+  readonly floatBits: (value: number) => number;
+  /** The `f32` that has these bits. */
+  readonly bitsFloat: (bits: number) => number;
   /** Adds to an element, and returns what it held. */
   readonly atomicAdd: AtomicUpdate;
   /** Subtracts from an element, and returns what it held. */

@@ -1,29 +1,38 @@
-// From a function's source text to a C kernel.
-import { refuse } from '../core/errors';
+// From a function to a C kernel.
+import { type OffloadError, refuse } from '../core/errors';
 import type { LocalType, ParameterType, ValueType } from '../core/parameters';
 import { bind, variableNamed } from './assignments';
-import { THREAD } from './builtins';
 import { atom, call, cast, type Code, declaration, indent, infix } from './code';
 import { translateExpression } from './expressions';
-import { analyzeFlow } from './flow';
 import { Frame, type Pass, type Translation } from './frame';
+import { Functions } from './functions';
+import { settle } from './inference';
 import { Typedefs } from './layout';
+import { Locator } from './locator';
 import { arrayValue, load } from './memory';
 import { Names } from './names';
-import { quote } from './quotes';
-import { resolveScopes } from './scopes';
+import { Quotes } from './quotes';
+import { UnlistedName } from './scopes';
 import { functionBody } from './statements';
 import { supportFor } from './support';
-import { type Node, parseFunction, type Source, Unsupported } from './syntax';
-import { removeTooling } from './tooling';
-import type { Value } from './values';
+import { type FunctionNode, type Node, sourceOf, Unsupported } from './syntax';
+import type { AnyFunction, UsesOptions } from './uses';
+import { builtinValue, type Value } from './values';
 import { grow, partsOf, temporaryFor } from './variables';
 
-export interface TranslationOptions {
+/** What `kernel()` was given. */
+export interface Definition extends UsesOptions {
+  readonly fn: AnyFunction;
+  /** As `withLengths` gives them. */
+  readonly params: readonly ParameterType[];
   /** The kernel's name in C. */
   readonly name: string;
-  /** Whether to check every index. */
-  readonly check: boolean;
+}
+
+/** A kernel in C. */
+export interface Translated {
+  readonly source: string;
+  readonly readsPosition: boolean;
 }
 
 function newPass(): Pass {
@@ -33,7 +42,10 @@ function newPass(): Pass {
     functions: [],
     functionNames: new Map(),
     globalNames: new Names(),
+    steps: new Map(),
+    outdated: new Set(),
     changed: false,
+    readsPosition: false,
   };
 }
 
@@ -67,34 +79,31 @@ function bindParameter(frame: Frame, type: ParameterType, pattern: Node | undefi
 
 /** Shared memory starts as zeros, like every array in JavaScript. */
 function clearShared(frame: Frame, params: readonly ParameterType[], names: string[]): string[] {
-  const { shared, typedefs } = frame.translation.pass;
-  const lines = [...shared.values()].map(
-    ({ name, element, length }) => `js_clear_${element}((${typedefs.pointerTo(element, true)})${name}, ${length});`,
-  );
+  const fixed = [...frame.translation.pass.shared.values()].flat();
+  const lines = fixed.map(({ name, cType, length }) => `js_clear((${cType} *)${name}, ${length});`);
   for (const [position, type] of params.entries()) {
     if (typeof type === 'string' || type.kind !== 'local') continue;
-    lines.push(
-      `${call(`js_clear_${type.element}`, [...partsOf(localArray(frame, type, names[position]))], 'void').text};`,
-    );
+    lines.push(`${call('js_clear', [...partsOf(localArray(frame, type, names[position]))], 'void').text};`);
   }
   return lines.length === 0 ? [] : [...lines, 'js_barrier();'];
 }
 
-function translatePass(frame: Frame, params: readonly ParameterType[], name: string): string {
+function translatePass(frame: Frame, { params, name }: Definition): string {
   const pass = (frame.translation.pass = newPass());
   const [thread, ...patterns] = frame.node.params;
-  frame.restart();
-  const { lines, result: names } = frame.divert(() => {
-    if (thread !== undefined) bind(frame, thread, THREAD, true);
-    const bound = params.map((type, position) => bindParameter(frame, type, patterns[position], position));
-    functionBody(frame);
-    return bound;
+  frame.translation.calling = [frame.node];
+  let names: string[] = [];
+  const lines = functionBody(frame, () => {
+    if (thread !== undefined) bind(frame, thread, builtinValue('thread'), true);
+    names = params.map((type, position) => bindParameter(frame, type, patterns[position], position));
   });
   const parameters = params.map((type, position) => declaration(pass.typedefs.nameOf(type), names[position]));
-  const shared = [...pass.shared.values()].map(
-    ({ name, element, length }) =>
-      `static __gpu_local ${pass.typedefs.nameOf(element)} ${name}[${length}] __attribute__((loader_uninitialized));`,
-  );
+  const shared = [...pass.shared.values()]
+    .flat()
+    .map(
+      ({ name, cType, length }) =>
+        `static __gpu_local ${cType} ${name}[${length}] __attribute__((loader_uninitialized));`,
+    );
   const kernel = [
     `__gpu_kernel void ${name}(${parameters.join(', ') || 'void'}) {`,
     ...indent([...clearShared(frame, params, names), ...lines]),
@@ -105,57 +114,83 @@ function translatePass(frame: Frame, params: readonly ParameterType[], name: str
     .join('\n\n');
 }
 
-function translateSource(
-  source: Source,
-  params: readonly ParameterType[],
-  { name, check }: TranslationOptions,
-): string {
-  const { root } = source;
-  removeTooling(root);
-  const scopes = resolveScopes(root);
-  if (root.params.length > params.length + 1) {
-    throw new Unsupported(
-      `the function takes ${root.params.length - 1} parameters after thread, but params lists ${params.length}; give each one a type`,
-      root,
-    );
-  }
-  const translation: Translation = {
-    source,
-    scopes,
-    flow: analyzeFlow(root, scopes),
-    check,
-    names: new Names(),
-    variableNames: new Map(),
-    calling: [root],
-    tentative: true,
-    frames: [],
-    translateExpression,
-    pass: newPass(),
-  };
-  const frame = new Frame(translation, root, null, false);
-  for (;;) {
-    const code = translatePass(frame, params, name);
-    if (translation.pass.changed) continue;
-    if (!translation.tentative) return `${supportFor(code)}\n\n${code}\n`;
-    translation.tentative = false;
-  }
-}
+/** Translates one kernel, with or without checks. Its functions and outside values are read only the first time. */
+export class Translator {
+  private readonly functions = new Functions();
+  private root: FunctionNode | undefined;
 
-/** The C for a function's text. `params` are as `withLengths` gives them. */
-export function translate(functionText: string, params: readonly ParameterType[], options: TranslationOptions): string {
-  const source = parseFunction(functionText);
-  if (source === null) {
-    throw refuse(
-      'OL_ERRC_INVALID_ARGUMENT',
-      'kernel() reads the source of its function, and a class or a bound or native function has none to read; ' +
-        'pass the function itself, as in (thread, x) => { ... }',
-    );
+  constructor(private readonly definition: Definition) {}
+
+  /** With `check`, every index is tested, and the C names the user's files. Without, it depends on no path. */
+  translate(check: boolean): Translated {
+    const locator = new Locator();
+    try {
+      return this.inferAndWrite(check, new Quotes(check ? locator : undefined));
+    } catch (error) {
+      throw error instanceof Unsupported ? this.refusalFor(error, new Quotes(locator)) : error;
+    } finally {
+      locator.close();
+    }
   }
-  try {
-    return translateSource(source, params, options);
-  } catch (error) {
-    if (!(error instanceof Unsupported)) throw error;
-    const statement = quote(source, error.node ?? source.root);
-    throw refuse('OL_ERRC_COMPILE_FAILURE', `the kernel cannot run \`${statement}\`: ${error.message}`);
+
+  private inferAndWrite(check: boolean, quotes: Quotes): Translated {
+    const { fn, uses, params } = this.definition;
+    const { scopes, flow, tables } = this.functions;
+    const root = (this.root ??= this.functions.load(fn, uses, 'the function given to kernel()'));
+    if (root.params.length > params.length + 1) {
+      throw new Unsupported(
+        `the function takes ${root.params.length - 1} parameters after thread, but params lists ${params.length}; give each one a type`,
+        root,
+      );
+    }
+    const translation: Translation = {
+      quotes,
+      scopes,
+      flow,
+      check,
+      names: new Names(),
+      variableNames: new Map(),
+      calling: [],
+      tentative: true,
+      frames: [],
+      translateExpression,
+      pass: newPass(),
+    };
+    const frame = new Frame(translation, root, null, false);
+    for (;;) {
+      const code = translatePass(frame, this.definition);
+      const { pass, tentative } = translation;
+      if (pass.changed) settle(pass);
+      else if (tentative) translation.tentative = false;
+      else return { source: `${supportFor(code, tables)}\n\n${code}\n`, readsPosition: pass.readsPosition };
+    }
+  }
+
+  private refusalFor(error: Unsupported, quotes: Quotes): OffloadError {
+    const node = error.node ?? this.root;
+    if (node === undefined) {
+      return refuse(
+        'OL_ERRC_INVALID_ARGUMENT',
+        `${error.message}; pass a plain function, as in (thread, x) => { ... }`,
+      );
+    }
+    const problem = error instanceof UnlistedName ? this.adviceToList(node, quotes) : error.message;
+    const message = `the kernel cannot run \`${quotes.statementOf(node)}\`: ${problem}`;
+    const place = quotes.fileAndLineOf(node);
+    return refuse('OL_ERRC_COMPILE_FAILURE', place === undefined ? message : `${place}: ${message}`);
+  }
+
+  /** Says which line to add for a name that is not listed. */
+  private adviceToList(node: Node, quotes: Quotes): string {
+    const name = quotes.nameOf(node);
+    if (/^[A-Z][a-z]|^JSON$/.test(name) && name in globalThis)
+      return `a kernel has no ${name}; use numbers, arrays and Math`;
+    const { fn, root } = sourceOf(node);
+    const listed = this.functions.lists.get(root);
+    const line = `{ uses: () => [${[...(listed ?? []).map((entry) => quotes.textOf(entry)), name].join(', ')}] }`;
+    const isKernel = fn === this.definition.fn;
+    let advice = isKernel ? `add ${line} after the function` : `define the function as helper(..., ${line})`;
+    if (listed !== undefined) advice = `list it, as in ${line}`;
+    return `${name} is captured from outside the ${isKernel ? 'kernel' : 'helper'}; ${advice}, or pass the value as a parameter`;
   }
 }

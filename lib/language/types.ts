@@ -1,11 +1,13 @@
-// What the translator knows about a value. Types only ever grow, by join, which is why inference ends.
+// What the translator knows about a value. A variable's type only ever grows, by `join`, which is why inference ends.
 import { type StructType, typeName, type ValueType } from '../core/parameters';
+import { isHalf } from '../core/halves';
 import type { Scalar } from '../core/scalars';
 import { type FunctionNode, Unsupported } from './syntax';
 
 /** A literal has no precision of its own: it takes that of what it meets. */
 export type Precision = 'literal' | 'integer' | 'f32' | 'f64';
 
+/** A JavaScript number, with the facts that decide which C type can hold it. */
 export interface NumberType {
   readonly kind: 'number';
   readonly precision: Precision;
@@ -26,42 +28,82 @@ export interface NumberType {
 }
 
 /** Whether memory may be written, and if not, why. */
-export type Access = 'writable' | 'input' | 'by value';
+export type Access = 'writable' | 'input' | 'by value' | 'constant';
 
+/** An array in memory. `length` is set where it is a constant. */
 export interface ArrayViewType {
   readonly kind: 'array';
   readonly element: ValueType;
   readonly access: Access;
   readonly length?: number;
+  /** Set where it lies in a private array, which ends with its loop or helper. See `Frame.lifetime`. */
+  readonly lifetime?: number;
 }
 
+/** A reference to a struct in memory. */
 export interface StructViewType {
   readonly kind: 'struct';
   readonly struct: StructType;
   readonly access: Access;
+  readonly lifetime?: number;
+}
+
+/** `{ x, y }` or `[a, b]`. It lies in no memory: C has a variable for each member. */
+export interface RecordType {
+  readonly kind: 'record';
+  /** The members of a tuple are named '0', '1' and so on. */
+  readonly isTuple: boolean;
+  readonly members: ReadonlyMap<string, Type>;
+}
+
+/** A helper, declared inside the kernel or listed in `uses`. */
+export interface FunctionType {
+  readonly kind: 'function';
+  /** Differs between any two functions. */
+  readonly identity: string;
+  readonly definition: () => FunctionNode;
+  /** The id of the frame whose variables it sees. */
+  readonly parentId: number;
 }
 
 /** These exist only while translating. A builtin is a part of `thread`, `Math` and their like. */
 export type StaticType =
   | { readonly kind: 'undefined' }
   | { readonly kind: 'builtin'; readonly path: string }
-  | { readonly kind: 'function'; readonly node: FunctionNode; readonly parentId: number };
+  | { readonly kind: 'string'; readonly text: string }
+  | { readonly kind: 'type'; readonly type: ValueType }
+  | FunctionType;
 
+/** The type of any value in a kernel. */
 export type Type =
-  NumberType | { readonly kind: 'boolean' } | { readonly kind: 'bigint' } | ArrayViewType | StructViewType | StaticType;
+  | NumberType
+  | { readonly kind: 'boolean' }
+  | { readonly kind: 'bigint' }
+  | ArrayViewType
+  | StructViewType
+  | RecordType
+  | StaticType;
 
+/** The type of `true` and `false`. */
 export const BOOLEAN = { kind: 'boolean' } as const;
+/** The type of bigints. */
 export const BIGINT = { kind: 'bigint' } as const;
+/** The type of `undefined`. */
 export const UNDEFINED = { kind: 'undefined' } as const;
 
+/** The least `int32_t`. */
 export const INT32_MIN = -(2 ** 31);
+/** The greatest `int32_t`. */
 export const INT32_MAX = 2 ** 31 - 1;
+/** The greatest `uint32_t`. */
 export const UINT32_MAX = 2 ** 32 - 1;
 
+/** True for a type whose values need no C variable. */
 export function isStatic(type: Type): type is StaticType {
-  return type.kind === 'undefined' || type.kind === 'builtin' || type.kind === 'function';
+  return ['undefined', 'builtin', 'string', 'type', 'function'].includes(type.kind);
 }
 
+/** The integers from `min` to `max`. */
 export function integerType(min: number, max: number, facts: Partial<NumberType> = {}): NumberType {
   const plain = { negativeZero: false, overflows: false };
   return { kind: 'number', precision: 'integer', whole: true, bounded: true, min, max, ...plain, ...facts };
@@ -72,6 +114,7 @@ export function floatingType(precision: Precision, whole = precision === 'intege
   return integerType(-Infinity, Infinity, { precision, whole, bounded: false });
 }
 
+/** The type of one number that is known while translating. */
 export function constantType(constant: number): NumberType {
   if (!Number.isSafeInteger(constant)) {
     return { ...floatingType('literal', Number.isInteger(constant) || !Number.isFinite(constant)), constant };
@@ -80,18 +123,23 @@ export function constantType(constant: number): NumberType {
   return integerType(constant + 0, constant + 0, facts);
 }
 
+/** A boolean after conversion to 0 or 1. */
 export const BOOLEAN_AS_NUMBER = integerType(0, 1, { precision: 'literal' });
 
+/** `undefined` in a variable that also holds numbers, where NaN stands for it. */
 export const UNDEFINED_AS_NUMBER: NumberType = { ...floatingType('literal', true), maybeUndefined: true };
 
+/** The type of what is read from a parameter or an element. A half reads as an `f32`. */
 export function scalarType(scalar: Scalar): Type {
   if (scalar === 'bool') return BOOLEAN;
   if (scalar === 'i64' || scalar === 'u64') return BIGINT;
   if (scalar === 'f32' || scalar === 'f64') return floatingType(scalar);
+  if (isHalf(scalar)) return floatingType('f32');
   const count = 2 ** Number(scalar.slice(1));
   return scalar.startsWith('u') ? integerType(0, count - 1) : integerType(-count / 2, count / 2 - 1);
 }
 
+/** True if every value of the type is an exact integer from `min` to `max`. */
 export function fits(type: NumberType, min: number, max: number): boolean {
   return type.bounded && !type.overflows && type.min >= min && type.max <= max;
 }
@@ -101,6 +149,7 @@ export function mayBeInexact(type: NumberType): boolean {
   return type.negativeZero || type.overflows;
 }
 
+/** True if 0 lies within the type's bounds. */
 export function mayBeZero(type: NumberType): boolean {
   return type.min <= 0 && type.max >= 0;
 }
@@ -142,18 +191,40 @@ export function describe(type: Type): string {
   if (type.kind === 'array') return `an array of ${typeName(type.element)}`;
   if (type.kind === 'struct') return `a ${typeName(type.struct)}`;
   if (type.kind === 'builtin') return type.path;
+  if (type.kind === 'record') {
+    return type.isTuple ? `a tuple of ${type.members.size}` : `a record { ${[...type.members.keys()].join(', ')} }`;
+  }
   if (type.kind === 'number' && type.maybeUndefined) return 'undefined';
   return type.kind === 'undefined' ? 'undefined' : `a ${type.kind}`;
 }
 
 /** Equal for types that say the same. */
 export function signatureOf(type: Type): string {
-  if (type.kind === 'function') return `function ${type.node.start} in ${type.parentId}`;
-  if (type.kind === 'array') return `${type.access} ${describe(type)} ${type.length}`;
-  if (type.kind === 'struct') return `${type.access} ${describe(type)}`;
+  if (type.kind === 'function') return `function ${type.identity}`;
+  if (type.kind === 'string') return JSON.stringify(type.text);
+  if (type.kind === 'type') return typeName(type.type);
+  if (type.kind === 'record') return `${describe(type)} of (${[...type.members.values()].map(signatureOf).join(', ')})`;
+  if (type.kind === 'array') return `${type.access} ${describe(type)} ${type.length} ${type.lifetime}`;
+  if (type.kind === 'struct') return `${type.access} ${describe(type)} ${type.lifetime}`;
   if (type.kind !== 'number') return describe(type);
   const flags = [type.whole, type.bounded, type.negativeZero, type.overflows, type.maybeBoolean, type.maybeUndefined];
   return [type.precision, type.min, type.max, type.constant, ...flags.map(Boolean)].join(' ');
+}
+
+/** True for two records or tuples with the same members, in any order. */
+export function haveSameMembers(first: RecordType, second: RecordType): boolean {
+  const names = [...first.members.keys()];
+  return (
+    first.isTuple === second.isTuple &&
+    names.length === second.members.size &&
+    names.every((name) => second.members.has(name))
+  );
+}
+
+/** The greatest `lifetime` of the private arrays that a value refers to, which is that of the first to end. 0 for none. */
+export function lifetimeOf(type: Type): number {
+  if (type.kind === 'record') return Math.max(0, ...[...type.members.values()].map(lifetimeOf));
+  return 'access' in type ? (type.lifetime ?? 0) : 0;
 }
 
 /** The type of something that may hold either. */
@@ -161,10 +232,15 @@ export function join(first: Type, second: Type, tentative: boolean): Type {
   if (first.kind !== 'number' && signatureOf(first) === signatureOf(second)) return first;
   const [firstNumber, secondNumber] = [first, second].map(asNumberType);
   if (firstNumber && secondNumber) return joinNumbers(firstNumber, secondNumber, tentative);
+  if (first.kind === 'record' && second.kind === 'record' && haveSameMembers(first, second)) {
+    const joined = (name: string, type: Type): Type => join(type, second.members.get(name) as Type, tentative);
+    return { ...first, members: new Map([...first.members].map(([name, type]) => [name, joined(name, type)])) };
+  }
   if ('access' in first && 'access' in second && describe(first) === describe(second)) {
     const access = first.access === 'writable' ? second.access : first.access;
-    if (first.kind === 'struct' || second.kind === 'struct') return { ...first, access };
-    return { ...first, access, length: first.length === second.length ? first.length : undefined };
+    const lifetime = Math.max(lifetimeOf(first), lifetimeOf(second)) || undefined;
+    if (first.kind === 'struct' || second.kind === 'struct') return { ...first, access, lifetime };
+    return { ...first, access, lifetime, length: first.length === second.length ? first.length : undefined };
   }
   const kinds = [first.kind, second.kind];
   let advice = 'use a separate variable or branch for each';

@@ -2,14 +2,18 @@
 import { C_BIGINT } from './bigints';
 import { atom, cast, type Code, declaration, implicit, integerLiteral, postfix, prefix } from './code';
 import type { Frame, Variable } from './frame';
+import { noteChange, noteUse } from './inference';
 import type { Binding } from './scopes';
 import { type Node, Unsupported } from './syntax';
 import {
   type ArrayViewType,
   floatingType,
+  haveSameMembers,
   isStatic,
   join,
+  lifetimeOf,
   mayBeInexact,
+  type RecordType,
   signatureOf,
   type Type,
   UNDEFINED_AS_NUMBER,
@@ -19,7 +23,9 @@ import {
   constant,
   floatTypeFor,
   integerTypeFor,
+  membersOf,
   type NumberValue,
+  recordValue,
   staticValue,
   toFloat,
   toNumber,
@@ -47,14 +53,38 @@ export function variableOf(frame: Frame, key: Binding | string): Variable {
   return variable;
 }
 
+function growRecord(variable: Variable, type: RecordType): Type {
+  if (variable.members === undefined) {
+    const { owner, binding } = variable;
+    const member = (key: string): Variable => {
+      const name = owner.translation.names.fromUser(`${variable.name}_${key}`);
+      return { name, owner, binding, record: variable, growths: 0, exact: false };
+    };
+    variable.members = new Map([...type.members.keys()].map((key) => [key, member(key)]));
+  }
+  for (const [key, member] of variable.members) grow(member, type.members.get(key) as Type);
+  return (variable.type ??= type);
+}
+
 /** Makes room in a variable's type for values of another. */
 export function grow(variable: Variable, type: Type): Type {
-  const { translation } = variable.owner;
   const before = variable.type;
-  const after = before === undefined ? type : join(before, type, translation.tentative);
-  if (before !== undefined && signatureOf(before) === signatureOf(after)) return before;
-  translation.pass.changed = true;
-  return (variable.type = before !== undefined && ++variable.growths > EXACT_GROWTHS ? widen(before, after) : after);
+  if (type.kind === 'record' && (before === undefined || (before.kind === 'record' && haveSameMembers(before, type)))) {
+    return growRecord(variable, type);
+  }
+  const after = before === undefined ? type : join(before, type, variable.owner.translation.tentative);
+  if (before === undefined || (before !== after && signatureOf(before) !== signatureOf(after))) {
+    variable.type = before !== undefined && ++variable.growths > EXACT_GROWTHS ? widen(before, after) : after;
+    noteChange(variable);
+  }
+  noteUse(variable);
+  return variable.type as Type;
+}
+
+/** The variables that C declares for this one: itself, the members of a record, or none for a static value. */
+export function leavesOf(variable: Variable): Variable[] {
+  if (variable.members !== undefined) return [...variable.members.values()].flatMap(leavesOf);
+  return variable.type === undefined || isStatic(variable.type) ? [] : [variable];
 }
 
 /** The C type that holds values of a type. A struct is held by its address, as JavaScript holds an object. */
@@ -95,17 +125,32 @@ export function stored(frame: Frame, value: Value, type: Type, exact = false): C
   return atom(`(${storage}){${data.text}, ${length.text}}`, storage);
 }
 
-/** The value of a variable whose storage is the C expression `place`. */
-export function valueIn(variable: Variable, place: () => Code, stable: boolean): Value {
+/** A value as the variable holds it: the C for each of `leavesOf(variable)`. */
+export function storedIn(frame: Frame, variable: Variable, value: Value): Code[] {
+  const { type, exact, members } = variable;
+  if (members === undefined) return type === undefined || isStatic(type) ? [] : [stored(frame, value, type, exact)];
+  return [...members].flatMap(([key, member]) => storedIn(frame, member, membersOf(value).get(key) as Value));
+}
+
+/** The value of a variable, where `place` gives the C expression that holds each of its leaves. */
+export function valueIn(variable: Variable, place: (leaf: Variable) => Code, stable: boolean): Value {
+  noteUse(variable);
   // Only code that never runs reads a variable that has no type yet.
   const type = variable.type ?? UNDEFINED_AS_NUMBER;
   if (isStatic(type)) return staticValue(type);
-  const code = (): Code => implicit(place(), storageOf(variable.owner, type, variable.exact));
+  if (type.kind === 'record') {
+    const members = [...(variable.members ?? [])].map(([key, each]) => [key, valueIn(each, place, stable)] as const);
+    return recordValue(new Map(members), type.isTuple);
+  }
+  const code = (): Code => implicit(place(variable), storageOf(variable.owner, type, variable.exact));
   if (type.kind === 'struct') return { type, stable, code: () => prefix('*', code()) };
   if (type.kind !== 'number' || !mayBeInexact(type)) return { type, stable, code };
   const exact = (): Code => {
     if (type.overflows) grow(variable, floatingType(type.precision, true));
-    else if (!variable.exact) variable.exact = variable.owner.translation.pass.changed = true;
+    else if (!variable.exact) {
+      variable.exact = true;
+      noteChange(variable);
+    }
     return code();
   };
   return { type, stable, exact, code: () => cast(code(), integerTypeFor(type)) };
@@ -120,22 +165,29 @@ export function placeOf(frame: Frame, variable: Variable): Code {
 }
 
 function checkDeclared(variable: Variable): void {
-  if (variable.declaredIn === variable.owner.translation.pass) return;
+  if (variable.record !== undefined || variable.declaredIn === variable.owner.translation.pass) return;
   throw new Unsupported(`${variable.binding?.name} is used before its declaration; move the declaration up`);
 }
 
+/** The value that a variable has now. */
 export function read(frame: Frame, variable: Variable): Value {
   checkDeclared(variable);
   if (variable.parameter !== undefined && variable.owner === frame) return variable.parameter;
-  return valueIn(variable, () => placeOf(frame, variable), variable.binding?.reassigned !== true);
+  return valueIn(variable, (leaf) => placeOf(frame, leaf), variable.binding?.reassigned !== true);
 }
 
+/** Assigns a variable. */
 export function write(frame: Frame, variable: Variable, value: Value): void {
   checkDeclared(variable);
-  const type = grow(variable, value.type);
-  if (isStatic(type)) return;
-  frame.hasEffects ||= variable.owner !== frame;
-  frame.emit(`${placeOf(frame, variable).text} = ${stored(frame, value, type, variable.exact).text};`);
+  if (variable.binding !== undefined && lifetimeOf(value.type) > (variable.lifetime ?? 0)) {
+    throw new Unsupported(
+      `${variable.binding.name} would outlive this private array, which ends with the round of its loop or with its helper; call thread.array further out`,
+    );
+  }
+  grow(variable, value.type);
+  const codes = storedIn(frame, variable, value);
+  frame.hasEffects ||= variable.owner !== frame && codes.length > 0;
+  frame.emit(leavesOf(variable).map((leaf, index) => `${placeOf(frame, leaf).text} = ${codes[index].text};`));
 }
 
 /** Declares a variable in C. Without a value, it is one that is assigned before it is read. */
@@ -143,13 +195,15 @@ export function declare(frame: Frame, variable: Variable, first?: Value): void {
   const { binding } = variable;
   const changes = binding !== undefined && (binding.reassigned || binding.kind === 'var');
   const value = first?.type.kind === 'undefined' && changes ? UNASSIGNED : first;
-  const type = value === undefined ? variable.type : grow(variable, value.type);
+  if (value !== undefined) grow(variable, value.type);
   variable.declaredIn = frame.translation.pass;
-  if (type === undefined || isStatic(type)) return;
-  const declared = declaration(storageOf(frame, type, variable.exact), variable.name);
-  if (value === undefined) return frame.emit(`${declared};`);
-  const qualifier = changes || type.kind === 'struct' ? '' : 'const ';
-  frame.emit(`${qualifier}${declared} = ${stored(frame, value, type, variable.exact).text};`);
+  variable.lifetime = frame.lifetime;
+  const codes = value && storedIn(frame, variable, value);
+  for (const [index, { name, type, exact }] of leavesOf(variable).entries()) {
+    const declared = declaration(storageOf(frame, type as Type, exact), name);
+    const qualifier = changes || type?.kind === 'struct' ? '' : 'const ';
+    frame.emit(codes === undefined ? `${declared};` : `${qualifier}${declared} = ${codes[index].text};`);
+  }
 }
 
 /** The temporary that plays `role` for a node. */
@@ -168,4 +222,12 @@ export function hold(frame: Frame, node: Node, role: string, value: Value): Valu
 /** The variable that stands for what a helper returns. */
 export function resultOf(frame: Frame): Variable {
   return temporaryFor(frame, frame.node, 'result');
+}
+
+/** The C type that a helper returns. For a record it is a struct whose fields are named m0, m1 and so on. */
+export function resultStorageOf(frame: Frame): string {
+  const result = resultOf(frame);
+  const storages = leavesOf(result).map(({ type, exact }) => storageOf(frame, type as Type, exact));
+  if (storages.length === 0) return 'void';
+  return result.members ? frame.translation.pass.typedefs.record(storages) : storages[0];
 }

@@ -1,39 +1,7 @@
 import { transformSync } from 'esbuild';
-import fc from 'fast-check';
-import { inout, input, offload, output } from '../../lib';
-import { kernelText, RESULTS, samplePrograms } from './programs';
+import { offload } from '../../lib';
+import { argumentsFor, kernelText, PARAMS, PROGRAMS_PER_KERNEL, RESULTS, samplePrograms, THREADS } from './programs';
 import { functionOf, kernelOf, runAsJavaScript } from './support';
-
-const THREADS = 64;
-const PROGRAMS_PER_KERNEL = 8;
-const PARAMS = [input('i32'), input('u32'), input('i8'), input('f64'), input('f32'), inout('i16'), output('f64')];
-
-function argumentsFor(seed: number) {
-  const sample = (arbitrary: fc.Arbitrary<number>, count: number) =>
-    fc.sample(arbitrary, { seed: seed++, numRuns: count });
-  const integer = fc.oneof(fc.integer({ min: -4, max: 4 }), fc.integer({ min: -70, max: 70 }), fc.integer());
-  const special = fc.constantFrom(
-    0,
-    -0,
-    NaN,
-    Infinity,
-    -Infinity,
-    0.49999999999999994,
-    2 ** 32 + 5,
-    -(2 ** 70) - 2 ** 20,
-  );
-  const halves = fc.integer({ min: -9, max: 9 }).map((value) => value / 2);
-  const double = fc.oneof(special, halves, fc.double({ min: -1e6, max: 1e6 }), fc.double());
-  return [
-    Int32Array.from(sample(integer, 2 * THREADS)),
-    Uint32Array.from(sample(integer, THREADS)),
-    Int8Array.from(sample(integer, THREADS)),
-    Float64Array.from(sample(double, 2 * THREADS)),
-    Float32Array.from(sample(double, THREADS)),
-    new Int16Array(4 * THREADS),
-    new Float64Array(THREADS * PROGRAMS_PER_KERNEL * RESULTS),
-  ];
-}
 
 /** The places in the results of the runs in which an integer passed 2^53, where a kernel keeps more digits. */
 function runsPastSafeIntegers(programs: string[], seed: number) {

@@ -1,7 +1,7 @@
 // Host memory that has been registered with a device.
 import { isMainThread } from 'node:worker_threads';
 import * as ol from '../../bindings/constants';
-import { hex, refuse } from '../core/errors';
+import { hex, messageOf, refuse } from '../core/errors';
 import { type AddressRange, DisjointRanges, endOf } from '../memory/address-index';
 import { addRegisteredArray } from '../memory/registered';
 import { Resource } from '../memory/resource';
@@ -17,6 +17,19 @@ interface RegisteredRange extends AddressRange {
 
 const rangesOf = perDevice(() => new DisjointRanges<RegisteredRange>());
 
+/** The address by which the device knows the memory, or null if the driver is not told. Copies work either way. */
+function registerWithDriver(device: DeviceRecord, { address, byteLength, array }: Span, flags: number): bigint | null {
+  // A Worker that is terminated runs no more code, and its arrays are freed. The driver would keep their pages locked.
+  if (array !== null && !isMainThread) return null;
+  try {
+    return device.library.callForWord('olMemRegister', device.handle, address, byteLength, flags);
+  } catch (error) {
+    // None of ours overlaps, so this is left over from arrays that are gone, such as those of an earlier jest suite.
+    if (array !== null && /overlap/i.test(messageOf(error))) return null;
+    throw error;
+  }
+}
+
 /** One registration of host memory. It keeps the memory alive. */
 export class Registration extends Resource {
   /** The registrations that have not been released. */
@@ -27,10 +40,6 @@ export class Registration extends Resource {
   unregisterFlags: number = ol.OL_MEMORY_REGISTER_FLAG_UNLOCK_MEMORY;
   private readonly range: RegisteredRange;
   private readonly forgetAddresses: () => void;
-  /**
-   * A Worker that is terminated runs no more code, and its arrays are freed. The driver would keep their pages locked,
-   * and refuse whatever is allocated there next. So a Worker's ordinary memory is registered only here.
-   */
   private readonly isKnownToDriver: boolean;
 
   constructor(
@@ -51,10 +60,9 @@ export class Registration extends Resource {
         `the ${byteLength} bytes at ${hex(address)} partly overlap the ${range.byteLength} registered at ${hex(range.base)}`,
       );
     }
-    this.isKnownToDriver = isMainThread || span.array === null;
-    this.pinnedAddress = this.isKnownToDriver
-      ? device.library.callForWord('olMemRegister', device.handle, address, byteLength, flags)
-      : address;
+    const pinnedAddress = registerWithDriver(device, span, flags);
+    this.isKnownToDriver = pinnedAddress !== null;
+    this.pinnedAddress = pinnedAddress ?? address;
     if (range === own) ranges.add(range);
     if (range.users.get(address)?.push(this) === undefined) range.users.set(address, [this]);
     this.forgetAddresses = addRegisteredArray(span, [address, this.pinnedAddress]);

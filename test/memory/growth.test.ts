@@ -47,7 +47,7 @@ it('empties a .data from an earlier turn of the event loop', () => {
   expect(lengths).toEqual([0, 0, 0]);
 });
 
-it('registers memory over what a terminated Worker had registered', () => {
+it('leaves nothing registered with the driver when a Worker is terminated', () => {
   const result = run(`
     const { Worker } = require('node:worker_threads'), { once } = require('node:events');
     const shared = new SharedArrayBuffer(1 << 16);
@@ -60,8 +60,21 @@ it('registers memory over what a terminated Worker had registered', () => {
     );
     await once(worker, 'message');
     await worker.terminate();
-    return typeof device.register(new Uint8Array(shared, 2048, 8192)).handle;`);
-  expect(result).toBe('bigint');
+    // The library itself is asked, since the package would also get past what was left behind.
+    const rest = new Uint8Array(shared, 2048, 8192), { functions } = device.record.library;
+    return functions.olMemRegister(device.handle, rest, rest.length, 1, new BigUint64Array(1)) === null;`);
+  expect(result).toBe(true);
+});
+
+it('registers memory over what an earlier copy of the package left registered', () => {
+  const result = run(`
+    const bytes = new Uint8Array(1 << 16);
+    globalThis.kept = device.register(bytes.subarray(0, 4096));
+    for (const path of Object.keys(require.cache)) if (!path.includes('node_modules')) delete require.cache[path];
+    const registration = require('llvm-offload').getDevice().register(bytes.subarray(2048));
+    registration.dispose();
+    return registration.handle - kept.handle === 2048n;`);
+  expect(result).toBe(true);
 });
 
 it('refuses a second free of a large allocation after another of its size was made', () => {

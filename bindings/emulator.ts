@@ -1,6 +1,7 @@
 // What the emulator's drivers offer besides their vendor's API.
 import { refuse } from '../lib/core/errors';
-import { loadedLibrary, type NativeLibrary, once } from './native';
+import { aliasLibrary } from './alias';
+import { loadedLibrary, once, openLibrary } from './native';
 
 /** A vendor whose driver the emulator can stand in for. */
 export type EmulatedVendor = 'nvidia' | 'amd';
@@ -8,19 +9,35 @@ export type EmulatedVendor = 'nvidia' | 'amd';
 /** The name by which LLVM's plugin opens each vendor's driver. */
 export const DRIVER_NAMES = { nvidia: 'libcuda.so', amd: 'libhsa-runtime64.so' } as const;
 
-/** The function that reads the counters. Only the emulator has it. */
-const COUNTER_READER = 'llvmOffloadEmulator';
+/**
+ * A second name for the loaded emulator, by which every thread and jest suite can find it. Asking the loader about the
+ * vendor's name instead would give that name to a real driver that has been loaded and found useless.
+ */
+const ownName = (vendor: EmulatedVendor): string => `libllvm-offload-emulator-${vendor}.so`;
+
+/** Loads the emulator's driver, where LLVM's plugin for that vendor will find it. */
+export function openEmulator(vendor: EmulatedVendor, path: string): void {
+  openLibrary(path);
+  aliasLibrary(ownName(vendor), path);
+}
 
 /** Whose driver the emulator is in this process, or null if the process has not loaded it. */
 export function emulatedVendor(): EmulatedVendor | null {
-  const isEmulated = (vendor: EmulatedVendor): unknown => loadedLibrary(DRIVER_NAMES[vendor])?.symbol(COUNTER_READER);
-  return (['nvidia', 'amd'] as const).find(isEmulated) ?? null;
+  return (['nvidia', 'amd'] as const).find((vendor) => loadedLibrary(ownName(vendor)) !== null) ?? null;
 }
 
 const driver = once(() => {
   const vendor = emulatedVendor();
-  if (vendor !== null) return loadedLibrary(DRIVER_NAMES[vendor]) as NativeLibrary;
-  throw refuse('OL_ERRC_UNSUPPORTED', 'only the emulator has counters, and this process has not loaded it');
+  if (vendor === null) {
+    throw refuse('OL_ERRC_UNSUPPORTED', 'only the emulator has counters, and this process has not loaded it');
+  }
+  const library = openLibrary(ownName(vendor));
+  return {
+    readCounters: library.bind<(values: Float64Array) => void>('void llvmOffloadEmulator(double *)'),
+    declareViews: library.bind<(bounds: BigUint64Array, count: number) => void>(
+      'void emulator_declare_views(const void *, uint32_t)',
+    ),
+  };
 });
 
 /** Totals for the whole process, kept by the driver, below liboffload's own pool of small blocks. */
@@ -56,11 +73,9 @@ const COUNTERS = [
 ] as const;
 const COSTS = ['blockingCalls', 'hostFunctions', 'liveSignals', 'liveArgumentBlocks'] as const;
 
-const counterReader = once(() => driver().bind<(values: Float64Array) => void>(`void ${COUNTER_READER}(double *)`));
-
 function readCounters<Name extends string>(names: readonly Name[], first: number): Record<Name, number> {
   const values = new Float64Array(COUNTERS.length + COSTS.length);
-  counterReader()(values);
+  driver().readCounters(values);
   return Object.fromEntries(names.map((name, index) => [name, values[first + index]])) as Record<Name, number>;
 }
 
@@ -74,14 +89,10 @@ export function driverCosts(): DriverCosts {
   return readCounters(COSTS, COUNTERS.length);
 }
 
-const viewDeclarer = once(() =>
-  driver().bind<(bounds: BigUint64Array, count: number) => void>('void emulator_declare_views(const void *, uint32_t)'),
-);
-
 /**
  * Tells the checker which part of its allocation each argument of this thread's next launch may touch. `bounds` holds
  * an address and a length in bytes for each parameter, and two zeros for one that is no array.
  */
 export function declareViews(bounds: BigUint64Array): void {
-  viewDeclarer()(bounds, bounds.length / 2);
+  driver().declareViews(bounds, bounds.length / 2);
 }

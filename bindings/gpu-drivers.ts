@@ -1,7 +1,7 @@
 // Asks each vendor's driver whether it has a GPU that LLVM can use. This must be known before a runtime starts, because
 // a runtime looks for devices only once.
 import { accessSync, constants, existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { aliasLibrary } from './alias';
 import { DRIVER_NAMES } from './emulator';
 import { hasLibrary } from './installation';
@@ -145,6 +145,12 @@ function pluginProblem(
   return `the driver is too old for LLVM ${release}, which needs ${lacking}; update it to ${newFunctions[lacking]} or later`;
 }
 
+/** A driver opens these by name, which works off the loader's path only if they are loaded already. */
+function openCompanions(folder: string): void {
+  const [PTX_COMPILER, WSL_GPU_ACCESS] = ['libnvidia-ptxjitcompiler.so.1', 'libdxcore.so'];
+  [join(folder, PTX_COMPILER), join(folder, WSL_GPU_ACCESS), join(WSL_FOLDER, WSL_GPU_ACCESS)].forEach(tryOpenLibrary);
+}
+
 function probe(each: Vendor): DriverProbe {
   const { vendor, pluginName, product, folders } = each;
   // Only the versioned name is tried. The other may be the toolkit's stub, and once loaded it would shadow the emulator.
@@ -152,6 +158,7 @@ function probe(each: Vendor): DriverProbe {
   const paths = folders.map((folder) => join(folder, name)).filter((path) => existsSync(path));
   const unseen = { vendor, pluginName, library: null, seesGpu: false };
   for (const library of [name, ...paths]) {
+    if (library !== name) openCompanions(dirname(library));
     const driver = tryOpenLibrary(library);
     if (driver === null) continue;
     const problem = each.findProblem(driver);

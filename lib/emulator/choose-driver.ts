@@ -1,9 +1,9 @@
 // Chooses between the real drivers and the emulator: once per process, and before either runtime starts.
-import { emulatedVendor } from '../../bindings/emulator';
+import { emulatedVendor, openEmulator } from '../../bindings/emulator';
 import { type DriverProbe, exposeDriver, probeDrivers } from '../../bindings/gpu-drivers';
 import { hasLibrary, type LibraryName } from '../../bindings/installation';
 import { libc } from '../../bindings/libc';
-import { once, openLibrary } from '../../bindings/native';
+import { once } from '../../bindings/native';
 import { installationFor, isRuntimeLoaded } from '../../bindings/runtimes';
 import { OffloadError, refuse } from '../core/errors';
 import { type DeviceChoice, settings } from '../core/settings';
@@ -37,7 +37,7 @@ function limitAmdPool(): void {
 }
 
 function loadEmulator(): void {
-  openLibrary(emulatorDriverPath());
+  openEmulator(settings.emulate, emulatorDriverPath());
   // A block that the pool keeps would hide a use after free from the checker.
   if (settings.check) limitPool(0, { overwrite: true });
   if (settings.emulate === 'amd') limitAmdPool();

@@ -12,8 +12,8 @@ import { KernelOutput, OUTPUT_BYTES } from './kernel-output';
 const [STATE, FAILED_ELSEWHERE, LINE, THREAD, GROUP, HEADER_WORDS] = [0, 1, 2, 3, 6, 9];
 const BLOCK_BYTES = 4 * HEADER_WORDS + 2048;
 
-/** The low two bits of the state. The emulator's checker leaves a whole message in place of a kernel's parts. */
-const [EMPTY, BEING_WRITTEN, FROM_KERNEL, FROM_CHECKER] = [0, 1, 2, 3];
+/** The low two bits of the state. The emulator's driver leaves a whole message in place of a kernel's parts. */
+const [EMPTY, BEING_WRITTEN, FROM_KERNEL, FROM_DRIVER] = [0, 1, 2, 3];
 
 /** A thread needs microseconds to finish its report. One that has not within this time never will. */
 const PATIENCE_MILLISECONDS = 1000;
@@ -43,12 +43,12 @@ function stateOf(header: Uint32Array): number {
 /** Reads a whole report, and empties the block. */
 function takeReport(header: Uint32Array): Report {
   const state = stateOf(header);
-  if (state !== FROM_KERNEL && state !== FROM_CHECKER) return NO_REPORT;
+  if (state !== FROM_KERNEL && state !== FROM_DRIVER) return NO_REPORT;
   const [problem, file, functionName] = Buffer.from(header.buffer, header.byteLength).toString().split('\0');
   const position = (first: number): string => header.subarray(first, first + 3).join(', ');
   const where = `thread (${position(THREAD)}) of group (${position(GROUP)}) at ${file}:${header[LINE]}`;
   Atomics.store(header, STATE, EMPTY);
-  if (state === FROM_CHECKER) return { function: /kernel (\w+), /.exec(problem)?.[1] ?? '', describe: () => problem };
+  if (state === FROM_DRIVER) return { function: /kernel (\w+), /.exec(problem)?.[1] ?? '', describe: () => problem };
   // It begins with the words of NVIDIA's driver, so that it reads the same wherever the report came from.
   return {
     function: functionName,

@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { hasGpu } from '../../lib/emulator/choose-driver';
 import { saveDriver } from '../../lib/emulator';
@@ -98,6 +98,15 @@ describe("a vendor's driver", () => {
     expect(runScript(USE_GPU, { env })).toMatchObject({ stdout: 'false gfx1100 4,5 0\n', stderr: '' });
   });
 
+  itWithoutGpu('gets the libraries beside it that it would open by name', () => {
+    const lib = join(folder, 'wsl', 'lib');
+    const env = { ...standInDriver(lib, 'amd'), LD_LIBRARY_PATH: '', ROCM_PATH: join(lib, '..') };
+    copyFileSync(join(lib, 'libhsa-runtime64.so.1'), join(lib, 'libdxcore.so'));
+    const script = `require('./dist/bindings/gpu-drivers').probeDrivers();
+      return require('node:fs').readFileSync('/proc/self/maps', 'utf8');`;
+    expect(evaluate(script, { env })).toContain(join(lib, 'libdxcore.so'));
+  });
+
   itWithoutGpu('is named when it is there and cannot be loaded', () => {
     const root = join(folder, 'broken');
     mkdirSync(join(root, 'lib'), { recursive: true });
@@ -109,6 +118,8 @@ describe("a vendor's driver", () => {
 
   itWithoutGpu('gives way to the emulator when it is too old for LLVM, and the cause and the fix are named', () => {
     const env = standInDriver(join(folder, 'old'), 'nvidia', ['cuFuncGetParamInfo', 'cuLaunchKernelEx']);
+    // With this link, merely asking whether libcuda.so is loaded would give the old driver that name for good.
+    symlinkSync('libcuda.so.1', join(folder, 'old', 'libcuda.so'));
     const cause = /too old for LLVM \d+, which needs cu\w+; update it to 5[25]0 or later/;
     expect(runScript("console.log(require('llvm-offload').getDevice().emulated)", { env })).toMatchObject({
       stdout: 'true\n',

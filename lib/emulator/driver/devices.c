@@ -13,7 +13,7 @@ void count(Counter counter, int64_t change) {
   atomic_fetch_add_explicit(&counters[counter], change, memory_order_relaxed);
 }
 
-// Reads the counters. Its presence also tells this driver from a vendor's.
+// Reads the counters, for bindings/emulator.ts.
 EXPORT void llvmOffloadEmulator(double values[COUNTER_COUNT]) {
   for (int i = 0; i < COUNTER_COUNT; i++)
     values[i] = (double)counters[i];

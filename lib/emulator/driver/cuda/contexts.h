@@ -17,6 +17,8 @@ typedef struct Context {
   int device;
   atomic_int retained;
   atomic_uint flags;
+  // A fault that every later query and synchronisation returns. Only tests have one: see record_fault.
+  _Atomic Status lasting_fault;
   atomic_size_t limits[LIMIT_COUNT];
 } Context;
 

@@ -31,18 +31,22 @@ typedef struct {
   void *argument;
 } HostCall;
 
-static Status query(Mark mark) { return is_reached(mark) ? take_fault(mark) : ERROR_NOT_READY; }
+static Status query(Mark mark, const Context *context) {
+  TRY(is_reached(mark) ? take_fault(mark) : ERROR_NOT_READY);
+  Status lasting = context->lasting_fault;
+  return lasting == STATUS_OK || is_exiting() ? STATUS_OK : failure(lasting, "an earlier fault has lost the context");
+}
 
 // Unlike a query, this prints what the device's kernels have printed.
 static Status synchronize(Mark mark, const Context *context) {
   wait_until_reached(mark);
   flush_printed(context->device);
-  return take_fault(mark);
+  return query(mark, context);
 }
 
 EXPORT Status cuStreamQuery(CUstream stream) {
   TRY(resolve_stream(&stream));
-  return query(end_of_stream(stream));
+  return query(end_of_stream(stream), context_of_stream(stream));
 }
 
 EXPORT Status cuStreamSynchronize(CUstream stream) {
@@ -121,7 +125,7 @@ EXPORT Status cuEventRecord(CUevent event, CUstream stream) {
 
 EXPORT Status cuEventQuery(CUevent event) {
   TRY(check_event(event));
-  return query(mark_of(event));
+  return query(mark_of(event), event->context);
 }
 
 EXPORT Status cuEventSynchronize(CUevent event) {

@@ -118,6 +118,10 @@ static bool park(Wait *wait) {
 }
 
 static void record_fault(Stream *stream, Status code) {
+  Context *context = stream->context;
+  // Tests set this variable to lose the context, as a GPU does.
+  if (context && getenv("LLVM_OFFLOAD_EMULATE_STICKY_FAULTS"))
+    context->lasting_fault = code;
   const char *details = failure_details();
   Fault *fault = malloc(sizeof(Fault) + strlen(details) + 1);
   // Carrying on would pass off a failed kernel's output as a result.

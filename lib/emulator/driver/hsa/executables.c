@@ -122,18 +122,18 @@ typedef struct {
   char text[2048];
 } ReportBlock;
 
-enum { REPORT_EMPTY, REPORT_CLAIMED, REPORT_OF_KERNEL, REPORT_OF_CHECKER };
+enum { REPORT_EMPTY, REPORT_CLAIMED, REPORT_OF_KERNEL, REPORT_OF_DRIVER };
 
 bool leave_report(const Module *module, Status status) {
   const Variable *pointer = find_global(module, "__offload_reports");
   ReportBlock *block = pointer ? *(ReportBlock **)pointer->address : NULL;
-  // A failed check has written its own report, and only stops through the driver.
-  if (!block || status == ERROR_ASSERT || !module->manifest->checked)
-    return block && status == ERROR_ASSERT;
+  if (!block || (status != ERROR_ASSERT && !module->manifest->checked))
+    return false;
+  // A failed check has normally written its own report by now, and only stops through the driver.
   if (atomic_compare_exchange_strong(&block->state, &(unsigned){REPORT_EMPTY}, REPORT_CLAIMED)) {
     snprintf(block->text, sizeof block->text, "%s", describe_status(status));
-    block->state = REPORT_OF_CHECKER;
-  } else {
+    block->state = REPORT_OF_DRIVER;
+  } else if (status != ERROR_ASSERT) {
     block->failed_elsewhere = true;
   }
   return true;

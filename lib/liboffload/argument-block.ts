@@ -1,7 +1,8 @@
 // The memory that a launch is described in, and the call that hands it to the driver. The memory is laid out once, so
 // that a launch only stores numbers. Letting koffi marshal structs would cost many times the call itself.
 import { declareViews } from '../../bindings/emulator';
-import { type NativeFunction, offsetsOf, type Result } from '../../bindings/liboffload';
+import { launchFunction, type Word } from '../../bindings/launch';
+import { offsetsOf, type Result } from '../../bindings/liboffload';
 import { addressOf } from '../../bindings/native';
 import { alignUp } from '../core/parameters';
 import { settings } from '../core/settings';
@@ -64,13 +65,14 @@ export class ArgumentBlock {
   private readonly contents: Uint8Array;
   /** Where saved contents are put back, so that this block keeps the latest launch's. */
   private spare: ArgumentBlock | null = null;
-  private readonly launchKernel: NativeFunction;
+  private readonly launchKernel = launchFunction();
   private readonly packsArguments: boolean;
   private readonly valuesLength: number;
-  private readonly shapeAddress: bigint;
-  private readonly valuesAddress: bigint | null;
-  private readonly pointersAddress: bigint | null;
-  private readonly sizesAddress: bigint | null;
+  private readonly deviceAddress: number;
+  private readonly shapeAddress: number;
+  private readonly valuesAddress: number;
+  private readonly pointersAddress: number;
+  private readonly sizesAddress: number;
 
   constructor(
     private readonly device: DeviceRecord,
@@ -87,32 +89,22 @@ export class ArgumentBlock {
     this.shapeWords = new Uint32Array(buffer, 0, SHAPE_BYTES / 4);
     this.viewBounds = checksViews ? new BigUint64Array(buffer, bounds, 2 * count) : null;
     this.contents = new Uint8Array(buffer, 0, pointers);
-    this.launchKernel = device.library.functions.olLaunchKernel;
+    this.deviceAddress = Number(device.handle);
     this.packsArguments = device.library.packsArguments;
 
-    const base = addressOf(this.contents);
-    const at = (offset: number): bigint => base + BigInt(offset);
-    new BigUint64Array(buffer, pointers).set([
-      ...extents.map(({ offset }) => at(VALUES + offset)),
-      ...extents.map(({ size }) => BigInt(size)),
-    ]);
-    this.shapeAddress = base;
+    const base = (this.shapeAddress = Number(addressOf(this.contents)));
+    const table = [...extents.map(({ offset }) => base + VALUES + offset), ...extents.map(({ size }) => size)];
+    new BigUint64Array(buffer, pointers).set(table.map(BigInt));
     [this.valuesAddress, this.pointersAddress, this.sizesAddress] =
-      count === 0 ? [null, null, null] : [at(VALUES), at(pointers), at(pointers + 8 * count)];
+      count === 0 ? [0, 0, 0] : [base + VALUES, base + pointers, base + pointers + 8 * count];
   }
 
   /** Hands the launch to the driver, which copies the values before this returns. Throws what the driver refuses. */
-  launch(queue: bigint, kernel: bigint, properties: Uint8Array | null): void {
+  launch(queue: Word, kernel: Word, properties: Uint8Array | null): void {
     const { device } = this;
     if (device.platform.currentDevice !== device) device.makeCurrent?.();
-    let result = this.call(queue, kernel, properties);
-    if (result === null) return;
-    // Any call for another GPU changes the thread's context. Setting it before every launch would cost a second call.
-    if (device.makeCurrent !== null) {
-      device.makeCurrent();
-      result = this.call(queue, kernel, properties);
-    }
-    device.library.check(result, 'olLaunchKernel');
+    const result = this.call(queue, kernel, properties);
+    if (result !== null) this.retry(result, queue, kernel, properties);
   }
 
   /** Copies the contents. The function that it returns gives a block with that copy in it, to be launched at once. */
@@ -125,20 +117,25 @@ export class ArgumentBlock {
     };
   }
 
-  private call(queue: bigint, kernel: bigint, properties: Uint8Array | null): Result {
+  /** Any call for another GPU changes the thread's context. Setting it before every launch would cost a second call. */
+  private retry(failure: Result, queue: Word, kernel: Word, properties: Uint8Array | null): void {
+    const { library, makeCurrent } = this.device;
+    makeCurrent?.();
+    library.check(makeCurrent ? this.call(queue, kernel, properties) : failure, 'olLaunchKernel');
+  }
+
+  private call(queue: Word, kernel: Word, properties: Uint8Array | null): Result {
     if (this.viewBounds !== null) declareViews(this.viewBounds);
-    const { launchKernel, shapeAddress } = this;
-    const device = this.device.handle;
-    if (this.packsArguments)
-      return launchKernel(queue, device, kernel, this.valuesAddress, this.valuesLength, shapeAddress);
-    const count = this.extents.length;
+    const { launchKernel, deviceAddress: device, shapeAddress: shape } = this;
+    if (this.packsArguments) return launchKernel(queue, device, kernel, this.valuesAddress, this.valuesLength, shape);
+    const list = properties === null ? 0 : addressOf(properties);
     return launchKernel(
       queue,
       device,
       kernel,
-      shapeAddress,
-      properties,
-      count,
+      shape,
+      list,
+      this.extents.length,
       this.pointersAddress,
       this.sizesAddress,
     );

@@ -35,14 +35,17 @@ export class Launch {
   /** Null if there are no threads, and so nothing to do. */
   private shape: Shape | null = null;
   /** Only the first `allocationCount` count. The list is never shortened, so that filling it again allocates nothing. */
-  private readonly allocations: Allocation[] = [];
+  private allocations: Allocation[] = [];
   private allocationCount = 0;
+  private readonly kernelAddress: number;
 
   constructor(
     readonly kernel: SymbolRecord,
     readonly block: ArgumentBlock,
     private readonly properties: Uint8Array | null = null,
-  ) {}
+  ) {
+    this.kernelAddress = Number(kernel.handle);
+  }
 
   /** Forgets the allocations, before new arguments are stored. */
   clearAllocations(): void {
@@ -52,6 +55,12 @@ export class Launch {
   /** Notes that an argument points into an allocation, which must then outlive the launch. */
   addAllocation(allocation: Allocation): void {
     this.allocations[this.allocationCount++] = allocation;
+  }
+
+  /** Notes each allocation only once, which is worth its cost for a launch that will be repeated. */
+  dropRepeatedAllocations(): void {
+    this.allocations = [...new Set(this.allocations.slice(0, this.allocationCount))];
+    this.allocationCount = this.allocations.length;
   }
 
   /** Checks a shape against the device's limits, and stores it. */
@@ -103,7 +112,7 @@ export class Launch {
 
   private issue(queue: QueueRecord, block: ArgumentBlock): void {
     const { kernel } = this;
-    block.launch(queue.handle, kernel.handle, this.properties);
+    block.launch(queue.address, this.kernelAddress, this.properties);
     kernel.program.failedChecks?.noteLaunch(queue.stream, kernel.name);
   }
 }

@@ -1,5 +1,6 @@
 // Starting and stopping liboffload, for `getDevice` and for the C names.
 import { isMainThread } from 'node:worker_threads';
+import { launchFunction } from '../../bindings/launch';
 import { libc } from '../../bindings/libc';
 import { type Liboffload, loadLiboffload, offsetsOf } from '../../bindings/liboffload';
 import { addressOf, once } from '../../bindings/native';
@@ -77,6 +78,7 @@ function start(binding: Liboffload, platforms: number[]): Started {
   const library = new Library(binding);
   // Binding a function aborts the process if this is a Worker that is being terminated, so none is left for later.
   libc();
+  launchFunction();
   library.call('olInit', encodeInitArgs(platforms));
   try {
     started = { library, devices: discoverDevices(library), references: 0, hasObjects: false };

@@ -13,6 +13,8 @@ export type { Label };
 export class QueueRecord extends Resource {
   readonly kind = 'queue';
   readonly handle: bigint;
+  /** The handle as a number, which a launch passes faster. */
+  readonly address: number;
   readonly stream: NativeStream;
   readonly schedule: Schedule;
   /** Null unless `LLVM_OFFLOAD_TRACE` is set. */
@@ -24,6 +26,7 @@ export class QueueRecord extends Resource {
     const { library, scheduler } = device;
     const track = openTrack(`queue ${scheduler.opened} on ${device.name}`);
     this.handle = library.callForWord('olCreateQueue', device.handle);
+    this.address = Number(this.handle);
     this.stream = new NativeStream(this.handle, device, (position, error) => this.schedule.fail(position, error));
     this.schedule = new Schedule(this.stream, scheduler);
     this.trace = track && new QueueTrace(track, this.stream, this.schedule);

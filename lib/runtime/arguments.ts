@@ -36,7 +36,9 @@ export interface Slot {
   readonly counted: boolean;
   readonly members: readonly Slot[];
   /** For a pointer, the array whose address is stored there now. Passing that again needs no new checks. */
-  stored: ArrayRecord | null;
+  storedArray: ArrayRecord | null;
+  /** For a scalar, likewise the number. NaN, which equals nothing, if there is none. */
+  storedNumber: number;
 }
 
 function slotFor(type: ParameterType, path: string, key: string, offset: number, declared: boolean): Slot {
@@ -54,7 +56,8 @@ function slotFor(type: ParameterType, path: string, key: string, offset: number,
     elementAlignment: alignmentOf(element),
     counted: indirect && type.counted === true,
     members: membersOf(type, path, offset, declared),
-    stored: null,
+    storedArray: null,
+    storedNumber: NaN,
   };
 }
 
@@ -86,7 +89,7 @@ export function fitsPointer(slot: Slot, type: ElementType, byteLength: number): 
   return bothAreStructs ? sameLayout(element, type) : byteLength % elementBytes === 0;
 }
 
-/** Stores one function's arguments in a buffer. A subclass says what a pointer takes. */
+/** Stores one function's arguments in a buffer that nothing else changes. A subclass says what a pointer takes. */
 export abstract class ArgumentWriter {
   readonly slots: readonly Slot[];
 
@@ -146,9 +149,16 @@ export abstract class ArgumentWriter {
   private store(slot: Slot, value: unknown): void {
     if (slot.kind === 'pointer') return this.storePointer(slot, value);
     if (slot.kind !== 'scalar') return this.storeOther(slot, value);
+    // Zero is stored every time, because it equals minus zero.
+    if (typeof value !== 'number' || value !== slot.storedNumber || value === 0) this.storeScalar(slot, value);
+  }
+
+  private storeScalar(slot: Slot, value: unknown): void {
     const type = slot.scalar as Scalar;
-    if (storeScalar(this.values, slot.offset, type, value) || (slot.takesBytes && this.storeBytes(slot, value))) return;
-    throw this.mismatch(slot, describeRange(type), value);
+    const fits =
+      storeScalar(this.values, slot.offset, type, value) || (slot.takesBytes && this.storeBytes(slot, value));
+    slot.storedNumber = fits && typeof value === 'number' ? value : NaN;
+    if (!fits) throw this.mismatch(slot, describeRange(type), value);
   }
 
   private storeOther(slot: Slot, value: unknown): void {

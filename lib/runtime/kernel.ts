@@ -29,6 +29,12 @@ function parametersOf({ name, signature }: SymbolRecord, params: unknown): reado
 }
 
 function notAKernel(value: unknown): OffloadError {
+  if (PreparedLaunch.launchOf(value) !== undefined) {
+    return refuse(
+      'OL_ERRC_INVALID_ARGUMENT',
+      'a prepared launch has its arguments and size already, and goes alone to queue.launch(); to change them, prepare another',
+    );
+  }
   return typeof (value as { compile?: unknown } | null)?.compile === 'function'
     ? notA('symbol', value, 'the kernel', 'the Kernel that its compile(device) resolves to')
     : notTheObject('symbol', value, 'the kernel', 'a Kernel, from program.kernel(name), or what its prepare() gives');
@@ -90,12 +96,17 @@ export class Kernel<Params extends readonly ParameterType[] = readonly Parameter
   /**
    * Checks and packs a launch once, so that `queue.launch(prepared)` can repeat it at little more than the driver's own
    * cost. `args` and `size` are read at once, and may be changed afterwards.
+   *
+   * @example
+   * const step = kernel.prepare([n, 2, x, y], { threads: n });
+   * for (let round = 0; round < 1000; round++) queue.launch(step);
    */
   prepare<Own extends readonly ParameterType[]>(this: Kernel<Own>, args: Arguments<Own>, size: Size): PreparedLaunch {
     const { kernel } = Kernel.launcherOf(this);
     const kept: unknown[] = [this];
     const launcher = new Launcher(kernel, this.parameters ?? [], this.#declared, kept);
     launcher.check(args, size);
+    launcher.packed.dropRepeatedAllocations();
     return new PreparedLaunch(launcher.packed, kept);
   }
 

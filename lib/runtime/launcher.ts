@@ -54,15 +54,15 @@ export class Launcher extends ArgumentWriter {
 
   protected storePointer(slot: Slot, value: unknown): void {
     const array = DeviceArray.recordOf(value);
-    if (array === slot.stored && !array.allocation.released) return this.packed.addAllocation(array.allocation);
+    if (array === slot.storedArray && !array.allocation.released) return this.packed.addAllocation(array.allocation);
     if (array !== undefined && fitsPointer(slot, array.type, array.byteLength)) {
       this.storeAddress(slot, value, array, slot.elementAlignment);
       if (slot.counted) storeScalar(this.values, slot.offset + 8, 'i64', array.byteLength / slot.elementBytes);
-      slot.stored = array;
+      slot.storedArray = array;
     } else if (value === null) {
       this.packed.block.valueBytes.fill(0, slot.offset, slot.offset + (slot.counted ? 16 : 8));
       this.tellChecker(slot, null);
-      slot.stored = null;
+      slot.storedArray = null;
     } else {
       checkNotCloned(value, `${this.name}: parameter ${slot.path}`);
       const hint = isTypedArray(value) ? ' (device.from() makes one, and offload() moves typed arrays itself)' : '';

@@ -1,5 +1,4 @@
 import type { ElementType } from '../core/elements';
-import { refuse } from '../core/errors';
 import { checkOptions } from '../core/options';
 import type { Packable } from '../core/packing';
 import type { ParameterType } from '../core/parameters';
@@ -79,14 +78,9 @@ export class Queue extends Owner {
   launch<Params extends readonly ParameterType[]>(kernel: Kernel<Params>, args: Arguments<Params>, size: Size): this;
   launch(what: unknown, args?: unknown, size?: Size): this {
     const queue = Queue.recordOf(this);
-    const prepared = PreparedLaunch.launchOf(what);
+    const prepared = args === undefined && size === undefined ? PreparedLaunch.launchOf(what) : undefined;
     if (prepared === undefined) Kernel.launcherOf(what).launch(queue, args, size as Size);
-    else if (args === undefined && size === undefined) prepared.enqueue(queue);
-    else
-      throw refuse(
-        'OL_ERRC_INVALID_ARGUMENT',
-        'a prepared launch has its arguments and size already; to change them, prepare another',
-      );
+    else prepared.enqueue(queue);
     return this;
   }
 

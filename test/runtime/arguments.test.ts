@@ -117,6 +117,18 @@ describeEachDevice('the arguments of a launch', (device) => {
     expect([...first.read(), ...second.read()]).toEqual([23, 20, 16, 16, 8, 8, 8, 0]);
   });
 
+  it('are stored again after a value that did not fit, and keep the sign of zero', () => {
+    using whole = device.alloc('i64', 9);
+    using real = device.alloc('f64', 2);
+    const launch = (small, last) =>
+      queue.launch(shared().kernel('scalars'), [1, small, 0, 0, 0, 0, 0, 0, 0, 0, last, whole, real], ONE);
+    launch(5, 0);
+    expectRefusal(() => launch(200, 0), 'INVALID_ARGUMENT');
+    expectRefusal(() => launch(200, 0), 'INVALID_ARGUMENT');
+    launch(5, -0);
+    expect([whole.read()[1], real.read()[1]]).toEqual([5n, -0]);
+  });
+
   it('are refused if a getter among them launches the same kernel', () => {
     using values = device.from(Int32Array.of(0));
     const add = shared().kernel('add');

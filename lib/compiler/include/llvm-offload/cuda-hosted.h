@@ -56,7 +56,19 @@ using ::printf;
 __OFFLOAD_DEVICE float frexp(float __x, int *__power) { return frexpf(__x, __power); }
 __OFFLOAD_DEVICE float modf(float __x, float *__whole) { return modff(__x, __whole); }
 __OFFLOAD_DEVICE float remquo(float __x, float __y, int *__quotient) { return remquof(__x, __y, __quotient); }
+
+// nvcc's default is C++17, where sources are free to define a lerp of their own. So C++20's stays out of the global
+// namespace, and is a template, which loses to theirs after `using namespace std`.
+#pragma push_macro("lerp")
+#define lerp __offload_lerp
 #include <math.h>
+#pragma pop_macro("lerp")
+namespace std {
+template <class __A, class __B, class __T>
+constexpr auto(lerp)(__A __a, __B __b, __T __t) -> decltype(__offload_lerp(__a, __b, __t)) {
+  return __offload_lerp(__a, __b, __t);
+}
+} // namespace std
 #include <utility>
 
 // For NVIDIA, clang's own <new> has these.

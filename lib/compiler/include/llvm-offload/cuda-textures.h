@@ -18,8 +18,8 @@
       __attribute__((unavailable("textures and surfaces compile only for NVIDIA's GPUs, with the CUDA toolkit")));
 #define __OFFLOAD_TEXTURE(shape)                                                                                       \
   __OFFLOAD_REFUSED(tex##shape)                                                                                        \
-  __OFFLOAD_REFUSED(tex##shape##Lod) __OFFLOAD_REFUSED(tex##shape##Grad) __OFFLOAD_REFUSED(surf##shape##read)          \
-      __OFFLOAD_REFUSED(surf##shape##write)
+  __OFFLOAD_REFUSED(tex##shape##Lod)                                                                                   \
+  __OFFLOAD_REFUSED(tex##shape##Grad) __OFFLOAD_REFUSED(surf##shape##read) __OFFLOAD_REFUSED(surf##shape##write)
 __OFFLOAD_TEXTURE(1D)
 __OFFLOAD_TEXTURE(2D)
 __OFFLOAD_TEXTURE(3D)

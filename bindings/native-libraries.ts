@@ -20,3 +20,8 @@ export function startDevices(libomptarget: NativeLibrary): void {
   // loaded after libomp. Here it was loaded before, so the library would see no device, and take device 0 for the host.
   exportAddress('__tgt_get_num_devices', libomptarget.symbol('omp_get_num_devices') as bigint);
 }
+
+/** How many 32-bit words libomptarget expects after the flags of a region's `ConfigurationEnvironmentTy`. */
+export function kernelEnvironmentWords(release: number): number {
+  return release < 23 ? 6 : 5;
+}

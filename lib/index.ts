@@ -2,6 +2,7 @@
 import './core/not-bundled';
 
 export { compile, compileImage, type CompileImageOptions, type CompileOptions } from './compiler';
+export { compileOpenMP, type CompileOpenMPOptions, type OpenMPFunction, type OpenMPLibrary } from './compiler/openmp';
 export type { ElementType, Storage } from './core/elements';
 export { type ErrorCode, OffloadError } from './core/errors';
 export type { Half } from './core/halves';

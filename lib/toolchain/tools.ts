@@ -152,7 +152,10 @@ function notStarted(program: string, error: unknown): OffloadError {
 function failed(program: string, status: number | null, signal: string | null, stderr: string): OffloadError {
   const ending = signal === null ? (stderr.trim() ? 'failed' : `exited with ${status}`) : `was ended by ${signal}`;
   // LLVM follows a fatal error with pages of its own stack, which would bury the cause.
-  const [message] = stderr.split(/^PLEASE submit a bug report/m);
+  const [cause, dump] = stderr.split(/^PLEASE submit a bug report/m);
+  // A crash has no cause to print. The dump's numbered lines, after the command's, say what it was working on.
+  const message =
+    cause || (dump === undefined ? '' : `It crashed.\n${dump.match(/^[1-9]\d*\.\t.*\n/gm)?.join('') ?? ''}`);
   return fail('OL_ERRC_COMPILE_FAILURE', `${basename(program)} ${ending}:\n${message}`.trimEnd());
 }
 

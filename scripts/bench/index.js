@@ -13,6 +13,8 @@ const GROUPS = {
   start: () => require('./against-c').compareStartUp(),
   scaling: () => require('./scaling').compareScaling(),
   typescript: () => require('./typescript-kernels').compareWithC(),
+  openmp: () => require('./openmp').compareOpenMP(),
+  regions: () => require('./regions').compareRegions(),
   pocl: () => (getDevice().emulated ? require('./pocl').compareWithPocl() : { skipped: 'the device is a GPU' }),
 };
 

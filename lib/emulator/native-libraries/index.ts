@@ -1,22 +1,24 @@
 // Lets OpenMP libraries that were built for some devices be loaded into a process that has others. See interposer.c.
 import { readFileSync } from 'node:fs';
 import { machine } from 'node:os';
-import { join } from 'node:path';
 import { openGlobally } from '../../../bindings/alias';
 import { loadedLibrary } from '../../../bindings/native';
 import { OffloadError } from '../../core/errors';
+import { ownPath } from '../../core/installed';
 import { cachedFileSync } from '../../toolchain/cache';
 import { findTool, runToolSync, toolchainFingerprint } from '../../toolchain/tools';
 
 const INTERPOSER = 'libllvm-offload-interposer.so';
 
 /** The header that describes libomptarget's structures, for other C code of this package. */
-export const LIBOMPTARGET_HEADER = join(__dirname, 'libomptarget.h');
+export function libomptargetHeader(): string {
+  return ownPath('emulator', 'native-libraries', 'libomptarget.h');
+}
 
 function interposerPath(): string {
-  const source = join(__dirname, 'interposer.c');
+  const source = ownPath('emulator', 'native-libraries', 'interposer.c');
   const flags = ['-D_GNU_SOURCE', '-O2', '-fPIC', '-shared', '-fvisibility=hidden', `-Wl,-soname,${INTERPOSER}`];
-  const key = [machine(), toolchainFingerprint(), readFileSync(source), readFileSync(LIBOMPTARGET_HEADER), ...flags];
+  const key = [machine(), toolchainFingerprint(), readFileSync(source), readFileSync(libomptargetHeader()), ...flags];
   return cachedFileSync(key, INTERPOSER, (output) => {
     runToolSync('clang', [...flags, `--ld-path=${findTool('ld.lld')}`, source, '-ldl', '-pthread', '-o', output]);
   });

@@ -39,6 +39,8 @@ static struct {
   int (*default_device)(void);
   int device_count, plugin_device;
   Kind *kinds;
+  void **contexts; // of the NVIDIA devices
+  int (*set_context)(void *);
 } runtime;
 
 static Library *_Atomic libraries;
@@ -50,6 +52,18 @@ EXPORT void llvmOffloadSetEmulated(bool is_amd) { emulated_kind = is_amd ? AMD :
 static int find_runtime(struct dl_phdr_info *object, size_t size, void *unused) {
   const char *name = strrchr(object->dlpi_name, '/');
   return name && strstr(name, "/libomptarget.so") && (runtime.path = object->dlpi_name);
+}
+
+static void find_contexts(void) {
+  void *driver = dlopen("libcuda.so", RTLD_LAZY | RTLD_NOLOAD);
+  runtime.contexts = calloc(runtime.device_count, sizeof(void *));
+  if (!driver)
+    return;
+  int (*retain_context)(void **, int) = dlsym(driver, "cuDevicePrimaryCtxRetain");
+  runtime.set_context = dlsym(driver, "cuCtxSetCurrent");
+  for (int device = 0, ordinal = 0; device < runtime.device_count; device++)
+    if (runtime.kinds[device] == NVIDIA)
+      retain_context(&runtime.contexts[device], ordinal++);
 }
 
 static void start_runtime(void) {
@@ -81,6 +95,7 @@ static void start_runtime(void) {
     if (runtime.kinds[device] == HOST_PLUGIN)
       runtime.plugin_device = device;
   }
+  find_contexts();
 }
 
 static void start(void) {
@@ -146,8 +161,8 @@ EXPORT void __tgt_register_lib(Descriptor *descriptor) {
   Library *library = library_of(caller.dli_fbase);
   if (!library) {
     library = malloc(sizeof *library);
-    *library =
-        (Library){libraries, caller.dli_fname, caller.dli_fbase, descriptor, descriptor->entries, descriptor->entries_end};
+    *library = (Library){libraries,  caller.dli_fname,    caller.dli_fbase,
+                         descriptor, descriptor->entries, descriptor->entries_end};
     libraries = library;
   }
   void (*own_register)(Descriptor *) = dlsym(handle, "__tgt_register_lib");
@@ -255,7 +270,11 @@ int __tgt_target_kernel(Location *location, int64_t given, int32_t teams, int32_
   if (library && library->foreign_run)
     return library->foreign_run(location, given, teams, threads, region, arguments);
   int64_t device = given == -1 ? runtime.default_device() : given;
-  if (!library || device < 0 || device >= runtime.device_count || library->has_image[runtime.kinds[device]])
+  bool is_known = device >= 0 && device < runtime.device_count;
+  // NVIDIA's driver needs the device's context to be current for a launch, and LLVM's plugin sets it only for copies.
+  if (is_known && runtime.contexts[device])
+    runtime.set_context(runtime.contexts[device]);
+  if (!library || !is_known || library->has_image[runtime.kinds[device]])
     return runtime.run(location, given, teams, threads, region, arguments);
   if (library->has_image[HOST_PLUGIN] && runtime.kinds[device] == emulated_kind)
     return run_on_emulated(library, location, device, teams, threads, region, arguments);

@@ -43,6 +43,7 @@ enum {
   MAP_IMPLICIT = 0x200,
   MAP_PRESENT = 0x1000,
   MAP_ATTACH = 0x4000,
+  MAP_STRIDED = 0x100000000000,
 };
 
 // The items of a directive's clauses. Item i is `sizes[i]` bytes at `pointers[i]`, within the object at `bases[i]`.

@@ -1,0 +1,154 @@
+// A library that was built the usual way, for the host plugin alone, in one process with this package.
+import { existsSync, symlinkSync } from 'node:fs';
+import { machine } from 'node:os';
+import { join } from 'node:path';
+import { installationFor } from '../../bindings/runtimes';
+import { runTool } from '../../lib/toolchain/tools';
+import { evaluate, runScript, scratchFolder, succeeded } from '../support/child';
+
+const folder = scratchFolder();
+const library = join(folder, 'usual.node');
+const env = { LLVM_OFFLOAD_DEVICE: 'emulator' };
+
+beforeAll(async () => {
+  // Only so that a clang of another release links the libomptarget under test.
+  symlinkSync(installationFor('libomptarget').libomptarget, join(folder, 'libomptarget.so'));
+  const usualFlags = ['-O1', '-fPIC', '-shared', '-fopenmp', `-fopenmp-targets=${machine()}-pc-linux-gnu`];
+  const source = join(__dirname, 'fixtures', 'usual.c');
+  await runTool('clang', [...usualFlags, `-L${folder}`, source, '-o', library]);
+});
+
+const PRELUDE = `
+  const offload = require('llvm-offload');
+  const omp = require('llvm-offload/openmp');
+  function load() {
+    const library = require('koffi').load(${JSON.stringify(library)});
+    return {
+      countDevices: library.func('int count_devices()'),
+      isPresent: library.func('int is_present(void *, int)'),
+      copyTo: library.func('void *copy_to(int, void *, int)'),
+      doubleAll: library.func('int double_all(void *, int)'),
+      addOffset: library.func('int add_offset(int, void *, int, int)'),
+      squareLater: library.func('void square_later(void *, int, void *)'),
+    };
+  }`;
+
+describe('loaded after the package has started', () => {
+  let seen;
+  beforeAll(() => {
+    seen = evaluate(
+      `${PRELUDE}
+      const seen = { ours: omp.numDevices() };
+      const c = load();
+      seen.theirs = c.countDevices();
+
+      const plain = Int32Array.of(1, 2, 3);
+      seen.plain = [c.doubleAll(plain, 3), ...plain];
+
+      seen.copies = [0, 1, 2].map((device) => {
+        const copy = new Int32Array(3);
+        omp.memcpy(copy, omp.wrap(c.copyTo(device, Int32Array.of(7, 8, device), 3), 'i32', 3, device));
+        return [...copy];
+      });
+
+      const mapped = Int32Array.of(1, 2, 3);
+      omp.enterData({ to: [mapped] });
+      c.doubleAll(mapped, 3);
+      seen.mapped = { present: [c.isPresent(mapped, 0), c.isPresent(mapped, 1)], before: [...mapped] };
+      omp.exitData({ from: [mapped] });
+      seen.mapped.after = [...mapped];
+
+      seen.variables = [[0, 0], [0, 0], [1, 10], [5, 0], [0, 0]].map(([device, offset]) => {
+        const values = Int32Array.of(0, 0, 1000);
+        return [c.addOffset(device, values, 3, offset), ...values];
+      });
+
+      const [later, copy] = [Int32Array.of(0, 0), new Int32Array(2)];
+      const token = omp.depobj('inout', later);
+      let open;
+      const gate = new Promise((resolve) => (open = resolve));
+      omp.task(() => gate.then(() => later.set([3, 4])), { depend: [token] });
+      c.squareLater(later, 2, token.handle);
+      const copied = omp.memcpyAsync(copy, later, { depend: [token] });
+      open();
+      await copied;
+      seen.ordered = [...copy];
+
+      const { Worker } = require('node:worker_threads');
+      const worker = new Worker("require('llvm-offload/openmp').alloc('u8', 1, 1)", { eval: true });
+      await require('node:events').once(worker, 'exit');
+      const ours = await offload.compileOpenMP(\`int answer(void) {
+        int value;
+        #pragma omp target map(from: value)
+        value = 42;
+        return value;
+      }\`);
+      seen.together = [ours.function('answer')(), c.doubleAll(plain, 3), ...plain];
+      return seen;`,
+      { env },
+    );
+  });
+
+  it('sees our devices', () => expect([seen.ours, seen.theirs]).toEqual([6, 6]));
+
+  it('runs a plain target region on a device', () => expect(seen.plain).toEqual([1, 2, 4, 6]));
+
+  it('copies to memory that wrap takes', () => {
+    expect(seen.copies).toEqual([0, 1, 2].map((device) => [7, 8, device]));
+  });
+
+  it('computes on the copy that we have mapped', () => {
+    expect(seen.mapped).toEqual({ present: [1, 0], before: [1, 2, 3], after: [2, 4, 6] });
+  });
+
+  it("keeps each device's declare target variables apart", () => {
+    const offsets = [100, 101, 10, 100, 102];
+    expect(seen.variables).toEqual(offsets.map((offset) => [offset + 1, 0, offset + 1, offset + 1001]));
+  });
+
+  it('orders a target nowait by a depobj of ours', () => expect(seen.ordered).toEqual([9, 16]));
+
+  it('still works beside a Worker, and a library with code for the emulator', () => {
+    expect(seen.together).toEqual([42, 1, 4, 8, 12]);
+  });
+});
+
+it('works as an addon, when only liboffload has been started', () => {
+  const script = `${PRELUDE}
+    const device = offload.getDevice();
+    const fromAddon = require(${JSON.stringify(library)});
+    return [fromAddon, omp.deviceNum(device), ...omp.alloc('u8', 1).read().fill(9)];`;
+  expect(evaluate(script, { env })).toEqual([6142, 0, 9]);
+});
+
+it('works when it is loaded first, and what cannot then work says what to do', () => {
+  const script = `${PRELUDE}
+    const c = load();
+    const values = Int32Array.of(1, 2);
+    omp.enterData({ to: [values] });
+    c.doubleAll(values, 2);
+    omp.exitData({ from: [values] });
+    const queued = offload.getDevice().from(values).read();
+    const refusal = await offload.compileOpenMP('void f(void) {}').catch((error) => error.message);
+    return [c.countDevices(), omp.numDevices(), [...queued], refusal];`;
+  const advice = expect.stringMatching(/call numDevices\(\).* before loading/);
+  expect(evaluate(script, { env })).toEqual([4, 4, [2, 4], advice]);
+});
+
+const OLDER = '/usr/lib/llvm-19/lib/libomptarget.so.19.1';
+const hasOlder = existsSync(OLDER) && installationFor('libomptarget').release === 22;
+
+(hasOlder ? it : it.skip)('names a second libomptarget (needs LLVM 19 beside 22)', async () => {
+  const [source, stranger] = ['stranger.c', 'stranger.so'].map((name) => join(folder, name));
+  const constructor = `void __tgt_register_lib(void *); long nothing[4];
+    __attribute__((constructor)) void start(void) { __tgt_register_lib(nothing); }`;
+  require('node:fs').writeFileSync(source, constructor);
+  await runTool('clang', ['-fPIC', '-shared', source, OLDER, '-Wl,-rpath,/usr/lib/llvm-19/lib', '-o', stranger]);
+  const script = `${PRELUDE}
+    omp.numDevices();
+    require('koffi').load(${JSON.stringify(stranger)});
+    try { omp.wrap(4096n, 'u8', 1); } catch (error) { console.log(error.message); }`;
+  const { stdout, stderr } = succeeded(runScript(script, { env }));
+  expect(stderr).toMatch(/stranger\.so has loaded a second libomptarget, \S+\.19\.1, beside \S+\.22\.1/);
+  expect(stdout).toContain(`a second libomptarget, ${OLDER}`);
+});

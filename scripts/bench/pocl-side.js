@@ -14,6 +14,13 @@ async function startEmulator() {
   });
 }
 
+function startJavaScript() {
+  return JOBS.map(({ arrays, loop }) => {
+    const values = loop ? arrays() : [];
+    return { run: () => loop(...values), read: () => values.at(-1) };
+  });
+}
+
 function check(status, what) {
   if (status !== 0) throw new Error(`${what} failed with OpenCL error ${status}`);
 }
@@ -102,18 +109,25 @@ function startPocl() {
   });
 }
 
-/** Milliseconds for one launch and its wait. An untimed launch first takes the caches back from the other side. */
+/** Milliseconds for one launch and its wait. Unless it is slow, a first one only takes the caches back. */
 function sample({ run }) {
-  const LAUNCHES = 3;
+  const [LAUNCHES, SLOW_MILLISECONDS] = [3, 20];
+  const time = (launches) => {
+    const start = performance.now();
+    for (let i = 0; i < launches; i++) run();
+    return (performance.now() - start) / launches;
+  };
+  const first = time(1);
+  return first > SLOW_MILLISECONDS ? first : time(LAUNCHES);
+}
+
+function digest({ run, read }) {
   run();
-  const start = performance.now();
-  for (let i = 0; i < LAUNCHES; i++) run();
-  return (performance.now() - start) / LAUNCHES;
+  return createHash('sha256').update(read()).digest('hex');
 }
 
 async function serve(side) {
-  const jobs = side === 'pocl' ? startPocl() : await startEmulator();
-  const digest = ({ read }) => createHash('sha256').update(read()).digest('hex');
+  const jobs = await { pocl: startPocl, emulator: startEmulator, javascript: startJavaScript }[side]();
   process.on('message', ({ index, wants }) => process.send((wants === 'digest' ? digest : sample)(jobs[index])));
   process.send(jobs !== null);
 }

@@ -1,13 +1,19 @@
-// The emulator's speed beside PoCL's, on the same kernels, in turns. It needs the build in dist/.
+// The emulator's speed beside PoCL's on the same kernels, and beside JavaScript's, in turns. It needs the build in dist/.
 const { fork } = require('node:child_process');
 const { join } = require('node:path');
-const { interleave } = require('./measure');
+const { interleave, summarize } = require('./measure');
 const { JOBS } = require('./pocl-jobs');
 
-const SAMPLES = 21;
+const SAMPLES = 15;
 
-function startSide(name) {
-  const env = { ...process.env, LLVM_OFFLOAD_DEVICE: 'emulator', LLVM_OFFLOAD_CHECK: '0', LLVM_OFFLOAD_TRACE: '' };
+function startSide(name, extra) {
+  const env = {
+    ...process.env,
+    LLVM_OFFLOAD_DEVICE: 'emulator',
+    LLVM_OFFLOAD_CHECK: '0',
+    LLVM_OFFLOAD_TRACE: '',
+    ...extra,
+  };
   const child = fork(join(__dirname, 'pocl-side.js'), [name], { env, execArgv: [] });
   const ended = new Promise((resolve) => child.once('exit', (code, signal) => resolve(signal ?? code)));
   const answer = () =>
@@ -25,25 +31,48 @@ function startSide(name) {
   };
 }
 
-/** A row for each job, with `target` the greatest allowed ratio of ours to PoCL's; or why there are none. */
-async function compareWithPocl() {
-  const [pocl, emulator] = [startSide('pocl'), startSide('emulator')];
+/** Times jobs on the emulator and on another side in turns, once they have given the same result. */
+async function compareAll(name, jobs, env) {
+  const [other, emulator] = [startSide(name, env), startSide('emulator')];
   try {
-    const [hasPocl] = await Promise.all([pocl.answer(), emulator.answer()]);
-    if (!hasPocl) return { skipped: 'PoCL is not installed (Debian: apt install pocl-opencl-icd ocl-icd-libopencl1)' };
+    const [isInstalled] = await Promise.all([other.answer(), emulator.answer()]);
     const rows = [];
-    for (const [index, { job, target }] of JOBS.entries()) {
-      const samples = await interleave(SAMPLES, ...[emulator, pocl].map((side) => () => side.ask(index, 'sample')));
-      if ((await emulator.ask(index, 'digest')) !== (await pocl.ask(index, 'digest'))) {
-        throw new Error(`${job}: the emulator and PoCL computed different results`);
+    for (const each of isInstalled ? jobs : []) {
+      const index = JOBS.indexOf(each);
+      if ((await emulator.ask(index, 'digest')) !== (await other.ask(index, 'digest'))) {
+        throw new Error(`${each.job}: the emulator and ${name} computed different results`);
       }
-      rows.push({ job, unit: 'ms', target, ...samples });
+      const samples = await interleave(SAMPLES, ...[emulator, other].map((side) => () => side.ask(index, 'sample')));
+      rows.push({ job: each.job, unit: 'ms', ...samples });
     }
     return rows;
   } finally {
-    pocl.stop();
+    other.stop();
     emulator.stop();
   }
 }
 
-module.exports = { compareWithPocl };
+/**
+ * A row for each job beside the faster PoCL, or why there are none. Besides the system's PoCL, it tries the one under
+ * POCL_PREFIX, such as an environment that `micromamba create -p FOLDER -c conda-forge pocl` made.
+ */
+async function compareWithPocl() {
+  const { POCL_PREFIX: prefix } = process.env;
+  const runs = [await compareAll('pocl', JOBS)];
+  if (prefix) runs.push(await compareAll('pocl', JOBS, { OCL_ICD_VENDORS: join(prefix, 'etc', 'OpenCL', 'vendors') }));
+  const [first, second = first] = runs.filter((rows) => rows.length > 0);
+  if (!first) return { skipped: 'PoCL is not installed (Debian: apt install pocl-opencl-icd ocl-icd-libopencl1)' };
+  const timeOf = ({ baseline }) => summarize(baseline).median;
+  return first.map((row, index) => ({ ...(timeOf(row) <= timeOf(second[index]) ? row : second[index]), target: 1 }));
+}
+
+/** A row for each job that has a plain JavaScript loop, beside that loop. */
+async function compareWithJavaScript() {
+  const rows = await compareAll(
+    'javascript',
+    JOBS.filter(({ loop }) => loop),
+  );
+  return rows.map((row) => ({ ...row, target: 0.5 }));
+}
+
+module.exports = { compareWithJavaScript, compareWithPocl };

@@ -38,7 +38,8 @@ export function placesIn(module: Module): PlaceOf {
     const places: string[] = [];
     for (let location = debug.attachedTo(line); location; location = debug.node(location.fields.inlinedAt)) {
       const [file, number = '0'] = [unquote(fileOf(debug, location)?.fields.filename), location.fields.line];
-      if (!LIBRARY_HEADER.test(file)) places.push(number === '0' ? file : `${file}:${number}`);
+      const place = number === '0' ? file : `${file}:${number}`;
+      if (!LIBRARY_HEADER.test(file) && place !== places.at(-1)) places.push(place);
     }
     return places.slice(0, 1 + MOST_CALLERS).join(', called from ');
   };

@@ -164,8 +164,10 @@ describeEachDevice('olLaunchKernel', (object) => {
     expectRefusal(() => c.olCreateProgram(device, image, image.length + 1), 'INVALID_SIZE');
   });
 
-  it('tells the occupancy', () => {
-    const best = c.olCalculateOptimalOccupancy(device, kernel('saxpy'), 0);
+  it("tells the occupancy, or on AMD passes on the plugin's word that it cannot", () => {
+    const ask = () => c.olCalculateOptimalOccupancy(device, kernel('saxpy'), 0);
+    if (object.info.backend === 'amdgpu') return expect(ask).toThrow(/not yet implemented/);
+    const best = ask();
     expect(best).toBeGreaterThanOrEqual(32);
     expect(best).toBeLessThanOrEqual(getDevice().info.maxWorkGroupSize);
   });

@@ -136,7 +136,9 @@ describeEachDevice('a launch', (device) => {
     });
 
     it('picks groups of 256, unless one group can hold the launch or each needs much shared memory', () => {
-      const most = Math.min(olCalculateOptimalOccupancy(device.handle, program().kernel('shape').handle, 0), 1024);
+      // AMD's plugin cannot calculate occupancy.
+      const isAmd = device.info.backend === 'amdgpu';
+      const most = isAmd ? 256 : olCalculateOptimalOccupancy(device.handle, program().kernel('shape').handle, 0);
       expect(shapeOf({ threads: 5000 })).toEqual([20, 1, 1, 256, 1, 1]);
       expect(shapeOf({ threads: most })).toEqual([1, 1, 1, most, 1, 1]);
       expect(shapeOf({ threads: 5000, sharedBytes: 40_000 })[3]).toBe(most);

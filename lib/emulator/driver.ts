@@ -12,9 +12,7 @@ const FACE_FOLDERS = { nvidia: 'cuda', amd: 'hsa' };
 
 /** The flags that any build of the driver's C needs. */
 export function driverFlags(): string[] {
-  // faults.c steps over an inaccessible part of the stack, which a distribution's default probes would touch.
-  const stack = '-fno-stack-clash-protection';
-  return ['-std=gnu11', '-D_GNU_SOURCE', `-DABI_VERSION=${abiVersion()}`, '-pthread', '-fvisibility=hidden', stack];
+  return ['-std=gnu11', '-D_GNU_SOURCE', `-DABI_VERSION=${abiVersion()}`, '-pthread', '-fvisibility=hidden'];
 }
 
 /** The C files of one vendor's driver. */

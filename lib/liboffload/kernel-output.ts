@@ -1,7 +1,7 @@
 // The host's half of printf on AMD's GPUs. The kernel's half, and the ring's layout, are in llvm-offload/print.h.
 import { libc } from '../../bindings/libc';
 
-/** The words before the ring's own. */
+/** Places in the words before the ring's own. */
 const [READ_BYTES, DROPPED_CALLS, HEADER_WORDS] = [2, 3, 4];
 const RING_BYTES = 1 << 20;
 const LONGEST_CONVERSION = 1 << 16;
@@ -15,8 +15,10 @@ const CONVERSION = /%([-+ #\d.*]*)([hlzjt]*)([^]?)/g;
 /** Formats one call. Texts are Latin-1 throughout, which keeps each byte as it is. */
 function formatRecord(record: Buffer, scratch: Buffer): string {
   let offset = 0;
-  const take = (length: number): Buffer => record.subarray(offset, (offset += length));
-  const takeText = (): Buffer => take(record.indexOf(0, offset) + 1 - offset);
+  // A record ends early if another thread lengthened a string while it was copied. What is missing reads as zeros.
+  const take = (length: number): Buffer => Buffer.concat([record.subarray(offset, (offset += length))], length);
+  const takeText = (): Buffer =>
+    record.includes(0, offset) ? take(record.indexOf(0, offset) + 1 - offset) : Buffer.of(0);
   const convert = (whole: string, options: string, modifiers: string, letter: string): string => {
     // A negative precision counts as none.
     const given = options.replaceAll('*', () => String(take(8).readInt32LE())).replace(/\.-\d+/, '');
@@ -50,7 +52,11 @@ export class KernelOutput {
     let record = this.takeRecord();
     if (record === null) return;
     const [texts, scratch] = [[] as string[], Buffer.allocUnsafe(LONGEST_CONVERSION)];
-    for (; record !== null; record = this.takeRecord()) texts.push(formatRecord(record, scratch));
+    // Once round the ring covers every launch that has ended, however fast a running one goes on printing.
+    for (let byteCount = 0; record !== null; record = byteCount < RING_BYTES ? this.takeRecord() : null) {
+      texts.push(formatRecord(record, scratch));
+      byteCount += record.length;
+    }
     process.stdout.write(texts.join(''), 'latin1');
     const dropped = (this.header[DROPPED_CALLS] - this.droppedCalls) >>> 0;
     this.droppedCalls += dropped;

@@ -1,3 +1,4 @@
+// The one reserved range of addresses that holds all of the devices' memory.
 #pragma once
 #include "errors.h"
 #include <stdatomic.h>

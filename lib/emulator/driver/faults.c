@@ -1,13 +1,10 @@
 // Turns a signal raised by a kernel into a return value. Every other signal goes to the handler that was there
 // before, which in Node is how WebAssembly traps.
 #include "faults.h"
-#include <alloca.h>
 #include <pthread.h>
 #include <sys/mman.h>
 
-// A worker's stack, from the top: the driver's frames, an inaccessible fence, a cushion, and guarded code. A kernel
-// that overruns a local array writes upwards, and faults at the fence before it reaches what recovery needs.
-enum { SIGNAL_STACK_BYTES = 128 << 10, DRIVER_BYTES = 1 << 20, FENCE_BYTES = 256 << 10, CUSHION_BYTES = 64 << 10 };
+enum { SIGNAL_STACK_BYTES = 128 << 10 };
 
 static const int fault_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP};
 static struct sigaction earlier_actions[NSIG];
@@ -36,14 +33,12 @@ static void on_signal(int signal, siginfo_t *info, void *context) {
     return;
   }
   uintptr_t address = (uintptr_t)info->si_addr, depth = (uintptr_t)catcher - address;
-  bool on_stack = signal == SIGSEGV && depth < WORKER_STACK_BYTES + WORKER_GUARD_BYTES;
   catcher->ending = (Ending){
       .how = ENDED_BY_SIGNAL,
       .signal = signal,
       .has_address = info->si_code != SI_KERNEL,
       .address = address,
-      .overflowed_stack = on_stack && address < (uintptr_t)catcher->fence,
-      .overran_local = on_stack && address >= (uintptr_t)catcher->fence,
+      .overflowed_stack = signal == SIGSEGV && depth < WORKER_STACK_BYTES + WORKER_GUARD_BYTES,
   };
   siglongjmp(catcher->recovery, 1);
 }
@@ -69,8 +64,6 @@ void start_catching_faults(FaultCatcher *catcher) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, install_handlers);
   catcher->armed = false;
-  catcher->fence = (char *)(((uintptr_t)catcher - DRIVER_BYTES) / FENCE_BYTES * FENCE_BYTES);
-  mprotect(catcher->fence, FENCE_BYTES, PROT_NONE);
   // The handler needs a stack of its own to report that the thread's has overflowed.
   catcher->signal_stack = (stack_t){
       .ss_sp = mmap(NULL, SIGNAL_STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
@@ -84,19 +77,10 @@ void start_catching_faults(FaultCatcher *catcher) {
 
 void stop_catching_faults(FaultCatcher *catcher) {
   pthread_setspecific(catcher_key, NULL);
-  // The C library hands this stack to a later thread.
-  mprotect(catcher->fence, FENCE_BYTES, PROT_READ | PROT_WRITE);
   if (catcher->signal_stack.ss_sp == MAP_FAILED)
     return;
   sigaltstack(&catcher->earlier_signal_stack, NULL);
   munmap(catcher->signal_stack.ss_sp, SIGNAL_STACK_BYTES);
-}
-
-__attribute__((noinline, no_sanitize("address"))) static void run_below(char *top, void (*code)(void *),
-                                                                        void *argument) {
-  char *volatile skipped = alloca((char *)__builtin_frame_address(0) - top);
-  code(argument);
-  (void)skipped;
 }
 
 Ending run_guarded(void (*code)(void *), void *argument) {
@@ -105,7 +89,7 @@ Ending run_guarded(void (*code)(void *), void *argument) {
   if (sigsetjmp(catcher->recovery, 0) == 0) {
     catcher->ending.how = ENDED_NORMALLY;
     catcher->armed = true;
-    run_below(catcher->fence - CUSHION_BYTES, code, argument);
+    code(argument);
   } else {
     unblock_fault_signals();
   }
@@ -120,6 +104,5 @@ void escape(void) {
 }
 
 bool on_worker_stack(uintptr_t address) {
-  const FaultCatcher *catcher = pthread_getspecific(catcher_key);
-  return address < (uintptr_t)catcher->fence - CUSHION_BYTES && (uintptr_t)catcher - address < WORKER_STACK_BYTES;
+  return (uintptr_t)pthread_getspecific(catcher_key) - address < WORKER_STACK_BYTES;
 }

@@ -1,3 +1,4 @@
+// Running code that may fault, without ending the process.
 #pragma once
 #include "errors.h"
 #include <setjmp.h>
@@ -12,7 +13,7 @@ typedef struct {
   // False where the processor does not tell, as for an address outside the 48-bit range on x86.
   bool has_address;
   uintptr_t address;
-  bool overflowed_stack, overran_local;
+  bool overflowed_stack;
 } Ending;
 
 // One for each worker thread, at the top of its stack.
@@ -20,7 +21,6 @@ typedef struct {
   sigjmp_buf recovery;
   volatile sig_atomic_t armed;
   Ending ending;
-  char *fence;
   stack_t signal_stack, earlier_signal_stack;
 } FaultCatcher;
 

@@ -1,3 +1,4 @@
+// A module is an image that has been loaded on a device, and a function is one of its kernels.
 #pragma once
 #include "abi.h"
 #include "arena.h"

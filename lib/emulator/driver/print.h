@@ -1,3 +1,4 @@
+// A kernel's printf, and the buffer that holds its text.
 #pragma once
 
 // NVIDIA's default size for the buffer that holds a device's output until it is flushed.

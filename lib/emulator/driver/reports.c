@@ -89,7 +89,7 @@ void report_signal(Runner *runner, Ending ending, Certainty certainty) {
   bool is_beside_locals = ending.has_address && allocation_near(ending.address) == runner->locals;
   if (ending.overflowed_stack || (is_beside_locals && ending.address < (uintptr_t)runner->locals->start)) {
     report_in_group(runner, ERROR_HARDWARE_STACK_ERROR, who.text, NULL, "stack overflow");
-  } else if (ending.overran_local || is_beside_locals) {
+  } else if (is_beside_locals) {
     report_in_group(runner, ERROR_ILLEGAL_ADDRESS, who.text, NULL, "access far past the end of a local array");
   } else if (ending.signal == SIGFPE) {
     report_in_group(runner, ERROR_LAUNCH_FAILED, who.text, NULL,

@@ -14,7 +14,8 @@ static pthread_mutex_t lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 static pthread_cond_t wake = PTHREAD_COND_INITIALIZER;
 static Job *_Atomic first;
 static Job *last;
-// A searcher is starting, waking or polling, and will look at the queue before it sleeps.
+// A searcher is a worker without a job that is starting, waking or polling. It will look at the list of jobs before it
+// sleeps, so posting a job needs to wake nobody while there is one.
 static unsigned workers, searchers, sleepers, wake_ups;
 
 uint64_t nanoseconds(void) {

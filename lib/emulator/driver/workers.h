@@ -1,3 +1,4 @@
+// The threads that do the devices' work.
 #pragma once
 #include "errors.h"
 

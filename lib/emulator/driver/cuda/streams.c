@@ -24,7 +24,8 @@ typedef struct Wait {
   struct Wait *next_parked;
 } Wait;
 
-// The worker and the caller each arrive once; the second to do so finishes the operation.
+// An operation that its caller runs itself, once the stream has got to it. The stream's worker and the caller each
+// arrive at it once, and the second to do so takes it off the stream.
 typedef struct {
   Operation operation;
   atomic_bool one_arrived;
@@ -36,7 +37,8 @@ struct Stream {
   pthread_mutex_t lock;
   pthread_cond_t advanced;
   Operation *first, *last;
-  // Someone holds the right to run the list: a worker, a parked wait, or a caller taking its turn.
+  // True while the list has an owner: a worker that runs it, a Wait that is parked with another stream, or a Turn's
+  // caller.
   bool busy;
   Wait *parked;
   Fault *_Atomic first_fault;

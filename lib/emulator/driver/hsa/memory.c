@@ -125,8 +125,11 @@ EXPORT HsaStatus hsa_amd_memory_lock(void *start, size_t size, const Agent **age
                                      void **for_device) {
   HSA_REQUIRE(start && size > 0 && !agents == !agent_count && for_device);
   Locked *fresh = malloc(sizeof *fresh);
+  if (fresh)
+    *fresh = (Locked){start, size, 0};
   pthread_mutex_lock(&tree_lock);
-  Locked **found = fresh ? (*fresh = (Locked){start, size, 0}, tsearch(fresh, &locked_tree, compare_starts)) : NULL;
+  // This gives the entry that is there already, or else adds the fresh one.
+  Locked **found = fresh ? tsearch(fresh, &locked_tree, compare_starts) : NULL;
   if (!found || (*found)->count++ > 0)
     free(fresh);
   pthread_mutex_unlock(&tree_lock);

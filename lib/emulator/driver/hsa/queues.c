@@ -88,9 +88,11 @@ static void take_packets(Queue *queue) {
   while (!queue->is_held) {
     uint32_t slot = queue->read_index % queue->ring.size;
     Packet *packet = &queue->ring.packets[slot];
+    bool is_barrier = (uint8_t)packet->header == PACKET_BARRIER_AND;
+    queue->is_held = is_barrier && !pass_barrier(queue, packet);
     if (queue->launches[slot])
       start_dispatch(queue, packet, queue->launches[slot]);
-    else if ((uint8_t)packet->header != PACKET_BARRIER_AND || (queue->is_held = !pass_barrier(queue, packet)))
+    else if (!is_barrier || queue->is_held)
       return;
     queue->launches[slot] = NULL;
     packet->header = PACKET_INVALID;

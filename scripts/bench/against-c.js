@@ -10,7 +10,7 @@ const { bareLaunch, loadBaseline } = require('./baseline');
 const { interleave, timed } = require('./measure');
 
 /** Fewer than the pending launches at which a queue starts to defer them, so that the driver never blocks. */
-const batchFor = (device) => (device.info.backend === 'amdgpu' ? 75 : 500);
+const batchFor = (device) => (device.info.platform.backend === 'amdgpu' ? 75 : 500);
 const MIB = 2 ** 20;
 
 async function prepare() {

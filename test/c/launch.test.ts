@@ -166,7 +166,7 @@ describeEachDevice('olLaunchKernel', (object) => {
 
   it("tells the occupancy, or on AMD passes on the plugin's word that it cannot", () => {
     const ask = () => c.olCalculateOptimalOccupancy(device, kernel('saxpy'), 0);
-    if (object.info.backend === 'amdgpu') return expect(ask).toThrow(/not yet implemented/);
+    if (object.info.platform.backend === 'amdgpu') return expect(ask).toThrow(/not yet implemented/);
     const best = ask();
     expect(best).toBeGreaterThanOrEqual(32);
     expect(best).toBeLessThanOrEqual(getDevice().info.maxWorkGroupSize);

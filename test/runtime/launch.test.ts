@@ -137,7 +137,7 @@ describeEachDevice('a launch', (device) => {
 
     it('picks groups of 256, unless one group can hold the launch or each needs much shared memory', () => {
       // AMD's plugin cannot calculate occupancy.
-      const isAmd = device.info.backend === 'amdgpu';
+      const isAmd = device.info.platform.backend === 'amdgpu';
       const most = isAmd ? 256 : olCalculateOptimalOccupancy(device.handle, program().kernel('shape').handle, 0);
       expect(shapeOf({ threads: 5000 })).toEqual([20, 1, 1, 256, 1, 1]);
       expect(shapeOf({ threads: most })).toEqual([1, 1, 1, most, 1, 1]);

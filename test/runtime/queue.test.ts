@@ -20,7 +20,7 @@ describeEachDevice('a queue', (device) => {
     return tracked.state === 'pending';
   }
   const itIfFaultsAreSurvived = itIf(
-    device.emulated && device.info.backend === 'cuda',
+    device.emulated && device.info.platform.backend === 'cuda',
     'a fault ends a GPU, and on AMD the process',
   );
   let queue;

@@ -1,5 +1,5 @@
 // The self-test's cases for libomptarget: copies with depobjs, tasks, and the mapping table.
-import { rejects } from 'node:assert';
+import { rejects, strictEqual } from 'node:assert';
 import type { DeviceArray } from '..';
 import * as omp from '../openmp';
 import { cases, counting, same, staysPending, type Trial } from './case';
@@ -91,5 +91,14 @@ export const OPENMP_CASES = cases('OpenMP', {
   async "taskwait reports a task's failure"() {
     void omp.task(() => Promise.reject(new Error('on purpose')));
     await rejects(omp.taskwait(), /on purpose/);
+  },
+  async 'a mapped array is launched on, and comes back at its last exit'(trial) {
+    const [values, device] = [counting(3), omp.deviceNum(trial.device)];
+    omp.enterData({ to: [values] }, { device });
+    await omp.targetData({ tofrom: [values] }, () => trial.add(omp.mapped(values, device), 1).done(), { device });
+    same(values, [0, 1, 2]);
+    omp.exitData({ from: [values] }, { device });
+    same(values, [1, 2, 3]);
+    strictEqual(omp.isPresent(values, device), false, 'the array is still mapped');
   },
 });

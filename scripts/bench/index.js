@@ -15,6 +15,8 @@ const GROUPS = {
   typescript: () => require('./typescript-kernels').compareWithC(),
   openmp: () => require('./openmp').compareOpenMP(),
   regions: () => require('./regions').compareRegions(),
+  javascript: () =>
+    getDevice().emulated ? require('./pocl').compareWithJavaScript() : { skipped: 'the device is a GPU' },
   pocl: () => (getDevice().emulated ? require('./pocl').compareWithPocl() : { skipped: 'the device is a GPU' }),
 };
 

@@ -39,8 +39,8 @@ const passing = oncePerThread('buffers', () => {
   return { slot, slotReference: referTo(slot), spareReference: referTo(slot[0] as ArrayBuffer) };
 });
 
-/** Null where the engine is not a V8 whose calling convention is known here. */
-const backingStores = once(() => {
+/** Takes and drops references to backing stores. Null where the engine's calling convention is not known here. */
+export const backingStores = once(() => {
   const libstdcxx = loadedLibrary('libstdc++.so.6');
   const isKnown = process.arch === 'x64' && processLibrary().symbol(PROOF_OF_LIBSTDCXX) !== null;
   if (!isKnown || !libstdcxx?.symbol(DESTROY_SHARED_POINTER)) return null;

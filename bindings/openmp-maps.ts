@@ -9,7 +9,8 @@ export const MAP_TYPE = { from: 0x2, always: 0x4, delete: 0x8, returnPointer: 0x
 
 type Lists = [bases: bigint, pointers: bigint, sizes: bigint, mapTypes: bigint];
 
-const routines = once(() => {
+/** The two routines, which are bound by the first call of this. */
+export const mapRoutines = once(() => {
   const { library } = loadLibomptarget();
   const bind = (
     name: string,
@@ -48,16 +49,16 @@ export class MapArguments {
 
   enter(device: number): void {
     const { lists } = this;
-    routines().enter(null, device, this.count, lists[0], lists[1], lists[2], lists[3], null, null);
+    mapRoutines().enter(null, device, this.count, lists[0], lists[1], lists[2], lists[3], null, null);
   }
 
   exit(device: number): void {
     const { lists } = this;
-    routines().exit(null, device, this.count, lists[0], lists[1], lists[2], lists[3], null, null);
+    mapRoutines().exit(null, device, this.count, lists[0], lists[1], lists[2], lists[3], null, null);
   }
 
   /** `exit` as a call for a task. This object must be kept until that has run. */
   exitCall(device: number): NativeCall {
-    return [routines().exitAddress, 0n, BigInt(device), BigInt(this.count), ...this.lists, 0n, 0n];
+    return [mapRoutines().exitAddress, 0n, BigInt(device), BigInt(this.count), ...this.lists, 0n, 0n];
   }
 }

@@ -97,6 +97,9 @@ const native = once(() => {
     eventfdRead: system.bind<(descriptor: number, value: Pointer) => number>('int eventfd_read(int, void *)'),
     eventfdWrite: system.bind<(descriptor: number, value: number) => number>('int eventfd_write(int, uint64_t)'),
     onExit: system.bind<(entry: bigint, argument: bigint) => number>('int on_exit(void *, void *)'),
+    addCleanupHook: system.bind<(environment: unknown, hook: bigint, argument: bigint) => number>(
+      'int napi_add_env_cleanup_hook(void *, void *, void *)',
+    ),
     threadHandle: system.bind<() => bigint>('void *pthread_self()'),
 
     addresses: {
@@ -114,6 +117,12 @@ const native = once(() => {
     },
   };
 });
+
+/** Binds this file's C functions now, instead of at their first use. */
+export function bindTaskRoutines(): void {
+  native();
+  libc();
+}
 
 /** A call that stores one byte. */
 export function storeByte(address: bigint, value: number): NativeCall {
@@ -150,10 +159,7 @@ const threadState = oncePerThread('tasks', (): ThreadState => {
   if (isMainThread) {
     native().onExit(taskEntry, exitCalls - BigInt(TASK_HEADER_BYTES));
   } else {
-    const addHook = processLibrary().bind<(...args: [environment: unknown, hook: bigint, argument: bigint]) => number>(
-      'int napi_add_env_cleanup_hook(void *, void *, void *)',
-    );
-    addHook(koffi().node.env, listEntry, exitCalls);
+    native().addCleanupHook(koffi().node.env, listEntry, exitCalls);
   }
   return {
     ...{ id: native().threadId(null), gate, exitCalls, keptMemory: [] },

@@ -17,7 +17,7 @@ import { hold, type Ordering, unhold, type Work } from './work';
 const MOST_IN_BATCH = 32;
 
 function sameDependences(first: readonly Dependence[], second: readonly Dependence[]): boolean {
-  if (first.length !== second.length) return false;
+  if (first === second || first.length !== second.length) return first === second;
   return first.every(({ address, flags }, index) => address === second[index].address && flags === second[index].flags);
 }
 

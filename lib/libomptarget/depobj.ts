@@ -91,6 +91,8 @@ function flagsOf(kind: unknown): number {
 export class Depobj implements Disposable {
   /** @internal */
   dependence: Dependence;
+  /** @internal It as a list of one, which most operations have. */
+  list: DependList | null = null;
   /** @internal The `omp_depend_t`. */
   readonly pointer: bigint;
   /** A record that holds the count, 1, and then the dependence's. */
@@ -134,12 +136,14 @@ export class Depobj implements Disposable {
     this.#kind = kind;
     this.#records[2 * DEPENDENCE_WORDS - 1] = BigInt(flags);
     this.dependence = { ...this.dependence, flags };
+    this.list = null;
   }
 
   /** Ends its use, as `depobj(...) destroy` does. */
   dispose(): void {
     this.#disposed = true;
     this.dependence = { ...this.dependence, target: null };
+    this.list = null;
     registry().byHandle.delete(this.pointer);
   }
 
@@ -174,7 +178,6 @@ export const NO_DEPENDENCES: DependList = { depobjs: [], dependences: [] };
 
 /** As in libomp, an operation that names an address with two kinds writes it. */
 function mergeByAddress(depobjs: readonly Depobj[]): Dependence[] {
-  if (depobjs.length === 1) return [depobjs[0].dependence];
   const merged = new Map<bigint, Dependence>();
   for (const { dependence } of depobjs) {
     const differs = (merged.get(dependence.address) ?? dependence).flags !== dependence.flags;
@@ -190,6 +193,8 @@ function liveDepobj(item: unknown): Depobj | null {
 
 /** Checks the first `count` items of a list, each a depobj or its handle. */
 export function checkDepobjs(list: ArrayLike<unknown>, count: number, name: string): DependList {
+  const only = count === 1 ? liveDepobj(list[0]) : null;
+  if (only !== null) return (only.list ??= { depobjs: [only], dependences: [only.dependence] });
   const depobjs: Depobj[] = [];
   for (let index = 0; index < count; index++) {
     const item = list[index];

@@ -1,9 +1,12 @@
 // OpenMP's device numbers, and which device of liboffload each one is.
+import { isMainThread } from 'node:worker_threads';
 import { cudaFailureProbe } from '../../bindings/cuda-direct';
 import { emulatedVendor } from '../../bindings/emulator';
 import { once } from '../../bindings/native';
 import { loadLibomptarget, type Routines } from '../../bindings/openmp';
-import { BuffersInUse } from '../../bindings/openmp-buffers';
+import { backingStores, BuffersInUse } from '../../bindings/openmp-buffers';
+import { mapRoutines } from '../../bindings/openmp-maps';
+import { bindTaskRoutines } from '../../bindings/openmp-tasks';
 import { fail, refuse, show } from '../core/errors';
 import { settings } from '../core/settings';
 import { type Location, locationOf } from '../memory/allocations';
@@ -55,6 +58,8 @@ export const openmp = once((): OpenMP => {
   chooseDriver('libomptarget');
   admitNativeLibraries();
   const { release, routines } = loadLibomptarget();
+  // koffi aborts if a Worker is terminated while it binds a function, so a Worker binds all in its first call.
+  if (!isMainThread) for (const bind of [bindTaskRoutines, mapRoutines, backingStores]) bind();
   const host = routines.omp_get_num_devices();
   const uids = Array.from({ length: host }, (_, number) => routines.omp_get_uid_from_device?.(number) ?? null);
   const accelerators = uids.flatMap((uid, number) => (uid === null || HOST_PLUGIN_UID.test(uid) ? [] : [number]));

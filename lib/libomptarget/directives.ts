@@ -29,8 +29,8 @@ export interface Modifiers {
 
 /** A directive whose arguments have been checked. It is run once. */
 export abstract class Directive {
-  /** The bytes that it has copied. */
-  protected bytes = 0;
+  /** For the timeline. `bytes` grows as it copies. */
+  readonly details: { bytes: number; device: number };
   /** The mappings that its work uses. */
   protected readonly mappings: Mapping[] = [];
 
@@ -39,7 +39,9 @@ export abstract class Directive {
     protected readonly table: MappingTable,
     protected readonly items: readonly MapItem[],
     protected readonly modifiers: Modifiers,
-  ) {}
+  ) {
+    this.details = { bytes: 0, device: table.device };
+  }
 
   /**
    * Checks it against the table as that is now, and returns the work that remains. A refusal changes nothing.
@@ -53,21 +55,16 @@ export abstract class Directive {
   /** Runs it now, and waits for nothing that is pending. */
   run(): void {
     traced(this, () => {
-      checkDeviceWorks(this.name, this.table.device);
-      const works = this.begin(taskGraph().hostTasks.current?.sequence ?? Infinity, false);
-      for (const work of works) work.run();
+      for (const work of this.begin(taskGraph().hostTasks.current?.sequence ?? Infinity, false)) work.run();
       this.finish();
     });
   }
 
   /** Puts it into the task graph, and returns its sequence number. */
   defer(dependences: readonly Dependence[], outcome: Outcome<void>): number {
-    const details = (): Record<string, unknown> => this.details;
     const work = {
       name: `${this.name} nowait`,
-      get details() {
-        return details();
-      },
+      details: this.details,
       spans: this.items.map(({ span }) => span),
       kind: 'internal',
       start: (sequence: number) => this.runDeferred(sequence),
@@ -75,13 +72,7 @@ export abstract class Directive {
     return taskGraph().hostTasks.submit(work, dependences, outcome);
   }
 
-  /** For the timeline. */
-  get details(): Record<string, unknown> {
-    return { bytes: this.bytes, device: this.table.device, arrays: this.items.length };
-  }
-
   protected async runDeferred(sequence: number): Promise<void> {
-    checkDeviceWorks(this.name, this.table.device);
     const started = this.begin(sequence, true).map((work) => startWork(work, false));
     const user: MappingUser = {
       isExclusive: !(this instanceof Update),
@@ -94,15 +85,17 @@ export abstract class Directive {
     for (const result of results) if (result.status === 'rejected') throw result.reason;
   }
 
-  protected checkAttached(items: readonly MapItem[]): void {
-    for (const { span, name } of items) checkAttached(span, name, this.name);
+  protected checkAttached(): void {
+    for (const { span, name } of this.items) checkAttached(span, name, this.name);
   }
 
   /** The copy of an item to or from the device. libomptarget's own would abort if the driver failed. */
   protected copy({ span, type }: MapItem, mapping: Mapping): Work {
-    const [{ device }, { host }, { byteLength }] = [this.table, openmp(), span];
+    const { device } = this.table;
+    const { host } = openmp();
+    const { byteLength } = span;
     const remote = { address: mapping.translate(span.address), byteLength, allocation: null, array: null };
-    this.bytes += byteLength;
+    this.details.bytes += byteLength;
     this.mappings.push(mapping);
     return type === 'to' ? new LinearCopy(remote, device, span, host) : new LinearCopy(span, host, remote, device);
   }
@@ -137,22 +130,24 @@ export class EnterData extends Directive {
 
   protected begin(sequence: number): Work[] {
     const { table, items } = this;
-    this.checkAttached(items);
-    const entered: [Mapping, Span][] = [];
-    const created = new Set<Mapping | null>();
+    this.checkAttached();
+    const entered: { mapping: Mapping; span: Span }[] = [];
     const copies: Work[] = [];
+    let created: Set<Mapping> | undefined;
     try {
       for (const item of items) {
-        let mapping = this.find(item);
-        if (mapping !== null) table.reference(mapping, item.span);
-        else created.add((mapping = this.create(item, sequence)));
+        const found = this.find(item);
+        if (found !== null) table.reference(found, item.span);
+        const mapping = found ?? this.create(item, sequence);
         if (mapping === null) continue;
-        entered.push([mapping, item.span]);
-        if (item.type === 'to' && (created.has(mapping) || this.modifiers.always))
-          copies.push(this.copy(item, mapping));
+        entered.push({ mapping, span: item.span });
+        // A mapping that an earlier item has just made is new for this one too.
+        const isNew = found === null || created?.has(found);
+        if (found === null && items.length > 1) (created ??= new Set()).add(mapping);
+        if (item.type === 'to' && (isNew || this.modifiers.always)) copies.push(this.copy(item, mapping));
       }
     } catch (error) {
-      for (const [mapping, span] of entered) table.undoReference(mapping, span);
+      for (const { mapping, span } of entered) table.undoReference(mapping, span);
       throw error;
     }
     return copies;
@@ -180,7 +175,7 @@ export class Update extends Directive {
   }
 
   protected begin(): Work[] {
-    this.checkAttached(this.items);
+    this.checkAttached();
     return this.items.flatMap((item) => {
       const mapping = this.find(item);
       return mapping === null ? [] : [this.copy(item, mapping)];
@@ -217,56 +212,62 @@ class ExitCall implements Work {
 
 /** Gives back a reference for each item, or all for one in `delete`. An item in `from` is copied if its mapping ends. */
 export class ExitData extends Directive {
-  /** The items that may be copied, with their mappings. */
-  private readonly fetched: [MapItem, Mapping][] = [];
+  /** The items that are present. `mappings` has the mapping of each. */
+  private readonly present: MapItem[] = [];
 
   constructor(table: MappingTable, items: readonly MapItem[], modifiers: Modifiers) {
     super('target exit data', table, items, modifiers);
   }
 
   protected begin(_: number, isDeferred: boolean): Work[] {
-    const { table, mappings } = this;
-    const present: MapItem[] = [];
-    const given = new Map<Mapping, { references: number; name: string }>();
+    const { table, mappings, present } = this;
+    /** How many references each mapping loses. */
+    const losses = new Map<Mapping, number>();
     for (const item of this.items) {
       const mapping = this.find(item);
       if (mapping === null) continue;
       present.push(item);
       mappings.push(mapping);
-      const references = item.type === 'delete' ? Infinity : 1 + (given.get(mapping)?.references ?? 0);
-      given.set(mapping, { references, name: item.name });
+      losses.set(mapping, item.type === 'delete' ? Infinity : 1 + (losses.get(mapping) ?? 0));
     }
     if (present.length === 0) return [];
-    const mayEnd = (mapping: Mapping): boolean =>
-      mapping.origin !== 'associated' && (given.get(mapping)?.references ?? 0) >= mapping.references;
-    for (const [mapping, { name }] of given) if (mayEnd(mapping)) table.prepareToEnd(mapping, name);
 
     const items = isDeferred || present.length > 1 ? new MapArguments(present.length) : table.singleArgument;
-    present.forEach((item, index) => {
-      const mapping = mappings[index];
-      // A transferred buffer's memory is no longer the caller's, so it is unmapped without a copy.
-      if (item.type !== 'from' || isDetached(item.span)) {
-        return void items.set(index, item.span, item.type === 'delete' ? MAP_TYPE.delete : 0);
-      }
+    let needsDriver = false;
+    for (let index = 0; index < present.length; index++) {
+      const item = present[index];
+      const loss = losses.get(mappings[index]) as number;
+      const mayEnd = mappings[index].mayEndAfter(loss);
+      if (mayEnd) table.prepareToEnd(mappings[index], item.name);
       // libomptarget copies only the item that takes the last reference, and would lose the others of that mapping.
-      const isOneOfSeveral = mayEnd(mapping) && given.get(mapping)?.references !== 1;
-      this.fetched.push([item, mapping]);
-      items.set(index, item.span, MAP_TYPE.from | (this.modifiers.always || isOneOfSeveral ? MAP_TYPE.always : 0));
-    });
-    for (const [mapping, { references }] of given) {
-      // Nothing new may use the device's copy while a helper thread may be freeing it.
-      if (isDeferred && mayEnd(mapping)) table.withdrawDeviceCopies(mapping);
-      mapping.references = Math.max(0, mapping.references - references);
+      const always = this.modifiers.always === true || (mayEnd && loss > 1);
+      items.set(index, item.span, exitMapType(item, always));
+      needsDriver ||= mayEnd || always;
     }
+    if (needsDriver) checkDeviceWorks(this.name, table.device);
+    losses.forEach((loss, mapping) => {
+      // Nothing new may use the device's copy while a helper thread may be freeing it.
+      if (isDeferred && mapping.mayEndAfter(loss)) table.withdrawDeviceCopies(mapping);
+      mapping.references = Math.max(0, mapping.references - loss);
+    });
     return [new ExitCall(table.device, items)];
   }
 
   protected override finish(): void {
-    const { table } = this;
-    for (const mapping of this.mappings) for (const each of table.sameEntry(mapping)) table.refresh(each);
-    for (const [{ span }, mapping] of this.fetched) {
-      if (this.modifiers.always || !table.has(mapping)) this.bytes += span.byteLength;
+    const { table, present, mappings } = this;
+    for (const mapping of mappings) table.refreshAfterExit(mapping);
+    for (let index = 0; index < present.length; index++) {
+      const { type, span, name } = present[index];
+      if (type !== 'from') continue;
+      checkAttached(span, name, this.name);
+      if (this.modifiers.always || !table.has(mappings[index])) this.details.bytes += span.byteLength;
     }
-    this.checkAttached(this.items.filter(({ type }) => type === 'from'));
   }
+}
+
+function exitMapType({ type, span }: MapItem, always: boolean): number {
+  if (type === 'delete') return MAP_TYPE.delete;
+  // A transferred buffer's memory is no longer the caller's, so it is unmapped without a copy.
+  if (type !== 'from' || isDetached(span)) return 0;
+  return MAP_TYPE.from | (always ? MAP_TYPE.always : 0);
 }

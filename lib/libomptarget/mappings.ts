@@ -37,6 +37,11 @@ export class Mapping implements AddressRange {
     readonly users: Set<MappingUser>,
   ) {}
 
+  /** Whether it may end when it loses this many references. */
+  mayEndAfter(loss: number): boolean {
+    return this.origin !== 'associated' && loss >= this.references;
+  }
+
   /** The device's address of a host address in it. */
   translate(address: bigint): bigint {
     return this.deviceAddress + (address - this.base);
@@ -93,10 +98,12 @@ export class MappingTable {
   lookUp(span: Span): Mapping | 'absent' | 'overlap' {
     const range = { base: span.address, byteLength: span.byteLength };
     for (let known; (known = this.whole.firstOverlapping(range));) {
-      for (const user of known.users) if (user.isExclusive) user.block();
-      if (this.refresh(known)) return known.base <= range.base && endOf(range) <= endOf(known) ? known : 'overlap';
+      awaitExclusiveUsers(known.users);
+      if (!this.refresh(known)) continue;
+      const offset = Number(range.base - known.base);
+      return offset >= 0 && offset + range.byteLength <= known.byteLength ? known : 'overlap';
     }
-    for (const user of this.usersOfParts) if (user.isExclusive) user.block();
+    awaitExclusiveUsers(this.usersOfParts);
     const first = this.deviceAddressOf(range.base);
     // Another's entry may still lie further on. `enter` finds that out, and for the other directives it changes nothing.
     if (first === null) return 'absent';
@@ -210,7 +217,7 @@ export class MappingTable {
   }
 
   /** The records that end if this one does. Parts of one entry lie at the same distance from their host memory. */
-  sameEntry(mapping: Mapping): Mapping[] {
+  private sameEntry(mapping: Mapping): Mapping[] {
     if (mapping.origin !== 'part') return [mapping];
     return [...this.parts.values()].filter((part) => part.deviceAddress === mapping.translate(part.base));
   }
@@ -228,6 +235,12 @@ export class MappingTable {
       }
       deviceCopy?.finishUses();
     }
+  }
+
+  /** Forgets what an exit has ended. While references from here remain, that matters only to arrays over its copy. */
+  refreshAfterExit(mapping: Mapping): void {
+    if (mapping.references > 0 && mapping.deviceCopy === null && mapping.origin !== 'part') return;
+    if (this.has(mapping)) for (const each of this.sameEntry(mapping)) this.refresh(each);
   }
 
   /** Whether a record is still kept. */
@@ -295,6 +308,10 @@ export class MappingTable {
         `${this.device}; an array must lie wholly inside one mapping or outside all, so map the whole of it first`,
     );
   }
+}
+
+function awaitExclusiveUsers(users: ReadonlySet<MappingUser>): void {
+  if (users.size > 0) for (const user of users) if (user.isExclusive) user.block();
 }
 
 function keyOf({ base, byteLength }: AddressRange): string {

@@ -2,39 +2,10 @@ import fc from 'fast-check';
 import { compile, getDevice } from '../../lib';
 import * as omp from '../../lib/openmp';
 import { evaluate } from '../support/child';
+import { MappingModel } from '../support/mapping-model';
 import { counting, describeWithLiboffload, DEVICES, gate, PRELUDE, refusal, staysPending } from './support';
 
 const { depobj, enterData, enterDataAsync, exitData, exitDataAsync, isPresent, mapped, taskwait, update } = omp;
-
-/** OpenMP's rules for one array, of which every item is a range. Each entry has the device's copy of its elements. */
-class Model {
-  entries = [];
-  constructor(readonly host: number[]) {}
-
-  find([begin, end]) {
-    const entry = this.entries.find((each) => each.begin < end && begin < each.end);
-    if (entry !== undefined && (begin < entry.begin || entry.end < end)) throw new Error('overlap');
-    return entry;
-  }
-
-  copy(type, entry, [begin, end]) {
-    const [to, from] = type === 'to' ? [entry.values, this.host] : [this.host, entry.values];
-    for (let index = begin; index < end; index++) to[index] = from[index];
-  }
-
-  apply({ directive, type, range, always, present }) {
-    let entry = this.find(range);
-    if (entry === undefined && present) throw new Error('absent');
-    if (directive === 'enter') {
-      if (entry === undefined) this.entries.push((entry = { begin: range[0], end: range[1], count: 0, values: [] }));
-      if ((++entry.count === 1 || always) && type === 'to') this.copy(type, entry, range);
-    } else if (entry !== undefined) {
-      if (directive === 'exit') entry.count = type === 'delete' ? 0 : entry.count - 1;
-      if (directive === 'update' || (type === 'from' && (always || entry.count === 0))) this.copy(type, entry, range);
-      if (entry.count === 0) this.entries.splice(this.entries.indexOf(entry), 1);
-    }
-  }
-}
 
 describe.each(DEVICES)('on %s', (_, deviceNumber) => {
   const on = (options = {}) => ({ device: deviceNumber(), ...options });
@@ -60,7 +31,7 @@ describe.each(DEVICES)('on %s', (_, deviceNumber) => {
     const steps = fc.array(anyStep, { maxLength: 25, size: 'max' });
     const property = fc.asyncProperty(steps, fc.boolean(), async (list, isDeferred) => {
       const host = counting(6);
-      const [model, depend] = [new Model([...host]), [depobj('inout', host)]];
+      const [model, depend] = [new MappingModel(host), [depobj('inout', host)]];
       const [results, expected] = [[], []];
       // What the model leaves undefined was never written on the device.
       const known = (values, wanted) =>
@@ -79,12 +50,9 @@ describe.each(DEVICES)('on %s', (_, deviceNumber) => {
       };
       for (const [index, each] of list.entries()) {
         const { directive, type, range, ...modifiers } = each;
-        try {
-          model.apply(each);
-          expected.push('done');
-        } catch (error) {
-          expected.push(refusal(error.message === 'overlap' ? /overlaps/ : /is not mapped/));
-        }
+        const problem = model.problemWith(each);
+        expected.push(problem === null ? 'done' : refusal(problem === 'overlap' ? /overlaps/ : /is not mapped/));
+        if (problem === null) model.apply(each);
         const options = on(isDeferred ? { ...modifiers, depend } : modifiers);
         const call = async () => calls[directive][+isDeferred]({ [type]: [host.subarray(...range)] }, options);
         results.push(

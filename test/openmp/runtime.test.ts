@@ -1,4 +1,5 @@
 // OpenMP beside liboffload: one set of devices, and one class of array.
+import { hasLibrary } from '../../bindings/installation';
 import * as c from '../../lib/c';
 import { compile, getDevice, getDevices } from '../../lib';
 import {
@@ -83,6 +84,31 @@ describeWithLiboffload('OpenMP and liboffload', () => {
     await taskwait();
     expect([...back]).toEqual([1, 2, 3, 4]);
   });
+
+  // AMD's plugin ends the process at a fault.
+  (hasLibrary('liboffload') && getDevice().emulated && getDevice().info.platform.backend === 'cuda' ? it : it.skip)(
+    "report a lost device where libomptarget would drop the error or abort (needs the emulator's NVIDIA driver)",
+    () => {
+      const script = `
+        const { compile, getDevice } = require('llvm-offload');
+        const program = await compile(getDevice(), '#include <gpuintrin.h>\\n__gpu_kernel void crash(int *p) { *p = 1; }');
+        const [array, host] = [omp.alloc('i32', 4), new Int32Array(4)];
+        omp.enterData({ to: [host] });
+        await getDevice().createQueue().launch(program.kernel('crash'), [null], { threads: 1 }).done().catch(() => {});
+        const calls = [
+          () => omp.memset(array, 0),
+          () => omp.memcpy(host, array),
+          () => omp.memcpyAsync(host, array),
+          () => omp.enterData({ to: [new Int32Array(4)] }),
+          () => omp.exitDataAsync({ from: [host] }),
+        ];
+        return (await Promise.allSettled(calls.map(async (call) => call()))).map(({ reason }) => reason?.message);`;
+      const env = { LLVM_OFFLOAD_EMULATE_STICKY_FAULTS: '1' };
+      expect(evaluate(PRELUDE + script, { env })).toEqual(
+        Array(5).fill(expect.stringMatching(/failed, because device \d is lost/)),
+      );
+    },
+  );
 
   it("refuse a launch on the host plugin's memory, and a free by the wrong library", async () => {
     using program = await compile(getDevice(), SOURCE);

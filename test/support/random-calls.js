@@ -1,10 +1,12 @@
-// Makes a seeded sequence of calls, valid and not, through both entry points, beside a plain JavaScript model.
+// Makes a seeded sequence of calls, valid and not, through every entry point, beside a plain JavaScript model.
 // A valid call must give the model's result, and any other an OffloadError that changes nothing.
 //
 //   node test/support/random-calls.js SEED CALLS
 const assert = require('node:assert/strict');
 const { compile, getDevices, offload, OffloadError } = require('llvm-offload');
 const c = require('llvm-offload/c');
+const omp = require('llvm-offload/openmp');
+const { MappingModel } = require('./mapping-model');
 
 const [seed, calls] = process.argv.slice(2).map(Number);
 let state = seed;
@@ -92,7 +94,72 @@ const reaches = (device, array) => array.device === device || array.memory !== '
 const handleOf = (array) => (array.memory === 'host' ? host : array.device.handle);
 const addTo = (model, amount) => model.forEach((value, index) => (model[index] = value + amount));
 
+/** For each device, an array whose parts are mapped there. */
+const mappings = devices.map((device) => {
+  const values = Int32Array.from({ length: 8 }, () => below(1000));
+  return { device: omp.deviceNum(device), values, model: new MappingModel(values) };
+});
+const DIRECTIVES = {
+  enter: { types: ['to'], modifiers: ['always', 'present'], calls: [omp.enterData, omp.enterDataAsync] },
+  update: { types: ['to', 'from'], modifiers: ['present'], calls: [omp.update, omp.updateAsync] },
+  exit: { types: ['from', 'release', 'delete'], modifiers: ['always'], calls: [omp.exitData, omp.exitDataAsync] },
+};
+
+/** A random part of one of those arrays, whose first element gets a new value on the host. */
+function mappedPart() {
+  const { device, values, model } = pick(mappings);
+  assert.deepEqual([...values], model.host);
+  const begin = below(values.length);
+  const range = [begin, Math.min(values.length, begin + 1 + below(4))];
+  values[begin] = model.host[begin] = below(1000);
+  return { device, model, range, part: values.subarray(...range), entry: model.find(range) };
+}
+
 const OPERATIONS = {
+  async map() {
+    const { device, model, range, part } = mappedPart();
+    const directive = pick(['enter', 'enter', 'update', 'exit', 'exit']);
+    const { types, modifiers, calls } = DIRECTIVES[directive];
+    const [type, options] = [pick(types), { [pick(modifiers)]: below(4) === 0 }];
+    const step = { directive, type, range, ...options };
+    const args = [{ [type]: [part] }, { device, ...options }];
+    await attempt(model.problemWith(step) === null, args, pick(calls), () => model.apply(step));
+  },
+  async targetData() {
+    const { device, model, range, part, entry } = mappedPart();
+    const values = part.map(() => below(1000));
+    const overwrite = () => omp.memcpyAsync(omp.mapped(part, device), values);
+    await attempt(entry !== 'overlap', [{ tofrom: [part] }, overwrite, { device }], omp.targetData, () => {
+      model.apply({ directive: 'enter', type: 'to', range });
+      values.forEach((value, index) => (model.find(range).values[range[0] + index] = value));
+      model.apply({ directive: 'exit', type: 'from', range });
+    });
+  },
+  async readMapped() {
+    const { device, range, part, entry } = mappedPart();
+    const isPresent = typeof entry !== 'string';
+    const check = (seen) => assert.deepEqual([...seen], entry.values.slice(...range));
+    await attempt(
+      true,
+      [device],
+      (on) => omp.isPresent(part, on),
+      (answer) => assert.equal(answer, isPresent),
+    );
+    await attempt(isPresent, [device], (on) => omp.mapped(part, on).read(), check);
+  },
+  async wrap(array) {
+    // The address of a freed array would be taken on trust.
+    if (!array.live) return;
+    await settle(array);
+    const [begin, end] = range(array);
+    const seen = new Int32Array(end - begin);
+    const read = (address, length, options) => {
+      const wrapped = omp.wrap(address, 'i32', length);
+      return omp.taskwait(options).then(() => omp.memcpyAsync(seen, wrapped));
+    };
+    const args = [array.object.address + BigInt(4 * begin), end - begin, { signal: new AbortController().signal }];
+    await attempt(fits(array, [begin, end]), args, read, () => assert.deepEqual(seen, array.model.slice(begin, end)));
+  },
   async allocate() {
     const [device, memory] = [pick(devices), pick(['device', 'device', 'managed', 'host'])];
     const model = Int32Array.from({ length: 1 + below(40) }, () => below(1000));
@@ -271,7 +338,7 @@ async function load(device) {
 
 async function main() {
   for (const device of devices) programs.push(await load(device));
-  const often = ['allocate', 'fill', 'copy', 'launch', 'upload', 'observe', 'read'];
+  const often = ['allocate', 'fill', 'copy', 'launch', 'upload', 'observe', 'read', 'map'];
   const names = [...Object.keys(OPERATIONS), 'createQueue', ...often, ...often, 'launch', 'launch'];
   while (tally.valid + tally.refused < calls) {
     const name = arrays.length === 0 ? 'allocate' : queues.length === 0 ? 'createQueue' : pick(names);

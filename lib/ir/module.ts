@@ -108,10 +108,26 @@ export function parametersOf({ head, name }: Definition): string[] {
   return splitList(head, head.indexOf(`${name}(`) + name.length + 1);
 }
 
-/** The most threads that a kernel's `__launch_bounds__` allow in a group on NVIDIA, if it has any. */
-export function launchBoundOf({ lines }: Module, { head }: Definition): number | undefined {
+/** The line of the attribute group that a function's head names; empty if it names none. */
+export function attributesOf({ lines }: Module, { head }: Definition): string {
   const start = `attributes ${/\) [^#]*(#\d+)/.exec(head)?.[1]} `;
-  const bound = /"nvvm\.(?:max|req)ntid"="([\d,]+)"/.exec(lines.find((line) => line.startsWith(start)) ?? '');
+  return lines.find((line) => line.startsWith(start)) ?? '';
+}
+
+/** The globals that `isTarget` accepts, and the functions that lead to one of them through any chain of calls. */
+export function functionsLeadingTo({ definitions }: Module, isTarget: (name: string) => boolean): Set<string> {
+  const callers = new Map<string, string[]>();
+  for (const definition of definitions) {
+    for (const name of new Set(linesOf(definition).flatMap((line) => namesIn(line, '@')))) {
+      if (callers.get(name)?.push(definition.name) === undefined) callers.set(name, [definition.name]);
+    }
+  }
+  return reachable([...callers.keys()].filter(isTarget), (name) => callers.get(name) ?? []);
+}
+
+/** The most threads that a kernel's `__launch_bounds__` allow in a group on NVIDIA, if it has any. */
+export function launchBoundOf(module: Module, kernel: Definition): number | undefined {
+  const bound = /"nvvm\.(?:max|req)ntid"="([\d,]+)"/.exec(attributesOf(module, kernel));
   return bound?.[1].split(',').reduce((product, extent) => product * Number(extent), 1);
 }
 

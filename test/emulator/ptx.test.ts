@@ -37,6 +37,8 @@ const CASES = [
   ['bfe.s32 %0, %1, 4, 0;', 'rr', [-1], 0],
   ['bfe.u64 %0, %1, 0, 64;', 'll', [-2], -2],
   ['bfi.b32 %0, %1, %2, 8, 4;', 'rrr', [0xf5, 0xffff], 0xf5ff],
+  ['bmsk.clamp.b32 %0, %1, 40;', 'rr', [28], 0xf0000000],
+  ['bmsk.wrap.b32 %0, %1, 35;', 'rr', [36], 0x70],
   ['bfind.u32 %0, %1;', 'rr', [0x90], 7],
   ['bfind.s32 %0, %1;', 'rr', [-1], -1],
   ['bfind.shiftamt.u64 %0, %1;', 'rl', [2], 62],
@@ -103,6 +105,7 @@ __global__ void lanes(int *out) {
                  : "+r"(sum) : "r"(step));
   asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, -1; }" : "=r"(odd) : "r"(lane & 1));
   asm volatile("redux.sync.max.u32 %0, %1, %2;" : "=r"(all) : "r"(threadIdx.x), "n"(-1));
+  if (lane > 4) asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffe0; @p mov.u32 %0, -1; }" : "+r"(all));
   row[0] = lane, row[1] = below, row[2] = sum, row[3] = odd, row[4] = all;
 }
 
@@ -189,7 +192,13 @@ describe.each(['0', '1'])('with LLVM_OFFLOAD_CHECK=%s', (check) => {
   });
 
   it('inline PTX reads special registers, and shuffles, votes and reduces', () => {
-    const row = (t) => [t % 32, 2 ** (t % 32) - 1, (((t & ~7) + t) * ((t % 8) + 1)) / 2, 0xaaaaaaaa | 0, t | 31];
+    const row = (t) => [
+      t % 32,
+      2 ** (t % 32) - 1,
+      (((t & ~7) + t) * ((t % 8) + 1)) / 2,
+      0xaaaaaaaa | 0,
+      t % 32 === 5 ? -1 : t | 31,
+    ];
     expect(results.lanes).toEqual(Array.from({ length: 64 }, (_, t) => row(t)).flat());
   });
 

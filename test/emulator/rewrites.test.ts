@@ -43,6 +43,24 @@ __global__ void strides(const int *in, int *out) {
   out[blockIdx.x * blockDim.x + threadIdx.x] = hash;
 }
 
+__device__ __attribute__((noinline, cold)) int seldom(int value) { return value + threadIdx.x; }
+
+// Only the first threads work in each round, and which guard is the widest changes from round to round.
+__global__ void guards(const int *in, int *out) {
+  __shared__ int sums[64], marks[64];
+  int t = threadIdx.x;
+  sums[t] = in[t], marks[t] = 0;
+  __syncthreads();
+  for (int half = 32; half > 0; half /= 2) {
+    if (t < half) sums[t] += sums[t + half];
+    if (t < 45 - 3 * half) marks[t] += seldom(half);
+    __syncthreads();
+  }
+  if (t == 0) marks[63] = sums[0];
+  __syncthreads();
+  out[t] = marks[t];
+}
+
 struct View { int *data; long length; };
 struct Summary { View view; double first; };
 __device__ Summary summarize() {
@@ -92,6 +110,7 @@ beforeAll(() => {
     results.readBack = await into(zeros(192), 'readBack', sums, sums);
     results.wildCount = await into(zeros(1), 'wildCount', input);
     results.strides = await into(zeros(192), 'strides', input);
+    results.guards = await into(zeros(64), 'guards', input);
     results.viewsOfShared = await into(zeros(3), 'viewsOfShared');
     const ones = () => ints(...Array(64).fill(1));
     results.overruns = [await into(ones(), 'overrunByConstant')];
@@ -123,6 +142,12 @@ it('runs strided loops whose threads have different trip counts', () => {
     return t % 5 === 0 ? 0 : indices.reduce((hash, i) => ((hash * 31 + VALUES[i]) % 1009) + 0, 0);
   };
   expect(results.strides).toEqual(range(192).map((i) => hashOf(i % 64)));
+});
+
+it('runs every thread that passes a guard, and no other', () => {
+  const sum = (values) => values.reduce((total, value) => total + value, 0);
+  const markOf = (t) => sum([32, 16, 8, 4, 2, 1].filter((half) => t < 45 - 3 * half).map((half) => half + t));
+  expect(results.guards).toEqual([...range(63).map(markOf), sum(VALUES.slice(0, 64))]);
 });
 
 it("keeps a shared variable's address in structs and arrays", () =>

@@ -52,6 +52,14 @@ export function makeSharedAtomicsPlain(body: ir.Definition, context: Context): v
   for (const block of body.blocks) block.lines = block.lines.flatMap(rewrite);
 }
 
+/** Whether it calls a function that was not inlined, whose accesses are out of sight. */
+function callsOwnFunction(line: string, { undefinedNames }: Context): boolean {
+  const callee = ir.parseCall(line)?.callee ?? '';
+  return (
+    /^(\w*tail )?call /.test(ir.operationOf(line)) && !/^@(llvm|emulator)\./.test(callee) && !undefinedNames.has(callee)
+  );
+}
+
 /**
  * The parameters that a kernel only accumulates into: with one commutative operation on integers, whose results it
  * ignores. There are none unless it is certain that nothing else in the kernel can observe that memory.
@@ -62,9 +70,8 @@ export function findAccumulators(body: ir.Definition, context: Context): Accumul
   const used = new Set(lines.flatMap((line) => ir.namesIn(ir.operationOf(line), '%')));
   const accumulators = new Map<string, Accumulator>();
   const otherRoots = new Set<string>();
-  for (const line of lines) {
-    const callee = /^(\w*tail )?call /.test(ir.operationOf(line)) ? (ir.parseCall(line)?.callee ?? '%') : '@llvm.';
-    if (line.startsWith('fence ') || !(/^@(llvm|emulator)\./.test(callee) || context.undefinedNames.has(callee)))
+  for (const [index, line] of lines.entries()) {
+    if (line.startsWith('fence ') || (callsOwnFunction(line, context) && !lines[index + 1].startsWith('unreachable')))
       return [];
     for (const { pointer, isAtomic, isVolatile, alignment } of accessesOf(line, context.layoutOf)) {
       const roots = rootsOf(pointer).filter((root) => !root.startsWith('%-shared.'));

@@ -28,14 +28,8 @@ function isReturnStatement(block: ir.Block, next: ir.Block, exit: ir.Block, sour
  * its exit and each of those statements. A function is known by one of 63 bits; sharing one can only hide a finding.
  */
 export function markEarlyReturns(module: ir.Module): void {
-  const callers = new Map<string, string[]>();
-  for (const definition of module.definitions) {
-    for (const name of new Set(ir.linesOf(definition).flatMap((line) => ir.namesIn(line, '@')))) {
-      if (callers.get(name)?.push(definition.name) === undefined) callers.set(name, [definition.name]);
-    }
-  }
   const source = sourceTextsIn(module);
-  const waiting = ir.reachable([...callers.keys()].filter(isBarrier), (name) => callers.get(name) ?? []);
+  const waiting = ir.functionsLeadingTo(module, isBarrier);
   let marked = 0n;
   for (const { blocks } of module.definitions.filter(({ name }) => waiting.has(name))) {
     const exit = blocks.find(({ lines }) => lines[lines.length - 1].startsWith('ret '));

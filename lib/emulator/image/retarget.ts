@@ -13,6 +13,7 @@ export const FUNCTION_ATTRIBUTES =
 const DROPPED = /^(target |source_filename|attributes #|\$|!nvvm|@llvm\.(compiler\.)?used |module asm)/;
 const LINKAGE =
   /^define ((private|internal|available_externally|linkonce\w*|weak\w*|dso_local|hidden|protected|ptx_\w+) )*/;
+const WAITING_INTRINSICS = /^@nvvm\.(bar|shfl|vote|match|redux|activemask|nanosleep|exit)/;
 const SPACE_NUMBERS: Record<string, Space> = { 3: 'shared', 4: 'constant' };
 
 function rename(name: string): string | undefined {
@@ -85,9 +86,25 @@ function unpackArguments(kernel: ir.Definition, layoutOf: ir.LayoutOf): { lines:
   return { lines: [...lines, `call void ${kernel.name}(${operands.join(', ')})`, 'ret void'], parameters };
 }
 
-/** Rewrites the module in place. */
+/** The functions that are not inlined, which saves compiling them again for each call. A thread cannot wait in one. */
+function findColdFunctions(module: ir.Module): Set<ir.Definition> {
+  const groups = {
+    lines: module.lines.filter((line) => /^attributes .* cold .*noinline /.test(line)),
+    definitions: [],
+  };
+  const cold = module.definitions.filter((each) => !ir.isKernel(each) && ir.attributesOf(groups, each) !== '');
+  if (cold.length === 0) return new Set();
+  const hasAssembly = (each: ir.Definition): boolean => ir.linesOf(each).some((line) => line.includes(' asm '));
+  const withAssembly = new Set(module.definitions.filter(hasAssembly).map(({ name }) => name));
+  const mayWait = (name: string): boolean => withAssembly.has(name) || WAITING_INTRINSICS.test(name);
+  const waiting = ir.functionsLeadingTo(module, mayWait);
+  return new Set(cold.filter(({ name }) => !waiting.has(name)));
+}
+
+/** Rewrites the module in place, and returns its kernels and its variables. */
 export function retarget(module: ir.Module): { entries: Entry[]; variables: Variable[] } {
   ir.renameDeclarations(module, rename);
+  const cold = findColdFunctions(module);
   const launchBounds = new Map(module.definitions.filter(ir.isKernel).map((k) => [k, ir.launchBoundOf(module, k)]));
   const layoutOf = ir.layoutsIn({
     lines: module.lines.filter((line) => line[0] === '%').map(flatten),
@@ -112,7 +129,7 @@ export function retarget(module: ir.Module): { entries: Entry[]; variables: Vari
     definition.head = flatten(original).replace(LINKAGE, 'define internal ');
     const start = definition.head.slice(0, definition.head.indexOf(`${definition.name}(`));
     const signature = `${start}${definition.name}(${ir.parametersOf(definition).join(', ')})`;
-    definition.head = `${signature} alwaysinline ${FUNCTION_ATTRIBUTES}${/ !dbg !\d+/.exec(original)?.[0] ?? ''}`;
+    definition.head = `${signature} ${cold.has(definition) ? 'cold noinline' : 'alwaysinline'} ${FUNCTION_ATTRIBUTES}${/ !dbg !\d+/.exec(original)?.[0] ?? ''}`;
     for (const block of definition.blocks) block.lines = block.lines.map(flatten);
     if (!launchBounds.has(definition)) continue;
     const body = `@emulator.body.${entries.length}`;

@@ -53,6 +53,11 @@ function insertField(op: Instruction, b: Builder): Value {
   return b.apply('or', b.apply('and', field, mask), b.apply('and', op.read(2), b.apply('xor', mask, -1)));
 }
 
+function makeMask(op: Instruction, b: Builder): Value {
+  const [position, length] = op.sources(2).map((value) => (op.has('wrap') ? b.apply('and', value, 31) : value));
+  return shift(b, 'shl', b.apply('xor', shift(b, 'shl', 'i32 -1', length, 32), -1), position, 32);
+}
+
 function findLeadingBit(op: Instruction, b: Builder): Value {
   const { bits, isSigned } = op.type;
   const [value] = op.sources(1);
@@ -168,6 +173,7 @@ export const INTEGER_INSTRUCTIONS: Row[] = [
   ['clz', '', (op, b) => b.intrinsic('ctlz', op.read(1), 'i1 false')],
   ['brev', '', (op, b) => b.intrinsic('bitreverse', op.read(1))],
   ['bfind', 'shiftamt', findLeadingBit],
+  ['bmsk', 'clamp wrap', makeMask],
   ['bfe', '', extractField],
   ['bfi', '', insertField],
 ];

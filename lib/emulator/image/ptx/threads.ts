@@ -34,6 +34,12 @@ function match(op: Instruction, b: Builder): Value | void {
   writePair(op, b.add('i32', `extractvalue ${pair}, 0`), () => b.add('i1', `extractvalue ${pair}, 1`));
 }
 
+/** The leader is the lowest lane that takes part. */
+function elect(op: Instruction, b: Builder): void {
+  const leader = b.intrinsic('cttz', b.call('i32', 'nvvm.vote.ballot.sync', op.read(1), 'i1 true'), 'i1 false');
+  writePair(op, leader, () => b.compare('icmp eq', leader, b.call('i32', 'nvvm.read.ptx.sreg.laneid')));
+}
+
 function reduce(op: Instruction, b: Builder): Value {
   if (op.type.isFloat) throw new Unsupported();
   const name = op.require(op.oneOf('add min max and or xor'));
@@ -66,6 +72,7 @@ export const THREAD_INSTRUCTIONS: Row[] = [
     },
   ],
   ['match', 'sync any all', match],
+  ['elect', 'sync', elect],
   ['redux', 'sync add min max and or xor', reduce],
   ['activemask', '', (_, b) => b.call('i32', 'nvvm.activemask')],
   ['nanosleep', '', (op, b) => void b.call('void', 'nvvm.nanosleep', op.read(0))],

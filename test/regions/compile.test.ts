@@ -151,6 +151,7 @@ describe('a function', () => {
     ['a negative length', () => c.axpy(-1, 1, floats(1), floats(1)), 'length is negative'],
     ['null', () => c.axpy(1, 1, null, floats(1)), '4 bytes of a null pointer'],
     ['what is not present', () => c.fetch(2, floats(2)), '8 bytes that must be present are not mapped'],
+    ['a typed array as is_device_ptr', () => c.fill_table(1, 1, new Float64Array(1)), 'give a DeviceArray'],
     ['on no device', () => c.runs_on_device(99), 'there is no device 99'],
   ])('fails, where C would abort, if it maps %s', (_, call, message) => {
     expect(thrownBy(call)).toMatchObject({ code: 'OFFLOAD_FAIL', message: expect.stringContaining(message) });
@@ -307,6 +308,13 @@ describe('compileOpenMP', () => {
     const error = await onHostPlugin('\ntemplate <int N> void f() {}');
     expect(error.code).toBe('OL_ERRC_COMPILE_FAILURE');
     expect(error.message).toMatch(/library\.c:2:1: error[^]*pass \{ language: 'c\+\+' \}/);
+  });
+
+  it('refuses unified shared memory, which would change every mapping in the process', async () => {
+    const error = await onHostPlugin(
+      '#pragma omp requires unified_shared_memory\nvoid f(void) {\n#pragma omp target\n{}\n}',
+    );
+    expect(error).toMatchObject({ code: 'OL_ERRC_UNSUPPORTED', message: expect.stringContaining('map the data') });
   });
 
   it('names a function that nothing defines', async () => {

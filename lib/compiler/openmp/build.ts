@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { readFile, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { DRIVER_NAMES } from '../../../bindings/emulator';
-import { fail, messageOf, OffloadError } from '../../core/errors';
+import { fail, messageOf, OffloadError, refuse } from '../../core/errors';
 import { ownPath } from '../../core/installed';
 import { settings } from '../../core/settings';
 import { hostTriple } from '../../emulator/host';
@@ -115,8 +115,15 @@ async function build(job: LibraryJob): Promise<LibraryBuild> {
   const sourceFlags = await sourceFlagsOf(job);
   const listHeaders = (name: string): string[] => ['-MMD', '-MT', 'library', '-MF', name];
 
-  const hostFlags = ['-g', '-fstandalone-debug', '-S', '-emit-llvm', '-Xclang', '-disable-llvm-passes', '-o', '-'];
-  const functions = readFunctions(await clang(...hostFlags, ...listHeaders('host.d'), ...sourceFlags));
+  const hostIr = await clang(
+    ...[...offloadFlags('host'), '--offload-host-only', '-g', '-fstandalone-debug', '-Xclang', '-disable-llvm-passes'],
+    ...['-S', '-emit-llvm', '-o', '-', ...listHeaders('host.d'), ...sourceFlags],
+  );
+  if (/^@\.offloading\.entry\S*\.requires = /m.test(hostIr)) {
+    const reason = 'libomptarget would apply it to every mapping in the process; map the data instead';
+    throw refuse('OL_ERRC_UNSUPPORTED', `the source requires unified_shared_memory, and ${reason}`);
+  }
+  const functions = readFunctions(hostIr);
 
   const isEmulated = target === 'emulator';
   if (isEmulated) {

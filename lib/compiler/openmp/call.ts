@@ -17,7 +17,7 @@ import { LeftMapped } from './left-mapped';
 /** The layout of calls.c's `Call`: 64-bit words, then the failure's text, then fields that only C uses. */
 const [IS_OVER_WORD, FAILURE_START, FAILURE_END, CALL_BYTES] = [6, 56, 2104, 2176];
 /** The kinds of calls.c's `Array`, which has three words. */
-const [HOST_ARRAY, DEVICE_ARRAY, MAPPED_PART] = [0n, 1n, 2n];
+const [TYPED_ARRAY, PINNED_OR_MANAGED, DEVICE_ARRAY, MAPPED_PART] = [0n, 1n, 2n, 3n];
 
 /** The arguments of one call. */
 interface Encoded {
@@ -40,7 +40,7 @@ function describeArray(span: Span, deviceNumber: number): bigint[] {
     BigInt(part.byteLength),
     MAPPED_PART,
   ]);
-  return [span.address, BigInt(span.byteLength), HOST_ARRAY, ...parts];
+  return [span.address, BigInt(span.byteLength), span.allocation === null ? TYPED_ARRAY : PINNED_OR_MANAGED, ...parts];
 }
 
 /** Checks a function's arguments by the rules for kernels, except that a pointer takes a typed array too. */

@@ -26,7 +26,7 @@ function interposerPath(): string {
 
 /**
  * Prepares the process for the OpenMP libraries that it loads from now on. `emulated` is the vendor that the emulator
- * stands in for, if it has been loaded. Without a compiler this does nothing, and then there is no emulator either.
+ * stands in for, if it has been loaded. Otherwise a missing compiler is no error, as OpenMP's copies need none.
  */
 export function admitNativeLibraries(emulated?: 'nvidia' | 'amd'): void {
   try {

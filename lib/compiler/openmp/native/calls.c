@@ -20,10 +20,10 @@ typedef struct {
   size_t size;
 } Range;
 
-// Memory of an argument. A MAPPED_PART is a part of a HOST_ARRAY that JavaScript has mapped.
+// Memory of an argument. A MAPPED_PART is a part of one of the first two that JavaScript has mapped.
 typedef struct {
   Range range;
-  enum : int64_t { HOST_ARRAY, DEVICE_ARRAY, MAPPED_PART, NO_ARRAY } kind;
+  enum : int64_t { TYPED_ARRAY, PINNED_OR_MANAGED, DEVICE_ARRAY, MAPPED_PART, NO_ARRAY } kind;
 } Array;
 
 // call.ts fills in the fields before `is_over`, and reads that and `failure`. The rest starts as zeros.
@@ -135,9 +135,19 @@ static bool is_partly_mapped(Range item, int device) {
   return false;
 }
 
+// `is_device_ptr` passes a pointer as a plain value. A GPU would fault on one into a typed array.
+static bool check_value(const Directive *directive, char *value) {
+  Array array = array_of(value, (Range){value, 1});
+  if (array.kind != TYPED_ARRAY || array.range.size == 0 || directive->device == omp_get_initial_device())
+    return true;
+  return fail(directive, "it takes a typed array for device memory; give a DeviceArray, or map the array");
+}
+
 static bool check_item(const Directive *directive, Items items, int i) {
   enum { NULL_RANGE = 4096 };
   int64_t type = items.types[i];
+  if (type == (MAP_LITERAL | MAP_PARAMETER))
+    return check_value(directive, items.bases[i]);
   if (type & (MAP_LITERAL | MAP_ATTACH | MAP_STRIDED))
     return true;
   char *base = type & MAP_POINTER_AND_OBJECT ? *(char **)items.bases[i] : items.bases[i];

@@ -35,10 +35,16 @@ const COMMON_FLAGS = [
 // Without a fixed unit id, the same source would give another image each time. nvcc only warns of the last two.
 const CUDA_FLAGS = ['-std=gnu++20', '-nogpuinc', '-cuid=kernel', '-Wno-c++11-narrowing', '-Wno-register'];
 
+const FIRST_ATTEMPT_FLAGS = ['-fno-exceptions', '-fno-rtti', '-Wfatal-errors', '-include', 'cuda_runtime.h'];
+
 /** `operator new`, `operator delete` and a pure virtual call. clang refers to them even if no header declares them. */
 const CXX_RUNTIME = /^@(_Zn[wa]m|_Zd[la]Pv|__cxa_pure_virtual)/;
 
 const NO_CXX_HEADERS = /error: "the C\+\+ standard library's headers were not found"/;
+
+const HOW_TO_GET_CXX =
+  "Host code and CUDA's less common functions need the C++ standard library's headers, and clang found none. " +
+  'Install them (Debian and Ubuntu: apt install g++; Fedora: dnf install libstdc++-devel).';
 
 /** What to add to an error of clang's that matches. */
 const ADVICE: Record<Job['language'], readonly (readonly [RegExp, string])[]> = {
@@ -129,43 +135,47 @@ async function runFrontend(job: Job, flags: readonly string[]): Promise<Translat
   return { module: ir.parseModule(exposeReports(printed)), files: parseRule(rule) };
 }
 
+/** The first error in clang's output, with its place. */
+function firstErrorIn(output: string): string {
+  return /^.*\berror: .*$/m.exec(output)?.[0].replace('fatal error: ', 'error: ') ?? '';
+}
+
+/** The second attempt at a CUDA source. `firstFailure` says why the first was not enough. */
+async function translateHosted(job: Job, flags: readonly string[], firstFailure: OffloadError): Promise<Translation> {
+  const toolkit = findToolkitHeaders();
+  const hosted = [...flags, ...hostedFlags(toolkit)];
+  try {
+    return await runFrontend(job, hosted).catch((error: unknown) => {
+      if (!job.target.startsWith('sm_') || !messageOf(error).includes('is unavailable: textures')) throw error;
+      return runFrontend(job, [...hosted, '-D__OFFLOAD_TEXTURES']);
+    });
+  } catch (error) {
+    if (NO_CXX_HEADERS.test(messageOf(error)))
+      throw fail(firstFailure.code, `${firstFailure.message}\n${HOW_TO_GET_CXX}`);
+    // If both attempts meet the same error, what the second met before it is only a clash with its further names.
+    const [output, shared] = [messageOf(error), firstErrorIn(firstFailure.message)];
+    const hasClashes = output.includes(shared) && firstErrorIn(output) !== shared && shared !== '';
+    throw withAdvice(hasClashes ? firstFailure : error, [
+      ...ADVICE.cuda,
+      ...(toolkit.length > 0 ? [] : [ADVICE_WITHOUT_TOOLKIT]),
+    ]);
+  }
+}
+
 /**
  * Tries the freestanding headers first, and the system's only if the source needs more. So a plain kernel compiles in a
  * fraction of the time, and may define for itself any name that only the second attempt declares.
  */
-async function translateCuda(job: Job, flags: readonly string[]): Promise<Translation> {
-  const toolkit = findToolkitHeaders();
-  const common = [...CUDA_FLAGS, ...flags, ...(toolkit.length > 0 ? ['-D__OFFLOAD_TOOLKIT'] : [])];
-  const quick = [
-    ...freestandingFlags(),
-    '-fno-exceptions',
-    '-fno-rtti',
-    '-Wfatal-errors',
-    '-include',
-    'cuda_runtime.h',
-  ];
-  let firstProblem = "The source needs C++'s runtime for new, delete or an abstract class.";
+async function translateCuda(job: Job, targetFlags: readonly string[]): Promise<Translation> {
+  const flags = [...CUDA_FLAGS, ...targetFlags, ...(findToolkitHeaders().length > 0 ? ['-D__OFFLOAD_TOOLKIT'] : [])];
   try {
-    const translation = await runFrontend(job, [...common, ...quick]);
+    const translation = await runFrontend(job, [...flags, ...freestandingFlags(), ...FIRST_ATTEMPT_FLAGS]);
     if (!ir.declaredFunctions(translation.module).some((name) => CXX_RUNTIME.test(name))) return translation;
+    throw fail('OL_ERRC_COMPILE_FAILURE', "The source needs C++'s runtime for new, delete or an abstract class.");
   } catch (error) {
     if (!isSourceError(error)) throw error;
-    firstProblem = error.message;
+    return translateHosted(job, flags, error);
   }
-  const hosted = [...common, ...hostedFlags(toolkit)];
-  const withTextures = (error: unknown): Promise<Translation> => {
-    if (!job.target.startsWith('sm_') || !messageOf(error).includes('is unavailable: textures')) throw error;
-    return runFrontend(job, [...hosted, '-D__OFFLOAD_TEXTURES']);
-  };
-  return runFrontend(job, hosted).catch(withTextures).catch((error: unknown) => {
-    if (!NO_CXX_HEADERS.test(messageOf(error))) {
-      throw withAdvice(error, toolkit.length > 0 ? ADVICE.cuda : [...ADVICE.cuda, ADVICE_WITHOUT_TOOLKIT]);
-    }
-    const remedy =
-      "Host code and CUDA's less common functions need the C++ standard library's headers, and clang found none. " +
-      'Install them (Debian and Ubuntu: apt install g++; Fedora: dnf install libstdc++-devel).';
-    throw fail('OL_ERRC_COMPILE_FAILURE', `${firstProblem}\n${remedy}`);
-  });
 }
 
 /**

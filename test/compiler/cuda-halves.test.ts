@@ -112,6 +112,7 @@ const EXPRESSIONS = {
   '(float)(__bf16)(259.f + t)': 260,
   'float(__nv_fp8_e4m3(1000.f + t))': 448,
   'float4(__nv_fp8x4_e5m2(make_float4(1, 2, 3, t + 9.1f))).w + float2(__nv_fp8x2_e4m3(__half2(t, -0.3))).y': 9.6875,
+  '({ half cell; *(volatile half *)&cell = half(t + 3); half copy; copy = __half_raw(cell); copy; })': 3,
   'half(t + 2048) + half(1) + half(1)': 2048,
   '({ __nv_bfloat16 sum = t + 255; sum += 3; sum *= 0.5f; --sum; -sum / __nv_bfloat16(4); })': -32,
   // The product lies halfway between two bfloat16s, so the tiny addend decides.

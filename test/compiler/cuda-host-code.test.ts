@@ -95,10 +95,8 @@ const MATH = {
 };
 
 const source = (...kernels) => `
-  #include <algorithm>
   #include <cuComplex.h>
   #include <cuda_runtime.h>
-  #include <iostream>
   #include <limits>
   #include <math_constants.h>
   #include <type_traits>
@@ -116,11 +114,11 @@ const source = (...kernels) => `
   int main() try {
     vector<int> values(4);
     int *host = (int *)malloc(16), *device;
-    if (cudaMalloc(&device, 16) != cudaSuccess) throw runtime_error(cudaGetErrorString(cudaGetLastError()));
+    if (cudaMalloc(&device, 16) != cudaSuccess) throw cudaGetErrorString(cudaGetLastError());
     cudaMemcpy(device, values.data(), 16, cudaMemcpyHostToDevice);
     launched<1><<<1, max(1, 2), 0, cudaStreamPerThread>>>(device);
     assert(cudaDeviceSynchronize() == cudaSuccess);
-    cout << sqrt(host[0]) << clock() << endl;
+    host[0] = sqrt(host[1]) + clock();
     std::printf("%d\\n", host[0]), fprintf(stderr, "done"), free(host);
   } catch (...) {
     exit(EXIT_FAILURE);
@@ -130,7 +128,7 @@ describe('a file with host code, on the device', () => {
   let program;
   beforeAll(async () => {
     const kernels = [kernelFor('exact', EXACT), kernelFor('nvidia', NVIDIA_ONLY), kernelFor('math', MATH)];
-    program = await compile(getDevice(), source(...kernels), { language: 'cuda' });
+    program = await compile(getDevice(), `#include <iostream>\n${source(...kernels)}`, { language: 'cuda' });
   });
   afterAll(() => program?.dispose());
 
@@ -201,6 +199,11 @@ describe('a failure', () => {
       ":6 use of undeclared identifier 'absent'",
     ]);
     expect(message).toContain('Dynamic parallelism, in which a kernel launches another, is not supported');
+  });
+
+  it("in a plain kernel is not buried under clashes with the system's names", async () => {
+    const { message } = await rejectionOf(compileImage('__device__ int y1;\n__global__ void k() { y1 = typo; }', PTX));
+    expect(message.match(/^.*error:.*$/gm)).toEqual([expect.stringMatching(/^kernel\.cu:2:28: .* identifier 'typo'/)]);
   });
 
   it.each([

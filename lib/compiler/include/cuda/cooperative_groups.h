@@ -79,12 +79,8 @@ struct grid_group {
   /// Only a cooperative launch keeps every block running, and we make none. A grid of one block needs none.
   __OFFLOAD_DEVICE bool is_valid() { return num_blocks() == 1; }
   __OFFLOAD_DEVICE void sync() {
-#pragma push_macro("NDEBUG")
-#undef NDEBUG
-#include <assert.h>
-    assert(is_valid() && "grid.sync() across several blocks needs a cooperative launch; use two kernels");
-#pragma pop_macro("NDEBUG")
-#include <assert.h>
+    if (!is_valid())
+      __offload_fail("grid.sync() across several blocks needs a cooperative launch", __FILE__, __LINE__, "");
     __syncthreads();
   }
   __OFFLOAD_DEVICE unsigned long long num_blocks() { return 1ull * gridDim.x * gridDim.y * gridDim.z; }

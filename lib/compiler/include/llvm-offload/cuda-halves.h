@@ -22,11 +22,8 @@ struct __OFFLOAD_HALF {
   template <class __T>
     requires(__is_arithmetic(__T) || __is_enum(__T))
   __OFFLOAD_METHOD __OFFLOAD_HALF(__T __value) : __OFFLOAD_HALF(__offload_to_odd_float(__value)) {}
-  template <class __T>
-    requires(__is_same(__T, __OFFLOAD_HALF_RAW))
-  __OFFLOAD_METHOD void operator=(__T __raw) volatile {
-    __x = __raw.x;
-  }
+  __OFFLOAD_METHOD __OFFLOAD_HALF &operator=(const __OFFLOAD_HALF_RAW &__raw) { return __x = __raw.x, *this; }
+  __OFFLOAD_METHOD void operator=(const __OFFLOAD_HALF_RAW &__raw) volatile { __x = __raw.x; }
 
   __OFFLOAD_METHOD constexpr operator __OFFLOAD_HALF_RAW() const { return {__x}; }
   __OFFLOAD_METHOD operator __OFFLOAD_HALF_RAW() const volatile { return {__x}; }

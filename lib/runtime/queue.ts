@@ -49,7 +49,7 @@ export class Queue extends Owner {
 
   /** Copies between any two arrays of the same type and length. */
   copy<Destination extends AnyArray<ElementType>>(destination: Destination, source: SourceFor<Destination>): this {
-    copyArray(Queue.recordOf(this), destination, source as AnyArray);
+    copyArray(Queue.recordOf(this), destination, source);
     return this;
   }
 
@@ -59,7 +59,7 @@ export class Queue extends Owner {
     source: SourceFor<Destination>,
     rect: Rect,
   ): this {
-    copyRectangle(Queue.recordOf(this), destination, source as AnyArray, rect);
+    copyRectangle(Queue.recordOf(this), destination, source, rect);
     return this;
   }
 

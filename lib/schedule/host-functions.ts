@@ -43,6 +43,8 @@ export class HostFunctions {
 
 /** True if a host function awaits the result of the running promise callback, directly or through other promises. */
 function isAwaitedByHostFunction(): boolean {
+  // Bun's engine does not show the chain, so there every use of the promise counts as awaiting it.
+  if (process.versions.bun !== undefined) return true;
   // V8 follows that chain of promises to write an asynchronous stack trace, and offers no other way to see it.
   const limit = Error.stackTraceLimit;
   Reflect.set(Error, 'stackTraceLimit', Infinity);

@@ -146,7 +146,6 @@ export class Schedule implements Watched {
       const end = (failure: QueueFailure | undefined): void => {
         signal?.removeEventListener('abort', abort);
         if (failure === undefined) resolve();
-        // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- it is whatever a host function threw
         else reject(failure.error);
       };
       if (this.hasReached(position)) return end(this.waiters.takeFailure(position));

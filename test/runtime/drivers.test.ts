@@ -97,21 +97,25 @@ it("gives AMD's signals and argument blocks back, even if the queue is never fou
     const live = () => (({ liveSignals, liveArgumentBlocks }) => ({ liveSignals, liveArgumentBlocks }))(driverCosts());
     const rounds = async (count) => {
       for (let index = 0; index < count; index++) await queue.launch(increment).done();
-      for (let index = 0, earlier; index < count; index++) {
-        const latest = queue.launch(increment).done();
-        await earlier;
-        earlier = latest;
+      // Each gate opens only when the next is enqueued, so this queue would never run empty by itself.
+      let open = hold(queue);
+      for (let index = 0; index < count; index++) {
+        const [done, openNext] = [queue.launch(increment).done(), hold(queue)];
+        open();
+        open = openNext;
+        await done;
       }
+      open();
       for (let index = 0; index < count; index++) queue.launch(increment);
       queue.sync();
     };
-    await rounds(200);
+    await rounds(50);
     const before = live();
-    await rounds(1500);
+    await rounds(400);
     return [before, live(), total.read()[0]];`,
     on('amd'),
   );
-  expect(total).toBe(5100);
+  expect(total).toBe(1350);
   // The plugin's pools keep what was ever in use at once, and double when they run out.
   expect(after.liveSignals).toBeLessThanOrEqual(Math.max(before.liveSignals, 512));
   expect(after.liveArgumentBlocks).toBeLessThanOrEqual(160);

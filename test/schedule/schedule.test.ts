@@ -200,7 +200,7 @@ it('runs every step once and in order, and reports each failure as a model says,
         }
       }
 
-      for (const { kind, on, fails, other } of actions as any[]) {
+      for (const { kind, on, fails, other } of actions as Record<string, never>[]) {
         const queue = queues[on];
         const { schedule, stream } = queue;
         if (kind === 'finish') stream.finish(1);

@@ -34,7 +34,9 @@ async function compareRectangles() {
   const queue = device.createQueue();
   const host = new Float32Array(4 * SIDE ** 3).fill(1);
   const array = device.from(host);
-  const numbers = [openmp.deviceNum(device), loadLibomptarget().routines.omp_get_num_devices()];
+  const number = openmp.deviceNum(device);
+  const { routines } = loadLibomptarget();
+  const numbers = [number, routines.omp_get_num_devices()];
   /** The same copy through our `memcpyRect`, and as one call of the C routine. */
   const jobs = (volume, dimensions, upload) => {
     const [to, from] = upload ? [array, host] : [host, array];
@@ -43,10 +45,7 @@ async function compareRectangles() {
     const lists = [volume, zeros, zeros, dimensions, dimensions].map((list) => BigUint64Array.from(list, BigInt));
     const args = [to.address ?? to, from.address ?? from, 4, volume.length, ...lists];
     const devices = upload ? numbers : numbers.toReversed();
-    return [
-      () => openmp.memcpyRect(to, from, rect),
-      () => loadLibomptarget().routines.omp_target_memcpy_rect(...args, ...devices),
-    ];
+    return [() => openmp.memcpyRect(to, from, rect), () => routines.omp_target_memcpy_rect(...args, ...devices)];
   };
 
   const rows = [];

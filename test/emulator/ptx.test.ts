@@ -152,12 +152,12 @@ __global__ void support(int *out) {
 const CONSTRUCTORS = String.raw`
 #include <gpuintrin.h>
 #include <stdio.h>
-int digits;
+int digits, *report;
 [[gnu::constructor(102)]] static void second(void) { digits = 10 * digits + 2; }
 [[gnu::constructor(101)]] static void first(void) { digits = 10 * digits + 1; }
-[[gnu::destructor(101)]] static void last(void) { digits = 10 * digits + 4; }
+[[gnu::destructor(101)]] static void last(void) { *report = 10 * digits + 4; }
 [[gnu::destructor(102)]] static void third(void) { digits = 10 * digits + 3; }
-__gpu_kernel void get(int *out) { *out = digits; }`;
+__gpu_kernel void get(int *out) { *(report = out) = digits; }`;
 
 describe.each(['0', '1'])('with LLVM_OFFLOAD_CHECK=%s', (check) => {
   let results;
@@ -173,12 +173,16 @@ describe.each(['0', '1'])('with LLVM_OFFLOAD_CHECK=%s', (check) => {
         await offload(kernel, [array], { groups: 1, groupSize, sharedBytes: 16 });
         return Array.from(array, (value) => (typeof value === 'bigint' ? String(value) : value));
       };
+      const digits = getDevice().alloc('i32', 1);
+      await getDevice().createQueue().launch(constructed.kernel('get'), [digits], { threads: 1 }).done();
+      const [loaded] = digits.read();
+      constructed.dispose();
       return {
         table: await run(program.kernel('table'), BigInt64Array.from(${JSON.stringify(cells)}, BigInt), 1),
         lanes: await run(program.kernel('lanes'), new Int32Array(5 * 64), 64),
         memory: await run(program.kernel('memory'), Int32Array.of(1, 2, 3, 4, 5, 6, 7, 8, 0x1fe, 50), 2),
         support: await run(program.kernel('support'), new Int32Array(6), 1),
-        digits: await run(constructed.kernel('get'), new Int32Array(1), 1),
+        digits: [loaded, ...digits.read()],
       };`,
       { env: { LLVM_OFFLOAD_DEVICE: 'emulator', LLVM_OFFLOAD_CHECK: check } },
     );
@@ -208,7 +212,7 @@ describe.each(['0', '1'])('with LLVM_OFFLOAD_CHECK=%s', (check) => {
   it("runs the compiler's support routines and NVIDIA's intrinsics, and aligns dynamic shared memory", () =>
     expect(results.support).toEqual([0, 260, 4, 0, 2 + 16 + 100, f32(1 / 3) - 1]));
 
-  it('runs global constructors by priority', () => expect(results.digits).toEqual([12]));
+  it('runs global constructors and destructors by priority', () => expect(results.digits).toEqual([12, 1234]));
 });
 
 it.each([

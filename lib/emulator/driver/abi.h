@@ -107,7 +107,7 @@ typedef struct {
   uint32_t size[3], id[3], count[3];
   uint32_t dynamic_shared_bytes, core_count;
   uint64_t private_distances[MAX_ACCUMULATORS]; // from each accumulator's array to the runner's copy of it
-  char *shared[]; // by the index of the variable
+  char *shared[];                               // by the index of the variable
 } Group;
 
 // What threads and the driver pass each other, by the thread's index in its group.

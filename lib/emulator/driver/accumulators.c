@@ -20,6 +20,8 @@ static const Allocation *array_to_copy(const Grid *grid, Accumulator accumulator
   const Allocation *array = allocation_near(address);
   if (!array || !array->live || array->kind != MEMORY_DEVICE || address % accumulator.size != 0)
     return NULL;
+  if (!range_holds(array->start, array->size, address, 0) || has_displaced_pointers(grid->kernel))
+    return NULL;
   for (unsigned i = 0; i < grid->kernel->parameter_count; i++)
     if (i != accumulator.parameter && grid->kernel->parameters[i].is_pointer &&
         allocation_near(pointer_argument(grid, i)) == array)
@@ -31,8 +33,8 @@ static const Allocation *array_to_copy(const Grid *grid, Accumulator accumulator
 // The value that leaves any other unchanged.
 static uint64_t identity_of(Accumulator accumulator) {
   uint64_t sign = UINT64_C(1) << (8 * accumulator.size - 1);
-  const uint64_t identities[] = {[COMBINE_AND] = -1, [COMBINE_MIN] = sign - 1, [COMBINE_MAX] = sign,
-                                 [COMBINE_UMIN] = -1, [COMBINE_UMAX] = 0};
+  const uint64_t identities[] = {
+      [COMBINE_AND] = -1, [COMBINE_MIN] = sign - 1, [COMBINE_MAX] = sign, [COMBINE_UMIN] = -1, [COMBINE_UMAX] = 0};
   return identities[accumulator.combination];
 }
 

@@ -11,7 +11,8 @@ Phrase name_access(Access access) {
 static Phrase name_object(Object object) {
   const Variable *variable = object.variable;
   if (!variable)
-    return object.allocation ? name_allocation(object.allocation) : phrase("a local variable of %zu bytes", object.size);
+    return object.allocation ? name_allocation(object.allocation)
+                             : phrase("a local variable of %zu bytes", object.size);
   if (variable->space == SPACE_DYNAMIC_SHARED)
     return phrase("the %zu bytes of dynamic shared memory (%s)", object.size, variable->name);
   return phrase("the %s variable %s of %zu bytes", variable->space == SPACE_SHARED ? "shared" : "global",
@@ -57,6 +58,8 @@ static Object nearest_global_variable(const Allocation *program, const Manifest 
 
 // Judging by the base pointer catches an access that jumps clean over the gap into a neighbour.
 static Object find_object(Access access, uintptr_t base) {
+  if (has_displaced_pointers(access.runner->grid->kernel) && allocation_near(access.address))
+    base = access.address;
   if (is_shared(base) || is_shared(access.address))
     return nearest_shared_variable(access.runner, is_shared(base) ? base : access.address);
   Allocation *allocation = allocation_near(base);

@@ -61,7 +61,7 @@ static Status check_pointers(const Launch *launch) {
     uintptr_t address;
     memcpy(&address, launch->arguments + kernel->parameters[i].offset, sizeof address);
     Allocation *allocation = allocation_near(address);
-    if (allocation && allocation->live && !is_reachable_from(allocation, device))
+    if (allocation && allocation->live && !is_reachable_from(allocation, device) && !has_displaced_pointers(kernel))
       return failure(ERROR_ILLEGAL_ADDRESS, "kernel %s runs on device %d, but argument %u is device %d's memory",
                      kernel->name, device, i, allocation->device);
   }

@@ -92,8 +92,7 @@ void report_signal(Runner *runner, Ending ending, Certainty certainty) {
   } else if (is_beside_locals) {
     report_in_group(runner, ERROR_ILLEGAL_ADDRESS, who.text, NULL, "access far past the end of a local array");
   } else if (ending.signal == SIGFPE) {
-    report_in_group(runner, ERROR_LAUNCH_FAILED, who.text, NULL,
-                    "integer division by zero, or one that overflows");
+    report_in_group(runner, ERROR_LAUNCH_FAILED, who.text, NULL, "integer division by zero, or one that overflows");
   } else if (ending.signal == SIGILL || ending.signal == SIGTRAP) {
     report_in_group(runner, ERROR_ILLEGAL_INSTRUCTION, who.text, NULL, "trap: it reached unreachable code");
   } else {

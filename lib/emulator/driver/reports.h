@@ -18,7 +18,9 @@ Phrase name_place(const Site *site);
 Phrase name_current_thread(const Runner *runner, const Site *site);
 // Where an address lies in or beside something: "0 bytes past the end of ..."
 Phrase name_position(uintptr_t address, const void *start, size_t size, const char *thing);
+// "a freed device allocation of 12 bytes at 0x7e0e1a000100"
 Phrase name_allocation(const Allocation *allocation);
+// Where any address lies: beside an allocation, "through a null pointer" or "in no allocation"
 Phrase name_address(uintptr_t address);
 
 // Fails the launch, unless it has failed already.
@@ -26,4 +28,5 @@ __attribute__((format(printf, 3, 4))) void report(Grid *grid, Status code, const
 // Fails the launch in the name of the current thread, and leaves the kernel.
 __attribute__((format(printf, 4, 5))) _Noreturn void fail_thread(Runner *runner, Status code, const Site *site,
                                                                  const char *format, ...);
+// Fails the launch for a fault that the CPU raised.
 void report_signal(Runner *runner, Ending ending, Certainty certainty);

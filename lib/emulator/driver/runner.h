@@ -1,6 +1,7 @@
 #pragma once
 #include "faults.h"
 #include "launch.h"
+#include <string.h>
 
 // What one worker needs to run groups, one at a time. It is kept from launch to launch.
 typedef struct {
@@ -27,6 +28,7 @@ typedef struct {
 
 // Runs groups of the grid on this worker until none is left or one has failed.
 void run_groups(Grid *grid);
+// The runner of the calling worker.
 Runner *current_runner(void);
 // Makes sure that `*scratch` has this size at least. Returns false if memory has run out.
 bool reserve_scratch(Allocation **scratch, size_t size);
@@ -66,6 +68,7 @@ static inline uint64_t combine(Combination combination, int64_t a, int64_t b) {
 
 static inline bool is_shuffle(SiteKind kind) { return kind >= SITE_SHUFFLE_INDEX && kind <= SITE_SHUFFLE_XOR; }
 
+// Loops over the set bits of a mask, from the lowest.
 #define EACH_LANE(lane, lanes)                                                                                         \
   for (uint32_t lane##s_left = (lanes), lane; lane##s_left && (lane = __builtin_ctz(lane##s_left), true);              \
        lane##s_left &= lane##s_left - 1)
@@ -73,6 +76,12 @@ static inline bool is_shuffle(SiteKind kind) { return kind >= SITE_SHUFFLE_INDEX
 static inline bool is_reachable_from(const Allocation *allocation, int device) {
   MemoryKind kind = allocation->kind;
   return allocation->device == device || kind == MEMORY_MANAGED || kind == MEMORY_PINNED || kind == MEMORY_SCRATCH;
+}
+
+// For an OpenMP region that maps a[k:n], libomptarget passes the address that a[0] would have, which may be anywhere.
+static inline bool has_displaced_pointers(const Kernel *kernel) {
+  static const char prefix[] = "__omp_offloading_";
+  return strncmp(kernel->symbol, prefix, sizeof prefix - 1) == 0;
 }
 
 static inline size_t shared_size_of(const Runner *runner, const Variable *variable) {

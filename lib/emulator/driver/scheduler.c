@@ -59,6 +59,7 @@ static void resume_lanes(Runner *runner, unsigned first, uint32_t lanes) {
   }
 }
 
+// Masks of a warp's lanes: those that have not ended, and those that wait at each kind of site but a barrier.
 typedef struct {
   uint32_t alive, masked, converging, yielding;
 } Lanes;

@@ -71,8 +71,7 @@ static void heap_free(char *start) {
   if (is_block && runner->checker)
     forget_accesses(runner, start, allocation->size);
   if (!is_block || !free_memory(allocation))
-    fail_thread(runner, ERROR_ILLEGAL_ADDRESS, NULL, "free of %p, which is no live block from malloc",
-                (void *)start);
+    fail_thread(runner, ERROR_ILLEGAL_ADDRESS, NULL, "free of %p, which is no live block from malloc", (void *)start);
 }
 
 void *find_service(const char *name) {

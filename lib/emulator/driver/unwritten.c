@@ -34,7 +34,8 @@ static bool has_marks(const Allocation *allocation) {
   return allocation && (allocation->kind == MEMORY_DEVICE || allocation->kind == MEMORY_HEAP) && is_tracking();
 }
 
-// Returns the mark of a byte, and shortens `*size` to the marks that follow it in its chunk. Null if memory has run out.
+// Returns the mark of a byte, and shortens `*size` to the marks that follow it in its chunk. Null if memory has run
+// out.
 static char *marks_at(uintptr_t address, size_t *size) {
   char *_Atomic *chunk = &chunks[address / CHUNK_BYTES % CHUNK_COUNT];
   if (!*chunk) {

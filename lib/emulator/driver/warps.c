@@ -4,7 +4,8 @@
 
 unsigned shuffle_source(const Threads *threads, unsigned thread, SiteKind kind) {
   uint32_t segment = threads->segment[thread];
-  int lane = thread % WARP_SIZE, offset = threads->operand[thread] & 31, clamp = segment & 31, segment_mask = segment >> 8 & 31;
+  int lane = thread % WARP_SIZE, offset = threads->operand[thread] & 31, clamp = segment & 31,
+      segment_mask = segment >> 8 & 31;
   int lowest = lane & segment_mask, bound = lowest | (clamp & ~segment_mask);
   if (kind == SITE_SHUFFLE_UP)
     return lane - offset >= bound ? lane - offset : lane;
@@ -29,7 +30,9 @@ static uint32_t common_result(SiteKind kind, uint32_t lanes, const uint32_t *val
     return lanes_equal_to(leader, lanes, values, operands) == lanes ? lanes : 0;
   if (kind >= SITE_REDUCE_ADD) {
     uint32_t total = values[leader];
-    EACH_LANE(lane, lanes & (lanes - 1)) { total = combine(kind - SITE_REDUCE_ADD, (int32_t)total, (int32_t)values[lane]); }
+    EACH_LANE(lane, lanes & (lanes - 1)) {
+      total = combine(kind - SITE_REDUCE_ADD, (int32_t)total, (int32_t)values[lane]);
+    }
     return total;
   }
   uint32_t ballot = 0;

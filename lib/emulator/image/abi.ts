@@ -1,15 +1,19 @@
 // The TypeScript side of driver/abi.h.
 
+/** The section of an image that holds its `Manifest`. */
 export const MANIFEST_SECTION = '.llvm_offload.emulator';
+/** Marks a file as an image for the emulator, whatever its label says. */
 export const IMAGE_MAGIC = 0x4c4c4f45;
+/** The most threads in a group, and so the length of each column of `Threads`. */
 export const MAX_GROUP_THREADS = 1024;
+/** The most arrays of one kernel that can have private copies. */
 export const MAX_ACCUMULATORS = 4;
 
 /** `Combination`, in order, as `atomicrmw` spells them. */
 export const COMBINATIONS = ['add', 'min', 'max', 'umin', 'umax', 'and', 'or', 'xor'] as const;
 
-/** `SiteKind`, in order. */
 // prettier-ignore
+/** `SiteKind`, in order. */
 export const SITE_KINDS = [
   'start', 'end', 'barrier', 'barrier.popc', 'barrier.and', 'barrier.or',
   'warp.sync', 'shfl.idx', 'shfl.up', 'shfl.down', 'shfl.bfly', 'vote.all', 'vote.any', 'vote.uni', 'vote.ballot',
@@ -17,10 +21,12 @@ export const SITE_KINDS = [
   'redux.add', 'redux.min', 'redux.max', 'redux.umin', 'redux.umax', 'redux.and', 'redux.or', 'redux.xor',
   'converge', 'yield', 'stride', 'read', 'write', 'update', 'other',
 ] as const;
+/** What a thread waits for at a site, or does there. */
 export type SiteKind = (typeof SITE_KINDS)[number];
 
 /** The `ACCESS_` flags, from the lowest bit. */
 export const ACCESS_FLAGS = ['atomic', 'volatile', 'copy', 'blind'] as const;
+/** What the checker needs to know of an access besides its kind. */
 export type AccessFlag = (typeof ACCESS_FLAGS)[number];
 
 /** A place in a kernel that the driver needs to know of. Only an access has more than a kind and a place. */
@@ -37,11 +43,14 @@ export const ROUNDINGS = ['rn', 'rz', 'rm', 'rp', 'rna'] as const;
 /** `RoundedOperation`, in order. */
 export const ROUNDED_OPERATIONS = ['add', 'sub', 'mul', 'div', 'fma', 'sqrt'] as const;
 
+/** The state of a thread that has ended. Any other state is the index of the site where it waits. */
 export const STATE_END = 1;
+/** Stands for the state of several threads that are not all in the same one. */
 export const STATE_MIXED = -1;
 
 /** `Space`, in order. */
 export const SPACES = ['global', 'constant', 'shared', 'dynamic shared', 'local'] as const;
+/** The kind of memory that a variable is in. */
 export type Space = (typeof SPACES)[number];
 
 /** Byte offsets in `Group`. */
@@ -68,6 +77,7 @@ export const THREADS = {
   current: 6 * COLUMN,
 } as const;
 
+/** A variable of the program, with its size and alignment in bytes. */
 export interface Variable {
   /** As the IR writes it, with its `@`. */
   readonly name: string;
@@ -76,6 +86,7 @@ export interface Variable {
   readonly alignment: number;
 }
 
+/** Where one of a kernel's arguments lies in the block of them, in bytes. */
 export interface Parameter {
   readonly offset: number;
   readonly size: number;

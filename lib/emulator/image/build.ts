@@ -1,4 +1,10 @@
-// nvptx64 IR -> an image that the emulator runs.
+// Turns IR for an NVIDIA GPU into native code that the emulator's driver runs. The steps are:
+//
+// 1. retarget.ts makes the IR valid for this CPU, and LLVM inlines everything into one body for each kernel.
+// 2. lower.ts replaces the GPU's intrinsics. Under the checker, instrument.ts and convergence.ts add its calls.
+// 3. suspend.ts cuts each body wherever a thread may wait for others.
+// 4. resume.ts makes the body run one thread from one such site to the next.
+// 5. loops.ts puts loops over a group's threads around it, which LLVM vectorises.
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fail } from '../../core/errors';

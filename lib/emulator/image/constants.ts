@@ -15,7 +15,7 @@ import {
   type Variable,
 } from './abi';
 
-/** The name in the source. */
+/** The name that the source gives to a function or a variable, from its name in the IR. */
 export function sourceNameOf(name: string): string {
   const symbol = symbolOf(name);
   // A static variable in a function: clang's name for one in C, then the mangled one, whose last part is its own.
@@ -62,6 +62,7 @@ export class Constants {
   }
 }
 
+/** Whether each group has its own copy of the variable. */
 export function isShared({ space }: Variable): boolean {
   return space === 'shared' || space === 'dynamic shared';
 }

@@ -1,6 +1,7 @@
 // Analyses of a body after reg2mem, where every value that leaves its block goes through a slot on the stack.
 import * as ir from '../../ir';
 
+/** A block in the graph of a body, with the slots that it uses. */
 export interface Node {
   readonly block: ir.Block;
   readonly successors: Node[];
@@ -17,7 +18,7 @@ function slotAccess(line: string, slots: ReadonlySet<string>): { slot: string; i
   return slot !== undefined && slots.has(slot) ? { slot, isWrite: line.startsWith('store ') } : null;
 }
 
-/** In the order of the blocks. */
+/** The graph of a body's blocks, in their order. */
 export function graphOf(body: ir.Definition, slots: ReadonlySet<string>): Node[] {
   const empty = (block: ir.Block): Node => ({
     block,

@@ -19,9 +19,11 @@ export interface Context {
   readonly suspensions: Site[];
   readonly layoutOf: ir.LayoutOf;
   readonly placeOf: PlaceOf;
+  /** A new local name. Ours begin with a hyphen, which no name from C can. */
   freshName(): string;
 }
 
+/** An instruction that marks where a thread waits for the driver. */
 export function suspension(context: Context, kind: SiteKind, place: string): string {
   return `call void @emulator.suspend(i32 ${context.suspensions.push({ kind, place }) - 1})`;
 }
@@ -31,6 +33,7 @@ export function siteAt(context: Context, line: string): Site | undefined {
   return context.suspensions[Number(/^call void @emulator\.suspend\(i32 (\d+)\)/.exec(line)?.[1])];
 }
 
+/** The refusal of something that a GPU has and the emulator lacks. */
 export function cannotRun(what: string, place: string): OffloadError {
   return fail('OL_ERRC_COMPILE_FAILURE', `${place && `${place}: `}the emulator cannot run ${what}`);
 }
@@ -71,6 +74,7 @@ function lowerLine(line: string, definition: ir.Definition, isKernel: boolean, c
     throw cannotRun(`the inline PTX ${JSON.stringify(ir.unquote(assembly[1]).trim())}`, place);
   } else if (call?.callee === '@nvvm.exit') {
     requireKernel('an exit');
+    // To the checker, function 1 is the whole kernel.
     lines.push(...(context.check ? ['call void @emulator.return(i64 1)'] : []), 'ret void');
   } else if (call?.callee.startsWith('@nvvm.')) {
     if (!lowerIntrinsic(call, emit)) throw cannotRun(`the intrinsic llvm.${call.callee.slice(1)}`, place);
@@ -99,6 +103,7 @@ const FIND_THREAD = [
   '%-z = udiv i32 %-row, %-height',
 ];
 
+/** Rewrites a function in place. Only a kernel's body may wait for other threads. */
 export function lowerFunction(definition: ir.Definition, isKernel: boolean, context: Context): void {
   for (const block of definition.blocks) {
     block.lines = block.lines.flatMap((line) => lowerLine(line, definition, isKernel, context));

@@ -6,7 +6,10 @@ import { type Entry, MAX_GROUP_THREADS, type Parameter, type Space, type Variabl
 import { DRIVER_FUNCTIONS, isInCLibrary, isPureMath } from './externals';
 import { expandAssembly } from './ptx';
 
-// Probes make a large frame hit the stack's guard; without tail calls, endless recursion overflows as on a GPU.
+/**
+ * What every function in an image has. SafeStack keeps local arrays away from return addresses. Probes make a large
+ * frame hit the stack's guard. Without tail calls, endless recursion overflows as it does on a GPU.
+ */
 export const FUNCTION_ATTRIBUTES =
   'nounwind safestack null_pointer_is_valid "no-builtins" "probe-stack"="inline-asm" "disable-tail-calls"="true"';
 
@@ -105,7 +108,8 @@ function findColdFunctions(module: ir.Module): Set<ir.Definition> {
 export function retarget(module: ir.Module): { entries: Entry[]; variables: Variable[] } {
   ir.renameDeclarations(module, rename);
   const cold = findColdFunctions(module);
-  const launchBounds = new Map(module.definitions.filter(ir.isKernel).map((k) => [k, ir.launchBoundOf(module, k)]));
+  const kernels = module.definitions.filter(ir.isKernel);
+  const launchBounds = new Map(kernels.map((kernel) => [kernel, ir.launchBoundOf(module, kernel)]));
   const layoutOf = ir.layoutsIn({
     lines: module.lines.filter((line) => line[0] === '%').map(flatten),
     definitions: [],
@@ -129,7 +133,8 @@ export function retarget(module: ir.Module): { entries: Entry[]; variables: Vari
     definition.head = flatten(original).replace(LINKAGE, 'define internal ');
     const start = definition.head.slice(0, definition.head.indexOf(`${definition.name}(`));
     const signature = `${start}${definition.name}(${ir.parametersOf(definition).join(', ')})`;
-    definition.head = `${signature} ${cold.has(definition) ? 'cold noinline' : 'alwaysinline'} ${FUNCTION_ATTRIBUTES}${/ !dbg !\d+/.exec(original)?.[0] ?? ''}`;
+    const inlining = cold.has(definition) ? 'cold noinline' : 'alwaysinline';
+    definition.head = `${signature} ${inlining} ${FUNCTION_ATTRIBUTES}${/ !dbg !\d+/.exec(original)?.[0] ?? ''}`;
     for (const block of definition.blocks) block.lines = block.lines.map(flatten);
     if (!launchBounds.has(definition)) continue;
     const body = `@emulator.body.${entries.length}`;

@@ -8,6 +8,7 @@ import { MEMORY_INSTRUCTIONS } from './memory';
 import { THREAD_INSTRUCTIONS } from './threads';
 import { opcodeOf } from './wrappers';
 
+/** With the rows for integers or those for floats, these make the table of all that the emulator runs. */
 const FOR_ANY_TYPE = [...MOVING_INSTRUCTIONS, CONVERSION, ...MEMORY_INSTRUCTIONS, ...THREAD_INSTRUCTIONS];
 
 /** A piece of assembly, in which `%0` is the first output and the inputs follow the outputs. */
@@ -24,6 +25,14 @@ function outputTypesOf(resultType: string): string[] {
   return resultType === 'void' ? [] : resultType[0] === '{' ? ir.splitList(resultType, 1) : [resultType];
 }
 
+/** Turns LLVM's spellings of an operand, `$0` and `${0:x}`, back into the source's `%0`. */
+function asWritten(template: string): string {
+  return template
+    .replace(/\$\{(\d+)[:\w]*\}|\$(\d+)/g, '%$1$2')
+    .replaceAll('${:uid}', '')
+    .replaceAll('$$', '$');
+}
+
 /** The assembly that an instruction runs, with its operands: inline PTX, or an intrinsic that stands for some. */
 function assemblyAt(line: string): { assembly: Assembly; operands: string[] } | null {
   const operation = ir.operationOf(line);
@@ -38,13 +47,8 @@ function assemblyAt(line: string): { assembly: Assembly; operands: string[] } | 
   // A constraint that is a number names the output whose register the input shares.
   const registerOf = (index: number): string => `%${/^\d+$/.exec(constraints[index])?.[0] ?? outputCount + index}`;
   const inputs = operands.map((operand, index) => ({ type: ir.typeOf(operand), register: registerOf(index) }));
-  const text = inline
-    ? ir
-        .unquote(inline[3])
-        .replace(/\$\{:uid\}|\$\{(\d+)[:\w]*\}|\$(\d+)|\$\$/g, (all, a?: string, b?: string) =>
-          all === '$$' ? '$' : (a ?? b) ? `%${a ?? b}` : '',
-        )
-    : `${opcode} ${['%0', ...inputs.map(({ register }) => register)].join(', ')}`;
+  const registers = ['%0', ...inputs.map(({ register }) => register)];
+  const text = inline ? asWritten(ir.unquote(inline[3])) : `${opcode} ${registers.join(', ')}`;
   return { assembly: { text, isVolatile: inline?.[2].includes('sideeffect') ?? false, resultType, inputs }, operands };
 }
 
@@ -79,6 +83,7 @@ function translateInstruction(instruction: Instruction, builder: Builder): void 
   if (result) instruction.write(instruction.require(instruction.operands[0]), result);
 }
 
+/** The blocks of the function for some assembly. Each statement has its own, since it may have a guard or a label. */
 function translate({ text, isVolatile, resultType, inputs }: Assembly, builder: Builder): ir.Block[] {
   const statements = statementsOf(text);
   const outputs = outputTypesOf(resultType).map((type, index) => ({ type, register: `%${index}` }));

@@ -36,9 +36,9 @@ function importsOf(file, text = readFileSync(file, 'utf8')) {
   return preProcessFile(text, true, true).importedFiles.flatMap(({ fileName, pos }) => {
     const path = join(dirname(file), fileName);
     const target = fileName.startsWith('.') && [`${path}.ts`, join(path, 'index.ts')].find(existsSync);
-    // A device makes queues and programs, which tell their device: the public types are a circle by nature.
-    const isDeviceType = layerOf(file) === 'runtime' && text.slice(0, pos).endsWith('import type { Device } from ');
-    return target && !isDeviceType ? [{ target, position: pos }] : [];
+    // A queue or a program tells which device made it, and a kernel which program: the public types refer both ways.
+    const isMakersType = layerOf(file) === 'runtime' && /import type { (Device|Program) } from $/.test(text.slice(0, pos));
+    return target && !isMakersType ? [{ target, position: pos }] : [];
   });
 }
 

@@ -1,11 +1,10 @@
 // The checker's test of each access against the object that it belongs to.
 #include "checks.h"
-#include "services.h"
 
-Phrase name_access(Access access) {
-  SiteKind kind = access.site->kind;
-  const char *verb = access.site->flags & ACCESS_ATOMIC ? "atomic operation" : kind == SITE_READ ? "read" : "write";
-  return phrase("%s of %zu bytes at 0x%zx", verb, access.size, access.address);
+Phrase name_access(const Access *access) {
+  SiteKind kind = access->site->kind;
+  const char *verb = access->site->flags & ACCESS_ATOMIC ? "atomic operation" : kind == SITE_READ ? "read" : "write";
+  return phrase("%s of %zu bytes at 0x%zx", verb, access->size, access->address);
 }
 
 static Phrase name_object(Object object) {
@@ -23,8 +22,8 @@ Phrase name_within(Object object, uintptr_t address) {
   return name_position(address, object.start, object.size, name_object(object).text);
 }
 
-static _Noreturn void refuse(Access access, const char *problem, Phrase where) {
-  fail_thread(access.runner, ERROR_ILLEGAL_ADDRESS, access.site, "%s: %s, %s", problem, name_access(access).text,
+static _Noreturn void refuse(const Access *access, const char *problem, Phrase where) {
+  fail_thread(access->runner, ERROR_ILLEGAL_ADDRESS, access->site, "%s: %s, %s", problem, name_access(access).text,
               where.text);
 }
 
@@ -57,21 +56,21 @@ static Object nearest_global_variable(const Allocation *program, const Manifest 
 }
 
 // Judging by the base pointer catches an access that jumps clean over the gap into a neighbour.
-static Object find_object(Access access, uintptr_t base) {
-  if (has_displaced_pointers(access.runner->grid->kernel) && allocation_near(access.address))
-    base = access.address;
-  if (is_shared(base) || is_shared(access.address))
-    return nearest_shared_variable(access.runner, is_shared(base) ? base : access.address);
+static Object find_object(const Access *access, uintptr_t base) {
+  if (access->runner->checker->has_displaced_pointers && allocation_near(access->address))
+    base = access->address;
+  if (is_shared(access->runner, base) || is_shared(access->runner, access->address))
+    return nearest_shared_variable(access->runner, is_shared(access->runner, base) ? base : access->address);
   Allocation *allocation = allocation_near(base);
   if (!allocation || !range_holds(allocation->start, allocation->size, base, 0))
-    allocation = allocation_near(base = access.address);
+    allocation = allocation_near(base = access->address);
   if (!allocation || allocation->kind == MEMORY_SCRATCH)
-    refuse(access, "invalid address", name_address(access.address));
+    refuse(access, "invalid address", name_address(access->address));
   Object whole = {allocation->start, allocation->size, NULL, allocation};
   if (!allocation->live)
-    refuse(access, "use after free", name_within(whole, access.address));
-  if (!is_reachable_from(allocation, access.runner->grid->function->module->device))
-    refuse(access, "another device's memory", name_within(whole, access.address));
+    refuse(access, "use after free", name_within(whole, access->address));
+  if (!is_reachable_from(allocation, access->runner->grid->function->module->device))
+    refuse(access, "another device's memory", name_within(whole, access->address));
   const Module *module = allocation->module;
   Object object = module ? nearest_global_variable(allocation, module->manifest, base) : whole;
   if (!object.start)
@@ -80,31 +79,30 @@ static Object find_object(Access access, uintptr_t base) {
 }
 
 // An access through a parameter must stay in the array that was passed for it, which may be part of an allocation.
-static void check_view(Access access, Object object) {
-  const Grid *grid = access.runner->grid;
-  int32_t index = access.site->parameter;
+static void check_view(const Access *access) {
+  const Grid *grid = access->runner->grid;
+  int32_t index = access->site->parameter;
   if (!grid->views || index < 0 || (uint32_t)index >= grid->views->count)
     return;
   const char *start = (const char *)grid->views->of_parameter[index].start;
   size_t size = grid->views->of_parameter[index].size;
   // Views that were declared for a launch which never reached the driver describe other arguments.
   const char *argument = *(const char **)((const char *)grid->arguments + grid->kernel->parameters[index].offset);
-  if (!start || start != argument || range_holds(start, size, access.address, access.size))
+  if (!start || start != argument || range_holds(start, size, access->address, access->size))
     return;
   Phrase view = phrase("argument %d, a view of %zu bytes that starts %s", index, size,
-                       name_within(object, (uintptr_t)start).text);
-  refuse(access, "out of bounds", name_position(access.address, start, size, view.text));
+                       name_within(access->object, (uintptr_t)start).text);
+  refuse(access, "out of bounds", name_position(access->address, start, size, view.text));
 }
 
-Object check_bounds(Access access, uintptr_t base) {
-  Object object = find_object(access, base);
-  if (!range_holds(object.start, object.size, access.address, access.size))
-    refuse(access, "out of bounds", name_within(object, access.address));
-  if (object.variable && object.variable->space == SPACE_CONSTANT && access.site->kind != SITE_READ)
-    refuse(access, "constant memory is read-only", name_within(object, access.address));
-  check_view(access, object);
-  if (access.address % access.site->alignment != 0)
-    fail_thread(access.runner, ERROR_MISALIGNED_ADDRESS, access.site, "misaligned: %s, which is no multiple of %u",
-                name_access(access).text, access.site->alignment);
-  return object;
+void check_bounds(Access *access, uintptr_t base) {
+  Object object = access->object = find_object(access, base);
+  if (!range_holds(object.start, object.size, access->address, access->size))
+    refuse(access, "out of bounds", name_within(object, access->address));
+  if (object.variable && object.variable->space == SPACE_CONSTANT && access->site->kind != SITE_READ)
+    refuse(access, "constant memory is read-only", name_within(object, access->address));
+  check_view(access);
+  if (access->address & (access->site->alignment - 1))
+    fail_thread(access->runner, ERROR_MISALIGNED_ADDRESS, access->site, "misaligned: %s, which is no multiple of %u",
+                name_access(access).text, access->site->alignment);
 }

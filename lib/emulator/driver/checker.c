@@ -4,7 +4,6 @@
 // turn until it has no group left, or until its group seems to be waiting for another.
 #include "checks.h"
 #include "errors.h"
-#include "services.h"
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -83,6 +82,7 @@ static void end_turn(LaunchChecks *launch) {
 bool start_checker(Runner *runner) {
   if (!runner->grid->checks || !(runner->checker = calloc(1, sizeof(Checker))))
     return false;
+  runner->checker->has_displaced_pointers = has_displaced_pointers(runner->grid->kernel);
   wait_for_turn(runner->checker->launch = runner->grid->checks);
   return true;
 }
@@ -122,17 +122,17 @@ void check_access(uintptr_t address, size_t size, uintptr_t base, size_t local_s
   Runner *runner = current_runner();
   Checker *checker = runner->checker;
   const Grid *grid = runner->grid;
-  Access access = {runner, address, size, site};
+  Access access = {.runner = runner, .address = address, .size = size, .site = site};
   settle_overwrite(runner);
   if (size == 0)
     return;
   if (local_size > 0) {
     if (!range_holds((void *)base, local_size, address, size))
-      fail_thread(runner, ERROR_ILLEGAL_ADDRESS, site, "out of bounds: %s, %s", name_access(access).text,
+      fail_thread(runner, ERROR_ILLEGAL_ADDRESS, site, "out of bounds: %s, %s", name_access(&access).text,
                   name_within((Object){(char *)base, local_size, NULL, NULL}, address).text);
     return;
   }
-  if (is_local(address) || range_holds(grid->arguments, grid->kernel->argument_bytes, address, size))
+  if (is_local(runner, address) || range_holds(grid->arguments, grid->kernel->argument_bytes, address, size))
     return;
   if (++checker->access_count % ACCESSES_PER_TURN == 0) {
     // A bound or a flag that nothing wrote may be why the group does not end.
@@ -143,7 +143,7 @@ void check_access(uintptr_t address, size_t size, uintptr_t base, size_t local_s
   // A thread that works on after a helper's return statement has not left the kernel by it.
   Progress *progress = &checker->progress[runner->threads.current];
   progress->returned_from &= progress->inside;
-  Object object = check_bounds(access, base);
-  check_written(access, object);
-  check_for_race(access, object);
+  check_bounds(&access, base);
+  check_written(&access);
+  check_for_race(&access);
 }

@@ -11,14 +11,6 @@ typedef struct Views {
   } of_parameter[];
 } Views;
 
-// One read or write by the running thread.
-typedef struct {
-  Runner *runner;
-  uintptr_t address;
-  size_t size;
-  const Site *site;
-} Access;
-
 // The variable or the allocation that an access belongs to. A global variable has both.
 typedef struct {
   const char *start;
@@ -26,6 +18,15 @@ typedef struct {
   const Variable *variable;
   const Allocation *allocation;
 } Object;
+
+// One read or write by the running thread.
+typedef struct {
+  Runner *runner;
+  uintptr_t address;
+  size_t size;
+  const Site *site;
+  Object object;
+} Access;
 
 // A remembered access. The site is an offset from the manifest, and the group an index into LaunchChecks.groups.
 // A time of 0 means that there was none.
@@ -68,6 +69,7 @@ typedef struct Checker {
   LaunchChecks *launch;
   uint32_t group;
   uint64_t access_count;
+  bool has_displaced_pointers;
   // The time of the group's last barrier, or of its start.
   uint64_t barrier_time;
   // For each thread and each lane of its warp, the time before which warp operations have ordered that lane's accesses.
@@ -79,32 +81,31 @@ typedef struct Checker {
   // Threads may all store the same value, so a store over another thread's is judged once it has been made.
   struct {
     Access access;
-    Object object;
     Touch earlier;
     unsigned thread;
     char before[16];
   } overwrite;
 } Checker;
 
-// bounds.c. Returns the object, or fails the launch. `base` is the pointer that the address was computed from.
-Object check_bounds(Access access, uintptr_t base);
+// bounds.c. Finds the access's object, or fails the launch. `base` is the pointer that the address was computed from.
+void check_bounds(Access *access, uintptr_t base);
 // "8 bytes into the shared variable tile of 256 bytes"
 Phrase name_within(Object object, uintptr_t address);
 // "read of 4 bytes at 0x7e0e1a00010c"
-Phrase name_access(Access access);
+Phrase name_access(const Access *access);
 
 // races.c
-void check_for_race(Access access, Object object);
+void check_for_race(const Access *access);
 void order_group(Runner *runner);
 void order_lanes(Runner *runner, unsigned first, uint32_t lanes);
 bool was_written_by_group(Checker *checker, uintptr_t address);
 void free_regions(LaunchChecks *launch);
 
 // unwritten.c
-void check_written(Access access, Object object);
+void check_written(const Access *access);
 void stop_tracking_writes(void);
 
 // checker.c. Resizes a block as realloc does, zeroes what is new, and fails the launch if memory has run out.
 void *grow(void *block, size_t old_size, size_t size);
 
-static inline bool is_in_shared_memory(Object object) { return !object.allocation; }
+static inline bool is_in_shared_memory(const Access *access) { return !access->object.allocation; }

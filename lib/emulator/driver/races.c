@@ -92,8 +92,7 @@ bool was_written_by_group(Checker *checker, uintptr_t address) {
 
 // The access that is being judged, with what follows from it for all of its bytes.
 typedef struct {
-  Access access;
-  Object object;
+  const Access *access;
   Checker *checker;
   Touch touch;
   bool is_atomic;
@@ -105,8 +104,8 @@ static const Site *site_of(const Runner *runner, Touch touch) {
 
 // PTX gives a volatile access the meaning of a relaxed atomic. In shared memory, though, volatile is mostly a sign of
 // code that expects a warp's lanes to move together, which GPUs no longer promise.
-static bool is_atomic(const Site *site, Object object) {
-  return site->flags & (is_in_shared_memory(object) ? ACCESS_ATOMIC : ACCESS_ATOMIC | ACCESS_VOLATILE);
+static bool is_atomic(const Site *site, bool is_shared) {
+  return site->flags & (is_shared ? ACCESS_ATOMIC : ACCESS_ATOMIC | ACCESS_VOLATILE);
 }
 
 static bool is_ordered(const Judged *now, Touch earlier) {
@@ -116,7 +115,7 @@ static bool is_ordered(const Judged *now, Touch earlier) {
     return true;
   if (earlier.group != checker->group) {
     // A runner's shared memory serves one group after another.
-    if (is_in_shared_memory(now->object))
+    if (is_in_shared_memory(now->access))
       return true;
     if (earlier.time >= checker->acquired[thread])
       return false;
@@ -129,7 +128,8 @@ static bool is_ordered(const Judged *now, Touch earlier) {
 }
 
 static bool conflicts(const Judged *now, Touch earlier) {
-  return !is_ordered(now, earlier) && !(now->is_atomic && is_atomic(site_of(now->access.runner, earlier), now->object));
+  return !is_ordered(now, earlier) &&
+         !(now->is_atomic && is_atomic(site_of(now->access->runner, earlier), is_in_shared_memory(now->access)));
 }
 
 static const char *verb_for(const Site *site) {
@@ -137,16 +137,16 @@ static const char *verb_for(const Site *site) {
   return site->kind == SITE_READ ? (atomic ? "atomically reads" : "reads") : atomic ? "atomically writes" : "writes";
 }
 
-static _Noreturn void report_race(Access access, Object object, Touch earlier, uintptr_t address) {
-  Runner *runner = access.runner;
+static _Noreturn void report_race(const Access *access, Touch earlier, uintptr_t address) {
+  Runner *runner = access->runner;
   const Site *site = site_of(runner, earlier);
   const uint32_t *id = runner->checker->launch->groups[earlier.group].id;
   bool is_same_group = earlier.group == runner->checker->group;
   Phrase group = is_same_group ? (Phrase){""} : phrase(" of group (%u, %u, %u)", id[0], id[1], id[2]);
-  fail_thread(runner, ERROR_LAUNCH_FAILED, access.site, "race on %s memory: it %s %s, which %s%s %s%s, %s",
-              is_in_shared_memory(object) ? "shared" : "global", verb_for(access.site),
-              name_within(object, address).text, name_thread(runner, earlier.thread).text, group.text, verb_for(site),
-              name_place(site).text,
+  fail_thread(runner, ERROR_LAUNCH_FAILED, access->site, "race on %s memory: it %s %s, which %s%s %s%s, %s",
+              is_in_shared_memory(access) ? "shared" : "global", verb_for(access->site),
+              name_within(access->object, address).text, name_thread(runner, earlier.thread).text, group.text,
+              verb_for(site), name_place(site).text,
               is_same_group ? "with no barrier between them" : "and nothing orders the two groups");
 }
 
@@ -159,16 +159,15 @@ void settle_overwrite(Runner *runner) {
   if (memcmp(overwrite->before, (void *)access.address, access.size) == 0)
     return;
   runner->threads.current = overwrite->thread;
-  report_race(access, overwrite->object, overwrite->earlier, access.address);
+  report_race(&access, overwrite->earlier, access.address);
 }
 
 // Notes the bytes of a store that another thread has written too, so that settle_overwrite can see if they change.
 static void defer_overwrite(const Judged *now, Touch earlier, uintptr_t address, size_t size) {
   __auto_type overwrite = &now->checker->overwrite;
   if (!overwrite->access.site) {
-    overwrite->access = now->access;
+    overwrite->access = *now->access;
     overwrite->access.address = address;
-    overwrite->object = now->object;
     overwrite->earlier = earlier;
     overwrite->thread = now->touch.thread;
   }
@@ -181,7 +180,7 @@ static void defer_overwrite(const Judged *now, Touch earlier, uintptr_t address,
 }
 
 static void check_unit(const Judged *now, Page *page, uintptr_t address) {
-  SiteKind kind = now->access.site->kind;
+  SiteKind kind = now->access->site->kind;
   uint64_t *acquired = &now->checker->acquired[now->touch.thread];
   Touch written = recall(page, LAST_WRITE, address), updated = recall(page, LAST_ATOMIC_WRITE, address);
   // An atomic write that the thread has learnt of needs no fence to be ordered before it.
@@ -189,7 +188,7 @@ static void check_unit(const Judged *now, Page *page, uintptr_t address) {
     written = updated;
   bool overwrites = conflicts(now, written);
   if (overwrites && kind != SITE_WRITE)
-    report_race(now->access, now->object, written, address);
+    report_race(now->access, written, address);
   if (overwrites)
     defer_overwrite(now, written, address, unit_of(page));
   if (kind == SITE_READ) {
@@ -201,7 +200,7 @@ static void check_unit(const Judged *now, Page *page, uintptr_t address) {
         continue;
       // A thread that read back the value which all of them store would have read the same after this store.
       if (!overwrites || read.time < written.time)
-        report_race(now->access, now->object, read, address);
+        report_race(now->access, read, address);
       remember(page, role, address, (Touch){0});
     }
     remember(page, now->is_atomic ? LAST_ATOMIC_WRITE : LAST_WRITE, address, now->touch);
@@ -212,22 +211,22 @@ static void check_unit(const Judged *now, Page *page, uintptr_t address) {
     *acquired = updated.time;
 }
 
-void check_for_race(Access access, Object object) {
-  if (object.variable && object.variable->space == SPACE_CONSTANT)
+void check_for_race(const Access *access) {
+  if (access->object.variable && access->object.variable->space == SPACE_CONSTANT)
     return;
-  Runner *runner = access.runner;
+  Runner *runner = access->runner;
   Checker *checker = runner->checker;
-  int32_t site = (const char *)access.site - (const char *)runner->manifest;
+  int32_t site = (const char *)access->site - (const char *)runner->manifest;
   Touch touch = {site, checker->group, ++checker->launch->clock, runner->threads.current};
-  Judged now = {access, object, checker, touch, is_atomic(access.site, object)};
-  for (uintptr_t address = access.address; address < access.address + access.size;) {
+  Judged now = {access, checker, touch, is_atomic(access->site, is_in_shared_memory(access))};
+  for (uintptr_t address = access->address; address < access->address + access->size;) {
     Page *page = page_at(checker->launch, address);
-    if (!page->is_split && (access.address | access.size) % WORD_BYTES != 0)
+    if (!page->is_split && (access->address | access->size) % WORD_BYTES != 0)
       split(page);
     do {
       check_unit(&now, page, address);
       address += unit_of(page);
-    } while (address < access.address + access.size && address % PAGE_BYTES != 0);
+    } while (address < access->address + access->size && address % PAGE_BYTES != 0);
   }
 }
 

@@ -78,6 +78,17 @@ static inline bool is_reachable_from(const Allocation *allocation, int device) {
   return allocation->device == device || kind == MEMORY_MANAGED || kind == MEMORY_PINNED || kind == MEMORY_SCRATCH;
 }
 
+static inline bool is_shared(const Runner *runner, uintptr_t address) {
+  return runner->shared_bytes > 0 && range_holds(runner->shared->start, runner->shared_bytes, address, 1);
+}
+
+// Whether the address is that of a variable of a thread's own.
+static inline bool is_local(const Runner *runner, uintptr_t address) {
+  const Allocation *frames = runner->frames, *locals = runner->locals;
+  return range_holds(locals->start, locals->size, address, 1) ||
+         (frames && range_holds(frames->start, frames->size, address, 1)) || on_worker_stack(address);
+}
+
 // For an OpenMP region that maps a[k:n], libomptarget passes the address that a[0] would have, which may be anywhere.
 static inline bool has_displaced_pointers(const Kernel *kernel) {
   static const char prefix[] = "__omp_offloading_";

@@ -7,24 +7,13 @@
 #include "workers.h"
 #include <string.h>
 
-bool is_shared(uintptr_t address) {
-  const Runner *runner = current_runner();
-  return runner->shared_bytes > 0 && range_holds(runner->shared->start, runner->shared_bytes, address, 1);
-}
-
-bool is_local(uintptr_t address) {
-  const Runner *runner = current_runner();
-  const Allocation *frames = runner->frames, *locals = runner->locals;
-  return range_holds(locals->start, locals->size, address, 1) ||
-         (frames && range_holds(frames->start, frames->size, address, 1)) || on_worker_stack(address);
-}
-
 static uint32_t space_of(uintptr_t address) {
-  const Manifest *manifest = current_runner()->manifest;
+  const Runner *runner = current_runner();
+  const Manifest *manifest = runner->manifest;
   for (const Variable *each = manifest->variables; each < manifest->variables + manifest->variable_count; each++)
     if (each->address && range_holds(each->address, each->size, address, 1))
       return each->space;
-  return is_shared(address) ? SPACE_SHARED : is_local(address) ? SPACE_LOCAL : SPACE_GLOBAL;
+  return is_shared(runner, address) ? SPACE_SHARED : is_local(runner, address) ? SPACE_LOCAL : SPACE_GLOBAL;
 }
 
 // A function that could not be inlined into its kernel finds out through these where it runs.

@@ -99,36 +99,36 @@ void note_copied(const void *destination, const void *source, size_t size) {
 }
 
 // The C library's functions, such as sincosf, store without a check, so a byte that has changed counts as written.
-static bool is_unwritten(Access access, Object object, uintptr_t address) {
+static bool is_unwritten(const Access *access, uintptr_t address) {
   if (*(const unsigned char *)address != FRESH_BYTE)
     return false;
-  if (is_in_shared_memory(object))
-    return !was_written_by_group(access.runner->checker, address);
+  if (is_in_shared_memory(access))
+    return !was_written_by_group(access->runner->checker, address);
   const char *mark = marks_at(address, &(size_t){1});
   return mark && !*mark;
 }
 
-static bool reads_unwritten(Access access, Object object) {
-  unsigned flags = access.site->flags;
+static bool reads_unwritten(const Access *access) {
+  unsigned flags = access->site->flags;
   // A struct's padding follows a member, and a small atomic is made of a larger one that takes in its neighbours.
   bool needs_all = flags & (ACCESS_COPY | ACCESS_ATOMIC);
-  uintptr_t first = access.address - (flags & ACCESS_COPY && access.address > (uintptr_t)object.start);
-  for (uintptr_t address = first; address < access.address + access.size; address++)
-    if (is_unwritten(access, object, address) != needs_all)
+  uintptr_t first = access->address - (flags & ACCESS_COPY && access->address > (uintptr_t)access->object.start);
+  for (uintptr_t address = first; address < access->address + access->size; address++)
+    if (is_unwritten(access, address) != needs_all)
       return !needs_all;
   return needs_all;
 }
 
-void check_written(Access access, Object object) {
-  bool is_marked = has_marks(object.allocation);
-  if (!is_marked && !is_in_shared_memory(object))
+void check_written(const Access *access) {
+  bool is_marked = has_marks(access->object.allocation);
+  if (!is_marked && !is_in_shared_memory(access))
     return;
-  const Site *site = access.site;
-  Phrase *finding = &access.runner->checker->launch->unwritten_read;
-  if (site->kind != SITE_WRITE && !(site->flags & ACCESS_BLIND) && !*finding->text && reads_unwritten(access, object))
+  const Site *site = access->site;
+  Phrase *finding = &access->runner->checker->launch->unwritten_read;
+  if (site->kind != SITE_WRITE && !(site->flags & ACCESS_BLIND) && !*finding->text && reads_unwritten(access))
     *finding = phrase("%s: uninitialized memory: %s, %s, which nothing has written",
-                      name_current_thread(access.runner, site).text, name_access(access).text,
-                      name_within(object, access.address).text);
+                      name_current_thread(access->runner, site).text, name_access(access).text,
+                      name_within(access->object, access->address).text);
   if (is_marked && site->kind != SITE_READ)
-    set_marks(access.address, access.size, true);
+    set_marks(access->address, access->size, true);
 }

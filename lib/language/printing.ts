@@ -1,7 +1,7 @@
 // `console.log`. The kernel formats the whole line itself: printf spells numbers otherwise than JavaScript does, and a
 // line from a single call never mixes with another thread's.
 import type * as acorn from 'acorn';
-import { call, choice, type Code, indent, integerLiteral, stringLiteral } from './code';
+import { bitCast, stringLiteral } from './code';
 import { operands } from './evaluation';
 import type { Frame } from './frame';
 import { elementsOf, fieldsOf } from './members';
@@ -35,13 +35,10 @@ function piecesOf(frame: Frame, node: Node, value: Value): Piece[] {
   throw new Unsupported(`${describe(type)} cannot be printed; print numbers, such as its elements`);
 }
 
-function append(piece: Piece): Code {
-  const end = { text: 'js_end', type: 'char *' };
-  const text = (code: Code, most: number): Code => call('js_append', [end, code, integerLiteral(most)], 'char *');
-  if (typeof piece === 'string') return text(stringLiteral(piece), Buffer.byteLength(piece));
-  if (isNumber(piece)) return call('js_append_number', [end, toFloat(piece, 'double')], 'char *');
-  if (piece.type.kind === 'bigint') return call('js_append_bigint', [end, piece.code()], 'char *');
-  return text(choice(piece.code(), stringLiteral('true'), stringLiteral('false')), LONGEST_VALUE);
+/** A piece as part of the text that `js_print` takes, in C's spelling. */
+function textOf(piece: Piece): string {
+  if (typeof piece === 'string') return stringLiteral(piece).text.slice(1, -1);
+  return isNumber(piece) ? '\\377' : piece.type.kind === 'bigint' ? '\\376' : '\\375';
 }
 
 /** A call of `console.log`. */
@@ -58,7 +55,8 @@ export function print(frame: Frame, node: acorn.CallExpression): Value {
   ).reverse();
   const pieces = parts
     .flatMap((part) => (typeof part === 'string' ? [part] : piecesOf(frame, part, values.pop() as Value)))
-    .filter((piece) => piece !== '');
+    // C would take a NUL for the end of the text.
+    .map((piece) => (typeof piece === 'string' ? piece.replaceAll('\0', '\\0') : piece));
   const size = pieces.reduce(
     (sum, piece) => sum + (typeof piece === 'string' ? Buffer.byteLength(piece) : LONGEST_VALUE),
     0,
@@ -68,9 +66,11 @@ export function print(frame: Frame, node: acorn.CallExpression): Value {
       `the line may take ${size} bytes, counting ${LONGEST_VALUE} for a value, and the limit is ${LONGEST_LINE}; print several lines`,
     );
   }
-  const steps = pieces.map((piece) => `js_end = ${append(piece).text};`);
-  const lines = [`char js_line[${size + 1}], *js_end = js_line;`, ...steps, 'js_print(js_line, js_end);'];
+  const printed = pieces
+    .filter((piece) => typeof piece !== 'string')
+    .map((value) => (isNumber(value) ? bitCast(toFloat(value, 'double'), 'uint64_t') : value.code()).text);
+  const text = pieces.map(textOf).join('');
   frame.hasEffects = true;
-  frame.emit('{', indent(lines), '}');
+  frame.emit(`{ char js_line[${size + 1}]; js_print(js_line, "${text}", (__int128[]){${printed.join(', ') || 0}}); }`);
   return staticValue(UNDEFINED);
 }

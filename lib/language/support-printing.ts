@@ -1,23 +1,17 @@
 /** The C behind `console.log`, in the form that support.ts describes. */
 export const PRINTING = `
-#include <stdio.h>
-SUPPORT void js_print(char *line, char *end) {
-  *end = 0;
-  printf("%s\\n", line);
-}
-
 // A wide integer has this many 32-bit words, the lowest first. That is room for ten times 2^1076.
 enum { js_wide_words = 35 };
 
 // a = a * factor - b * count
-__attribute__((noinline, nodebug)) static void js_wide_update(uint32_t *a, uint32_t factor, const uint32_t *b, int count) {
+SUPPORT void js_wide_update(uint32_t *a, uint32_t factor, const uint32_t *b, int count) {
   int64_t carry = 0;
 #pragma nounroll
   for (int i = 0; i < js_wide_words; i++, carry >>= 32) a[i] = carry += (int64_t)a[i] * factor - (int64_t)b[i] * count;
 }
 
 // The sign of a + b * count - c.
-__attribute__((noinline, nodebug)) static int js_wide_sign(const uint32_t *a, const uint32_t *b, int count, const uint32_t *c) {
+SUPPORT int js_wide_sign(const uint32_t *a, const uint32_t *b, int count, const uint32_t *c) {
   int64_t carry = 0;
   uint32_t any = 0;
 #pragma nounroll
@@ -49,7 +43,7 @@ SUPPORT int js_shortest_digits(double value, char *digits, int *power) {
   }
 }
 
-__attribute__((noinline, nodebug)) static char *js_append_number(char *end, double value) {
+SUPPORT char *js_append_number(char *end, double value) {
   if (value != value) return js_append(end, "NaN", 3);
   if (__builtin_signbit(value)) *end++ = '-';
   value = __builtin_fabs(value);
@@ -67,7 +61,7 @@ __attribute__((noinline, nodebug)) static char *js_append_number(char *end, doub
   return is_plain ? end : js_append_digits(js_append(end, power > 0 ? "e+" : "e-", 2), power > 0 ? power - 1 : 1 - power);
 }
 
-__attribute__((noinline, nodebug)) static char *js_append_bigint(char *end, __int128 value) {
+SUPPORT char *js_append_bigint(char *end, __int128 value) {
   char digits[40];
   int count = 0;
   if (value < 0) *end++ = '-';
@@ -78,5 +72,19 @@ __attribute__((noinline, nodebug)) static char *js_append_bigint(char *end, __in
   } while (value != 0);
   while (count > 0) *end++ = digits[--count];
   return end;
+}
+
+// In the text, the bytes 0xfd, 0xfe and 0xff, which UTF-8 never has, stand for the next boolean, bigint and double.
+#include <stdio.h>
+__attribute__((noinline, cold, nodebug)) static void js_print(char *line, const char *text, const __int128 *values) {
+  char *end = line;
+  for (; *text; text++) {
+    if (*text == '\\xfd') end = js_append(end, *values++ ? "true" : "false", 5);
+    else if (*text == '\\xfe') end = js_append_bigint(end, *values++);
+    else if (*text == '\\xff') end = js_append_number(end, __builtin_bit_cast(double, (uint64_t)*values++));
+    else *end++ = *text;
+  }
+  *end = 0;
+  printf("%s\\n", line);
 }
 `;

@@ -1,5 +1,5 @@
-// Five kernels in TypeScript, each beside the same kernel written by hand in C.
-const { compile, getDevice, inout, input, kernel, output } = require('llvm-offload');
+// Kernels in TypeScript, each beside the same kernel written by hand in C.
+const { compile, getDevice, helper, inout, input, kernel, output, pack, struct } = require('llvm-offload');
 const { interleave, timed } = require('./measure');
 
 const TARGET = 1.2;
@@ -53,7 +53,57 @@ __gpu_kernel void product(int n, const float *a, const float *b, float *c) {
     __gpu_sync_threads();
   }
   if (row < n && column < n) c[row * n + column] = sum;
+}
+
+static const float WEIGHTS[5] = {1, 4, 6, 4, 1};
+__gpu_kernel void table(unsigned n, const float *x, float *y) {
+  unsigned i = GLOBAL_X;
+  if (i + 4 >= n) return;
+  float sum = 0;
+  for (int k = 0; k < 5; k++) sum += WEIGHTS[k] * x[i + k];
+  y[i] = sum;
+}
+
+typedef struct { float x, y, z; } Vector;
+typedef struct { Vector position, velocity; } Body;
+__gpu_kernel void structs(unsigned n, float step, const Body *from, Body *to) {
+  unsigned i = GLOBAL_X;
+  if (i >= n) return;
+  Vector p = from[i].position, v = from[i].velocity;
+  to[i] = (Body){{p.x + step * v.x, p.y + step * v.y, p.z + step * v.z}, v};
+}
+
+__gpu_kernel void privateArray(unsigned n, const unsigned char *bytes, unsigned *y) {
+  unsigned i = GLOBAL_X, counts[16] = {};
+  if (i >= n / 16) return;
+  for (int k = 0; k < 16; k++) counts[bytes[i * 16 + k] & 15]++;
+  y[i] = counts[i & 15];
+}
+
+__gpu_kernel void halves(unsigned n, float a, const _Float16 *x, _Float16 *y) {
+  unsigned i = GLOBAL_X;
+  if (i < n) y[i] += a * x[i];
+}
+
+__gpu_kernel void warps(unsigned n, const float *x, unsigned *y) {
+  unsigned i = GLOBAL_X, lane = __gpu_lane_id();
+  float sum = i < n ? x[i] : 0;
+  for (unsigned mask = 16; mask > 0; mask >>= 1) sum += __gpu_shuffle_idx_f32(~0ul >> (64 - __gpu_num_lanes()), lane ^ mask, sum, __gpu_num_lanes());
+  if (lane % 32 == 0) y[i / 32] = __builtin_bit_cast(unsigned, sum);
 }`;
+
+const WEIGHTS = Float32Array.of(1, 4, 6, 4, 1);
+const Vector = struct({ x: 'f32', y: 'f32', z: 'f32' });
+const Body = struct({ position: Vector, velocity: Vector });
+const advanced = (p, v, step) => ({ x: p.x + step * v.x, y: p.y + step * v.y, z: p.z + step * v.z });
+const weighted = helper(
+  (x, first) => {
+    let sum = 0;
+    for (let k = 0; k < WEIGHTS.length; k++) sum += WEIGHTS[k] * x[first + k];
+    return sum;
+  },
+  { uses: () => [WEIGHTS] },
+);
 
 const kernels = {
   saxpy: kernel(['f32', input('f32'), inout('f32')], (thread, a, x, y) => {
@@ -97,6 +147,40 @@ const kernels = {
     }
     if (row < n && column < n) c[row * n + column] = sum;
   }),
+  table: kernel(
+    [input('f32'), output('f32')],
+    (thread, x, y) => {
+      const i = thread.globalId.x;
+      if (i + 4 < x.length) y[i] = weighted(x, i);
+    },
+    { uses: () => [weighted] },
+  ),
+  structs: kernel(
+    ['f32', input(Body), output(Body)],
+    (thread, step, from, to) => {
+      const i = thread.globalId.x;
+      if (i >= from.length) return;
+      const { position, velocity } = from[i];
+      to[i] = { position: advanced(position, velocity, step), velocity };
+    },
+    { uses: () => [advanced] },
+  ),
+  privateArray: kernel([input('u8'), output('u32')], (thread, bytes, y) => {
+    const [i, counts] = [thread.globalId.x, thread.array('u32', 16)];
+    if (i >= y.length) return;
+    for (let k = 0; k < 16; k++) counts[bytes[i * 16 + k] & 15]++;
+    y[i] = counts[i & 15];
+  }),
+  halves: kernel(['f32', input('f16'), inout('f16')], (thread, a, x, y) => {
+    const i = thread.globalId.x;
+    if (i < y.length) y[i] += a * x[i];
+  }),
+  warps: kernel([input('f32'), output('u32')], (thread, x, y) => {
+    const i = thread.globalId.x;
+    let sum = i < x.length ? x[i] : 0;
+    for (let mask = 16; mask > 0; mask >>= 1) sum += thread.shuffleXor(sum, mask);
+    if (thread.laneId === 0) y[i >>> 5] = thread.floatBits(sum);
+  }),
 };
 
 /** Each job's `length` goes only to the C twin, which cannot ask its arrays. Its last argument is its result. */
@@ -112,6 +196,9 @@ function jobsOn(device, owned) {
   const square = (side) => ({ threads: [side, side], groupSize: [16, 16] });
   const [x, matrix] = [floats(count), floats(512 * 512)];
   const zeros = (type, length) => keep(device.alloc(type, length));
+  const part = (divisor) => ({ ...line, threads: count / divisor });
+  const halves = zeros('f16', count);
+  halves.write(pack('f16', x.read()));
   return [
     { name: 'saxpy', title: 'saxpy, 4M', length: count, args: [2, x, zeros('f32', count)], size: line },
     { name: 'stencil', title: 'stencil, 2048x2048', args: [2048, 2048, x, zeros('f32', count)], size: square(2048) },
@@ -122,6 +209,29 @@ function jobsOn(device, owned) {
       title: 'tiled matrix product, 512x512',
       args: [512, matrix, matrix, zeros('f32', 512 * 512)],
       size: square(512),
+    },
+    { name: 'table', title: 'helper with a table, 4M', length: count, args: [x, zeros('f32', count)], size: line },
+    {
+      name: 'structs',
+      title: 'records and structs, 512K',
+      length: count / 8,
+      args: [2, keep(device.wrap(x.address, Body, count / 8)), zeros(Body, count / 8)],
+      size: part(8),
+    },
+    {
+      name: 'privateArray',
+      title: 'private array, 256K',
+      length: count,
+      args: [bytes, zeros('u32', count / 16)],
+      size: part(16),
+    },
+    { name: 'halves', title: 'saxpy in halves, 4M', length: count, args: [2, halves, zeros('f16', count)], size: line },
+    {
+      name: 'warps',
+      title: 'warp sums, 256K',
+      length: count,
+      args: [x, zeros('u32', count / 16 / 32)],
+      size: part(16),
     },
   ];
 }
@@ -140,8 +250,9 @@ async function compareWithC() {
         { kernel: twins.kernel(name), args: length === undefined ? args : [length, ...args] },
       ];
       const [ours, theirs] = sides.map((side) => {
-        queue.fill(args.at(-1), 0).launch(side.kernel, side.args, size).sync();
-        return Buffer.from(args.at(-1).read().buffer);
+        const result = device.wrap(args.at(-1).address, 'u8', args.at(-1).byteLength);
+        queue.fill(result, 0).launch(side.kernel, side.args, size).sync();
+        return Buffer.from(result.read().buffer);
       });
       if (!ours.equals(theirs))
         throw new Error(`${title}: the TypeScript kernel and its C twin give different results`);

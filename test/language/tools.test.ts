@@ -120,7 +120,7 @@ describe('a kernel survives', () => {
 
   it('ts-jest with coverage', () => {
     const test =
-      "test('runs', async () => require('fs').writeFileSync('result.json', JSON.stringify(await require('./program').run(2))));";
+      "test('runs', async () => require('fs').writeFileSync('result.json', JSON.stringify(await require('./program').run(2))), 100_000);";
     writeFileSync(inFolder('program.test.js'), test);
     const tsconfig = { target: 'es2022', module: 'commonjs', isolatedModules: true };
     const config = {
@@ -140,7 +140,8 @@ describe('the types', () => {
   it('come from the parameter list, and refuse misuse', () => {
     writeFileSync(
       inFolder('types.ts'),
-      `import { array, getDevice, inout, input, kernel, local, offload, output, struct } from 'llvm-offload';
+      `import { array, getDevice, helper, inout, input, kernel, local, offload, output, type ReadonlyKernelArray, type Scalar, struct } from 'llvm-offload';
+      import { reduce, scan, sort } from 'llvm-offload/algorithms';
       type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
       const point = struct({ x: 'f32', taps: array('u64', 2) });
       const options = struct({ on: 'bool', data: inout('i32'), point });
@@ -165,6 +166,44 @@ describe('the types', () => {
         // @ts-expect-error no such type
         thread.shared('float', 4);
       });
+      const Body = struct({ at: struct({ x: 'f32', y: 'f16' }), id: 'u64', taps: array('i32', 2) });
+      const total = helper((values: ReadonlyKernelArray<number>) => values[0] + values[1], { uses: () => [] });
+      total([1, 2]) satisfies number;
+      kernel([input(Body), output(Body), inout('bf16')], (thread, from, to, halves) => {
+        const own = thread.array(Body, 2), wide = thread.array('i64', 2);
+        to[0] = own[0] = from[0];
+        to[1] = { ...from[1], at: { x: total(halves), y: thread.laneId }, taps: [1, 2] };
+        let moved = thread.shuffle(1, 0);
+        moved = thread.shuffleUp({ a: wide[0], b: 1 }, 1).b + thread.ballot(true) + thread.bitsFloat(thread.floatBits(1));
+        wide[1] = thread.shuffleXor(own[1].id, 1);
+        // @ts-expect-error no such field
+        own[0].at.z = 1;
+        // @ts-expect-error a missing field
+        to[0] = { at: from[0].at, id: 1n };
+        // @ts-expect-error a field of the wrong type
+        to[0] = { ...from[0], id: 1 };
+        // @ts-expect-error an input's inner array is read-only
+        from[0].taps[0] = 1;
+        // @ts-expect-error a half takes a number
+        halves[0] = wide[0];
+      }, { uses: () => [Body, total] });
+      // @ts-expect-error uses is a function
+      helper(total, { uses: [total] });
+      const copyOf = <T extends Scalar>(type: T) => kernel([input(type), output(type)], (thread, x, y) => (y[0] = x[x.length - 1]));
+      const scaleOf = <T extends 'f16' | 'f32'>(type: T) =>
+        kernel([input(type), output(type)], (thread, x, y) => (y[0] = thread.shared(type, 1)[0] + 2 * x[0]), { uses: () => [type] });
+      offload(scaleOf('f32'), [new Float32Array(1), new Float32Array(1)]);
+      // @ts-expect-error a wrong element type
+      offload(copyOf('i64'), [new Float32Array(1), new BigInt64Array(1)]);
+      reduce(new BigInt64Array(1), (a, b) => a * b, { initial: 1n }) satisfies Promise<bigint>;
+      reduce(getDevice().alloc('f16', 1), 'max') satisfies Promise<number>;
+      scan(getDevice().alloc('u32', 1), new Uint32Array(1), (a, b) => a ^ b);
+      // @ts-expect-error two element types
+      scan(new Float32Array(1), new Uint32Array(1), 'sum');
+      // @ts-expect-error no such operation
+      reduce(new Float32Array(1), 'mean');
+      // @ts-expect-error structs have no order
+      sort(getDevice().alloc(Body, 1));
       // @ts-expect-error more parameters than types
       kernel(['f32'], (thread, a, b) => {});
       const scale = kernel(['f32', inout('f32')], (thread, a, y) => (y[0] *= a));

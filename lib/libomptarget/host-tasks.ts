@@ -178,12 +178,13 @@ export class HostTasks {
   }
 
   /** Inside a task, it makes the await of an operation that waits for that task reject instead of hang. */
-  readonly guardAgainstDeadlock: DeadlockGuard = (operation, promise) => {
+  readonly guardAgainstDeadlock: DeadlockGuard = (operation, promise, onDeadlock) => {
     const task = this.current;
     if (task === undefined || (operation.blockerCount === 0 && !(operation instanceof HostTask))) return null;
     return task.searchNextTurn().then((dependents) => {
       if (!task.isRunning || operation.uses === null || !isAwaitedByTask()) return unobserved(promise);
       if (dependents.includes(operation)) {
+        onDeadlock();
         throw refuse(
           'OFFLOAD_FAIL',
           `${task.description} awaits ${(operation as Operation).description}, which waits for that task to end ` +

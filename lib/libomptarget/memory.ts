@@ -33,14 +33,17 @@ function copy(destination: bigint, source: bigint, byteLength: number, to: numbe
   throw fail('OFFLOAD_FAIL', `omp_target_memcpy failed to copy ${byteLength} bytes from device ${from} to ${to}`);
 }
 
-/** Memory of an OpenMP device that something else frees. */
-export class BorrowingAllocator implements Allocator {
+/** Memory of one OpenMP device. Without a routine to free it by, it is borrowed. */
+class OpenMPAllocator implements Allocator {
   constructor(
     readonly freedBy: string | null,
-    protected readonly device: number,
+    private readonly device: number,
+    private readonly freeRoutine: FreeName | null,
   ) {}
 
-  free(_allocation: Allocation): void {}
+  free(allocation: Allocation): void {
+    if (this.freeRoutine !== null) openmp().routines[this.freeRoutine](allocation.base, this.device);
+  }
 
   upload(_: Allocation, address: bigint, host: bigint, byteLength: number): void {
     copy(address, host, byteLength, this.device, openmp().host);
@@ -51,17 +54,11 @@ export class BorrowingAllocator implements Allocator {
   }
 }
 
-class OwningAllocator extends BorrowingAllocator {
-  override free(allocation: Allocation): void {
-    openmp().routines[this.freedBy as FreeName](allocation.base, this.device);
-  }
-}
-
 // The process outlives a Worker, and no garbage collector will run for what the Worker leaves behind.
 const releaseAtWorkerExit = once(() => {
   if (isMainThread) return;
   process.once('exit', () => {
-    for (const each of liveAllocations()) if (each.allocator instanceof OwningAllocator) each.release();
+    for (const each of liveAllocations()) if (each.allocator instanceof OpenMPAllocator) each.release();
   });
 });
 
@@ -84,14 +81,14 @@ export function allocate(byteLength: number, device: number, routine: AllocateNa
   const { freedBy, kind } = FAMILIES[routine];
   const base = byteLength === 0 ? 0n : allocateAddress(byteLength, device, routine, routine);
   releaseAtWorkerExit();
-  const allocator = new OwningAllocator(freedBy, device);
+  const allocator = new OpenMPAllocator(freedBy, device, freedBy);
   return new Allocation(base, byteLength, device === host ? 'host' : kind, locations[device], allocator);
 }
 
 /** A record for memory that other code owns, on a checked device or on the host. */
 export function borrow(address: bigint, byteLength: number, device: number, freedBy: string | null): Allocation {
   const { host, locations } = openmp();
-  const allocator = new BorrowingAllocator(freedBy, device);
+  const allocator = new OpenMPAllocator(freedBy, device, null);
   return new Allocation(address, byteLength, device === host ? 'host' : 'device', locations[device], allocator);
 }
 

@@ -12,8 +12,11 @@ export interface Outcome<T> {
   fail(error: unknown, sequence: number): TaskFailure | null;
 }
 
-/** Given an operation and its promise, returns a promise to use in its place if waiting for it might never end. */
-export type DeadlockGuard = <T>(operation: GraphNode, promise: Promise<T>) => Promise<T> | null;
+/**
+ * Given an operation and its promise, returns a promise to use in its place if waiting for it might never end. That one
+ * rejects if so, after calling `onDeadlock`.
+ */
+export type DeadlockGuard = <T>(operation: GraphNode, promise: Promise<T>, onDeadlock: () => void) => Promise<T> | null;
 
 /** Is told what callers do with an operation's promise, or with one derived from it. */
 interface PromiseObserver {
@@ -104,7 +107,8 @@ export class PromisedOutcome<T> implements Outcome<T>, PromiseObserver {
   }
 
   substituteFor<U>(promise: Promise<U>): Promise<U> | null {
-    const isOwn = (promise as unknown) === this.promise;
-    return isOwn && this.operation !== null ? this.guard(this.operation, promise) : null;
+    if (this.operation === null || (promise as unknown) !== this.promise) return null;
+    // An await that was refused will not receive the operation's own failure.
+    return this.guard(this.operation, promise, () => (this.hasAwaiter = false));
   }
 }

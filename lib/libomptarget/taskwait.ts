@@ -33,11 +33,11 @@ class Taskwait extends GraphNode {
   finished(signal: AbortSignal | undefined): Promise<void> {
     const { failures } = this.scheduler;
     failures.beginWait(this.sequence);
-    return new Promise((resolve, reject: (reason: unknown) => void) => {
+    return new Promise((resolve, reject) => {
       const abort = (): void => {
         this.settle = null;
         failures.endWait(this.sequence, null);
-        reject(signal?.reason);
+        reject(signal?.reason as Error);
       };
       signal?.addEventListener('abort', abort, { once: true });
       this.settle = () => {
@@ -45,7 +45,7 @@ class Taskwait extends GraphNode {
         const causes = bothCauses(this.refusalsBefore, failures.ended.before(this.dependences));
         const failure = failures.endWait(this.sequence, this.covered === null ? 'all' : causes);
         if (failure === undefined) resolve();
-        else reject(failure.error);
+        else reject(failure.error as Error);
       };
       if (this.blockerCount === 0) this.settle();
     });

@@ -343,7 +343,8 @@ describe('a task that awaits what waits for it', () => {
     for (const wait of [copy, taskwait]) {
       const options = on('out', {});
       await expect(task(() => task(() => wait(options)), options)).rejects.toEqual(refusal(/a deadlock/));
-      await taskwait();
+      // If the outer await was the one to be refused, the inner taskwait passes that failure on.
+      await taskwait().catch((error) => expect(error).toEqual(refusal(/a deadlock/)));
     }
   });
 

@@ -30,11 +30,6 @@ export function installationFor(library: LibraryName): Installation {
   return requireInstallation(library, { ...survey, chosen: loadedInstallation() ?? survey.chosen });
 }
 
-/** Whether either runtime is in the process. */
-export function anyRuntimeLoaded(): boolean {
-  return loadedInstallation() !== undefined;
-}
-
 /** Whether it is too late to choose a driver for `library`, because it or liboffload is already in the process. */
 export function isRuntimeLoaded(library: LibraryName): boolean {
   const installation = loadedInstallation();

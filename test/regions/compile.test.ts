@@ -7,6 +7,7 @@ import { buildLibrary } from '../../lib/compiler/openmp/build';
 import * as omp from '../../lib/openmp';
 import { evaluate, runScript, scratchFolder, succeeded } from '../support/child';
 import { rejectionOf, thrownBy } from '../support/errors';
+import { writeFile } from '../toolchain/support';
 
 const fixture = (name) => pathToFileURL(join(__dirname, 'fixtures', name));
 const SOURCE = fixture('regions.c');
@@ -57,6 +58,12 @@ function testConstructs(device: () => number) {
     expect([...y]).toEqual([1, 1]);
     omp.exitData({ from: [y] }, { device: device() });
     expect([...y]).toEqual([4, 7]);
+  });
+
+  it('maps a section that begins far into an array', () => {
+    const values = new Int32Array(100_000);
+    c.set_last(values.length, values);
+    expect(values.slice(-2)).toEqual(Int32Array.of(0, 100_000));
   });
 
   it('reduces, and keeps the last iteration', () => {
@@ -152,6 +159,7 @@ describe('a function', () => {
     ['null', () => c.axpy(1, 1, null, floats(1)), '4 bytes of a null pointer'],
     ['what is not present', () => c.fetch(2, floats(2)), '8 bytes that must be present are not mapped'],
     ['a typed array as is_device_ptr', () => c.fill_table(1, 1, new Float64Array(1)), 'give a DeviceArray'],
+    ['arrays that partly overlap', (x = floats(3)) => c.axpy(2, 1, x.subarray(1), x), 'two arrays that partly overlap'],
     ['on no device', () => c.runs_on_device(99), 'there is no device 99'],
   ])('fails, where C would abort, if it maps %s', (_, call, message) => {
     expect(thrownBy(call)).toMatchObject({ code: 'OFFLOAD_FAIL', message: expect.stringContaining(message) });
@@ -315,6 +323,12 @@ describe('compileOpenMP', () => {
       '#pragma omp requires unified_shared_memory\nvoid f(void) {\n#pragma omp target\n{}\n}',
     );
     expect(error).toMatchObject({ code: 'OL_ERRC_UNSUPPORTED', message: expect.stringContaining('map the data') });
+  });
+
+  it('reads a file with a BOM and CRLF, from a folder with an odd name', async () => {
+    const source = '\ufeffint next(int n) {\r\n#pragma omp target map(n)\r\nn++;\r\nreturn n;\r\n}';
+    const url = pathToFileURL(writeFile(join(folder, 'a b;é', 'next.c'), source));
+    expect((await compileOpenMP(url, { device: omp.numDevices() - 1 })).function('next')(1)).toBe(2);
   });
 
   it('names a function that nothing defines', async () => {

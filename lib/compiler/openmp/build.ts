@@ -58,7 +58,8 @@ function nativeFlags(): string[] {
 
 function callsObjectPath(): string {
   const [source, flags] = [nativeFile('calls.c'), [...nativeFlags(), '-fopenmp', '-c']];
-  const key = [toolchainFingerprint(), readFileSync(source), readFileSync(libomptargetHeader()), ...flags];
+  const files = [source, nativeFile('call.h'), nativeFile('checks.h'), libomptargetHeader()];
+  const key = [toolchainFingerprint(), ...files.map((path) => readFileSync(path)), ...flags];
   return cachedFileSync(key, 'calls.o', (output) => void runToolSync('clang', [...flags, source, '-o', output]));
 }
 

@@ -14,9 +14,9 @@ import { Poller } from '../../schedule/poller';
 import type { FunctionSignature } from './functions';
 import { LeftMapped } from './left-mapped';
 
-/** The layout of calls.c's `Call`: 64-bit words, then the failure's text, then fields that only C uses. */
+/** The layout of call.h's `Call`: 64-bit words, then the failure's text, then fields that only C uses. */
 const [IS_OVER_WORD, FAILURE_START, FAILURE_END, CALL_BYTES] = [6, 56, 2104, 2176];
-/** The kinds of calls.c's `Array`, which has three words. */
+/** The kinds of call.h's `Array`, which has three words. */
 const [TYPED_ARRAY, PINNED_OR_MANAGED, DEVICE_ARRAY, MAPPED_PART] = [0n, 1n, 2n, 3n];
 
 /** The arguments of one call. */
@@ -32,7 +32,7 @@ function isDeviceMemory({ allocation }: Span): boolean {
   return allocation?.kind === 'device' && allocation.location !== openmp().locations[openmp().host];
 }
 
-/** The words of calls.c's `Array` for an argument, and for each part of it that JavaScript has mapped. */
+/** The words of call.h's `Array` for an argument, and for each part of it that JavaScript has mapped. */
 function describeArray(span: Span, deviceNumber: number): bigint[] {
   if (isDeviceMemory(span)) return [span.address, BigInt(span.byteLength), DEVICE_ARRAY];
   const parts = mappedRangesIn(span, deviceNumber).flatMap((part) => [
@@ -150,7 +150,7 @@ export class Call<Result> {
     return finish();
   }
 
-  /** Writes calls.c's `Call`, and after it the list of arrays. `finish` gives the outcome once C is done with them. */
+  /** Writes call.h's `Call`, and after it the list of arrays. `finish` gives the outcome once C is done with them. */
   #begin(): { words: BigUint64Array; finish: () => Result } {
     const { deviceNumber, leftMapped } = this.object;
     const arrays = this.spans.flatMap((span) => describeArray(span, deviceNumber));

@@ -21,18 +21,20 @@ export interface Table {
 
 /** Every known release, oldest first. */
 export const TABLES: readonly Table[] = [table22, table23, table24];
+/** It has every function and query of those before it. */
+const newest = table24;
 
 /** Null for success, else the address of an `ol_error_struct_t`. */
 export type Result = bigint | null;
 /** A function of liboffload. koffi checks no argument, so the caller must. */
 export type NativeFunction = (...args: (Pointer | number | string)[]) => Result;
 /** The name of a function that some release has. */
-export type FunctionName = Exclude<keyof typeof table24.functions, `${string}WithCodeLoc`>;
+export type FunctionName = Exclude<keyof typeof newest.functions, `${string}WithCodeLoc`>;
 /** liboffload's functions by name. Those that the release lacks are missing. */
 export type Functions = Readonly<Record<FunctionName, NativeFunction>>;
 
 /** The type of the answer to each query that some release has. */
-export const ANSWER_TYPES = table24.answers;
+export const ANSWER_TYPES = newest.answers;
 
 /** The first release with each ability that has no function or query of its own to tell it by. */
 const ABILITIES = {
@@ -73,7 +75,7 @@ const USE_A_RELEASE = 'Install LLVM 22 or 23, and set LLVM_OFFLOAD_PREFIX to it.
 
 /** The table whose functions are exactly those that the library exports. `OL_VERSION` is the same in every release. */
 export function tableFor(library: Pick<NativeLibrary, 'symbol'>, path: string): Table {
-  const names = Object.keys(table24.functions);
+  const names = Object.keys(newest.functions);
   const exported = new Set(names.filter((name) => library.symbol(name) !== null));
   const table = TABLES.find(({ functions }) => names.every((name) => exported.has(name) === name in functions));
   if (table !== undefined) return table;

@@ -81,15 +81,6 @@ export function hold(queue: Queue, program) {
   return { open, [Symbol.dispose]: () => (open(), gate.dispose()) };
 }
 
-/** Whether a promise is still pending after the event loop has run for a while. */
-export async function isPending(promise: Promise<unknown>) {
-  const settled = promise.then(
-    () => false,
-    () => false,
-  );
-  return Promise.race([settled, new Promise((resolve) => setTimeout(resolve, 30, true))]);
-}
-
 /** The start of a script for a child process: `device`, `program` and the package's exports are in scope after it. */
 export const PRELUDE = `
   const api = require('llvm-offload'), c = require('llvm-offload/c');

@@ -85,6 +85,14 @@ __global__ void overrun(int *out, int length) {
   for (int k = 0; k < length; k++) b[k] = 0;
   out[threadIdx.x] = b[out[threadIdx.x] & 7];
 }
+__global__ void overrunInRounds(int *out) {
+  int b[8];
+  for (int round = 0; round < 3; round++) {
+    for (int k = 0; k < out[0]; k++) b[k] = 0;
+    __syncthreads();
+    if (threadIdx.x == 1023) out[1] += 1 + b[out[0] & 7];
+  }
+}
 __global__ void overrunByConstant(int *out) {
   int b[8];
   for (int k = 0; k < 16; k++) b[k] = 0;
@@ -118,6 +126,9 @@ beforeAll(() => {
       const out = ones();
       results.overruns.push(await run('overrun', [out, length], [out]));
     }
+    const rounds = ints(64, 0);
+    await queue.launch(program.kernel('overrunInRounds'), [rounds], { groups: 1, groupSize: 1024 }).done();
+    results.rounds = rounds.read()[1];
     return results;`,
     { env: { LLVM_OFFLOAD_DEVICE: 'emulator', LLVM_OFFLOAD_CHECK: '0', LLVM_OFFLOAD_EMULATE: 'nvidia' } },
   );
@@ -155,3 +166,5 @@ it("keeps a shared variable's address in structs and arrays", () =>
 
 it('ends a launch that overruns a local array', () =>
   expect(results.overruns).toEqual(Array(7).fill(Array(64).fill(0))));
+
+it('keeps the counter of a loop with a barrier away from an overrun array', () => expect(results.rounds).toBe(3));

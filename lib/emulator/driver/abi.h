@@ -107,6 +107,7 @@ typedef struct {
   uint32_t size[3], id[3], count[3];
   uint32_t dynamic_shared_bytes, core_count;
   uint64_t private_distances[MAX_ACCUMULATORS]; // from each accumulator's array to the runner's copy of it
+  char *arrays;                                 // the threads' local arrays, in a kernel that suspends them
   char *shared[];                               // by the index of the variable
 } Group;
 
@@ -152,6 +153,7 @@ typedef struct {
   const Parameter *parameters;
   const uint32_t *shared; // indices of the variables that it uses
   uint32_t parameter_count, argument_bytes, shared_count, accumulator_count, max_threads;
+  uint32_t array_bytes; // the part of frame_bytes that is in Group.arrays
   uint32_t frame_bytes; // for each thread, of what it keeps while suspended
 } Kernel;
 

@@ -19,6 +19,7 @@ static void destroy_runner(void *argument) {
   Runner *runner = argument;
   release_scratch(runner->shared);
   release_scratch(runner->frames);
+  release_scratch(runner->arrays);
   release_scratch(runner->locals);
   for (unsigned i = 0; i < MAX_ACCUMULATORS; i++)
     release_scratch(runner->private_copies[i]);
@@ -80,9 +81,12 @@ static bool prepare(Runner *runner, Grid *grid) {
   runner->group->dynamic_shared_bytes = grid->dynamic_shared_bytes;
   runner->group->core_count = core_count();
   runner->shared_bytes = lay_out_shared(runner, 0);
+  size_t array_bytes = grid->kernel->array_bytes, value_bytes = grid->kernel->frame_bytes - array_bytes;
   if (!reserve_scratch(&runner->shared, runner->shared_bytes) || !reserve_scratch(&runner->locals, LOCALS_BYTES) ||
-      !reserve_scratch(&runner->frames, (size_t)grid->kernel->frame_bytes * MAX_GROUP_THREADS))
+      !reserve_scratch(&runner->frames, value_bytes * MAX_GROUP_THREADS) ||
+      !reserve_scratch(&runner->arrays, array_bytes * MAX_GROUP_THREADS))
     return false;
+  runner->group->arrays = runner->arrays ? runner->arrays->start : NULL;
   if (runner->shared_bytes > 0)
     lay_out_shared(runner, (uintptr_t)runner->shared->start);
   runner->code = make_private_copies(runner) ? &grid->kernel->private_code : &grid->kernel->code;

@@ -11,8 +11,9 @@ typedef struct {
   size_t group_bytes;
   // The kernel's code, or its private code.
   const Code *code;
-  // `frames` holds what suspended threads keep, and `locals` is a stack for the running thread's arrays.
-  Allocation *shared, *frames, *locals;
+  // `frames` holds the values that suspended threads keep. Local arrays lie apart, so that overrunning one cannot
+  // change a loop's counter: in `arrays` if the kernel suspends its threads, and otherwise on the stack `locals`.
+  Allocation *shared, *frames, *arrays, *locals;
   char *locals_top;
   const Allocation *accumulated[MAX_ACCUMULATORS];
   Allocation *private_copies[MAX_ACCUMULATORS];
@@ -84,9 +85,9 @@ static inline bool is_shared(const Runner *runner, uintptr_t address) {
 
 // Whether the address is that of a variable of a thread's own.
 static inline bool is_local(const Runner *runner, uintptr_t address) {
-  const Allocation *frames = runner->frames, *locals = runner->locals;
+  const Allocation *arrays = runner->arrays, *locals = runner->locals;
   return range_holds(locals->start, locals->size, address, 1) ||
-         (frames && range_holds(frames->start, frames->size, address, 1)) || on_worker_stack(address);
+         (arrays && range_holds(arrays->start, arrays->size, address, 1)) || on_worker_stack(address);
 }
 
 // For an OpenMP region that maps a[k:n], libomptarget passes the address that a[0] would have, which may be anywhere.

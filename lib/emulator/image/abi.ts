@@ -61,7 +61,8 @@ export const GROUP = {
   dynamicSharedBytes: 36,
   coreCount: 40,
   privateDistances: 48,
-  shared: 80,
+  arrays: 80,
+  shared: 88,
 } as const;
 
 const COLUMN = 4 * MAX_GROUP_THREADS;
@@ -128,5 +129,7 @@ export interface Kernel extends Entry {
   readonly sites: readonly Site[];
   /** The indices of the shared variables that it uses. */
   readonly shared: readonly number[];
-  readonly frameBytes: number;
+  /** What each suspended thread keeps in local arrays, and in other values. */
+  readonly arrayBytes: number;
+  readonly valueBytes: number;
 }

@@ -99,15 +99,16 @@ function dropMetadata(module: ir.Module): void {
 interface CutBody {
   readonly definition: ir.Definition;
   readonly frames: Frames | null;
+  readonly arrays: Frames;
   readonly hasLocals: boolean;
 }
 
 function cut(definition: ir.Definition, context: Context): CutBody {
-  const frames = new Frames();
-  const waits = cutAtSuspensions(definition, frames, context);
+  const arrays = new Frames();
+  const waits = cutAtSuspensions(definition, arrays, context);
   definition.head = `define void ${definition.name}(${BODY_PARAMETERS}) ${FUNCTION_ATTRIBUTES}`;
   const hasLocals = ir.linesOf(definition).some((line) => localAt(line, context.layoutOf));
-  return { definition, frames: waits ? frames : null, hasLocals };
+  return { definition, frames: waits ? new Frames() : null, arrays, hasLocals };
 }
 
 /** Lowers and cuts a kernel's body. If it has accumulators, a second body is the one for their private copies. */
@@ -174,9 +175,10 @@ async function translate(source: string, check: boolean): Promise<{ text: string
       module.definitions.push(definition);
       return { code, sites: resumable.sites };
     });
-    const frameBytes = Math.max(...bodies.map(({ frames }) => frames?.bytesPerThread ?? 0));
+    const arrayBytes = bodies[0].arrays.bytesPerThread;
+    const valueBytes = Math.max(...bodies.map(({ frames }) => frames?.bytesPerThread ?? 0));
     const codes = finished.map(({ code }) => code);
-    return { ...entry, codes, accumulators, sites: finished[0].sites, shared: shared[index], frameBytes };
+    return { ...entry, codes, accumulators, sites: finished[0].sites, shared: shared[index], arrayBytes, valueBytes };
   });
   const manifest = manifestOf(kernels, [...context.variables], check, context.constants);
   module.lines.push(manifest, ...context.constants.lines.slice(constantCount));

@@ -84,7 +84,7 @@ export function manifestOf(kernels: Kernel[], variables: Variable[], checked: bo
     constants.array(parameters.map(({ offset, size, isPointer }) => struct(words(offset, size, isPointer)))),
     constants.array(words(...shared)),
     ...words(parameters.length, argumentBytesOf(parameters), shared.length, accumulators.length),
-    ...words(kernel.maxThreads, kernel.frameBytes),
+    ...words(kernel.maxThreads, kernel.arrayBytes, kernel.arrayBytes + kernel.valueBytes),
   ];
   const describeVariable = (variable: Variable): string[] => [
     ...names(variable.name),

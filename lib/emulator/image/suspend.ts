@@ -1,7 +1,7 @@
 // The third step: cuts a kernel's body at each place where a thread may be suspended.
 import { alignUp } from '../../core/parameters';
 import * as ir from '../../ir';
-import { MAX_GROUP_THREADS } from './abi';
+import { GROUP, MAX_GROUP_THREADS } from './abi';
 import { accessesOf, localAt, originsIn } from './accesses';
 import { cannotRun, type Context, siteAt, suspension } from './lower';
 
@@ -22,9 +22,16 @@ export class Frames {
 }
 
 /** Instructions that give `name` the address of a thread's cell in a column. */
-export function cellAddress(name: string, column: string, offset: number, size: number, index: string): string[] {
+export function cellAddress(
+  name: string,
+  column: string,
+  offset: number,
+  size: number,
+  index: string,
+  start = '%-frames',
+): string[] {
   return [
-    `${column} = getelementptr inbounds i8, ptr %-frames, i64 ${offset}`,
+    `${column} = getelementptr inbounds i8, ptr ${start}, i64 ${offset}`,
     `${name} = getelementptr inbounds [${size} x i8], ptr ${column}, i64 ${index}`,
   ];
 }
@@ -138,7 +145,7 @@ function splitAtSuspensions(body: ir.Definition, context: Context): void {
 }
 
 /** The stack is gone once a thread is suspended. */
-function moveLocalsToFrames(body: ir.Definition, frames: Frames, context: Context): void {
+function moveLocalsToFrames(body: ir.Definition, arrays: Frames, context: Context): void {
   for (const block of body.blocks) {
     block.lines = block.lines.flatMap((line) => {
       const local = localAt(line, context.layoutOf);
@@ -147,10 +154,14 @@ function moveLocalsToFrames(body: ir.Definition, frames: Frames, context: Contex
         throw cannotRun('a variable-length array in a kernel whose threads wait for others', context.placeOf(line));
       }
       const size = alignUp(local.size, local.alignment);
-      const offset = frames.addColumn(size, local.alignment);
-      return cellAddress(ir.resultOf(line) as string, context.freshName(), offset, size, '%-index');
+      const offset = arrays.addColumn(size, local.alignment);
+      return cellAddress(ir.resultOf(line) as string, context.freshName(), offset, size, '%-index', '%-arrays');
     });
   }
+  body.blocks[0].lines.unshift(
+    `%-arrays.field = getelementptr inbounds i8, ptr %-group, i64 ${GROUP.arrays}`,
+    '%-arrays = load ptr, ptr %-arrays.field',
+  );
 }
 
 const CHEAP =
@@ -182,11 +193,11 @@ function hoistInvariants(body: ir.Definition, context: Context): void {
   body.blocks.unshift({ label: '%-entry', lines: [...hoisted, `br label ${body.blocks[0].label}`] });
 }
 
-/** Makes each suspension the end of a block. Returns whether there is any. */
-export function cutAtSuspensions(body: ir.Definition, frames: Frames, context: Context): boolean {
+/** Makes each suspension the end of a block, and moves local arrays to `arrays`. Returns whether there is any. */
+export function cutAtSuspensions(body: ir.Definition, arrays: Frames, context: Context): boolean {
   if (!ir.linesOf(body).some((line) => siteAt(context, line))) return false;
   splitAtSuspensions(body, context);
-  moveLocalsToFrames(body, frames, context);
+  moveLocalsToFrames(body, arrays, context);
   hoistInvariants(body, context);
   return true;
 }

@@ -7,6 +7,7 @@ import { compileCommand } from './compile';
 import { devicesCommand } from './devices';
 import { doctorCommand } from './doctor';
 import { inspectCommand } from './inspect';
+import { precompileCommand } from './precompile';
 import { reportCommand } from './report';
 import { selftestCommand } from './selftest';
 
@@ -16,6 +17,7 @@ const COMMANDS: Record<string, Command> = {
   devices: devicesCommand,
   compile: compileCommand,
   inspect: inspectCommand,
+  precompile: precompileCommand,
   report: reportCommand,
 };
 

@@ -15,6 +15,7 @@ const GROUPS = {
   typescript: () => require('./typescript-kernels').compareWithC(),
   openmp: () => require('./openmp').compareOpenMP(),
   regions: () => require('./regions').compareRegions(),
+  algorithms: () => require('./algorithms').compareAlgorithms(),
   javascript: () =>
     getDevice().emulated ? require('./pocl').compareWithJavaScript() : { skipped: 'the device is a GPU' },
   pocl: () => (getDevice().emulated ? require('./pocl').compareWithPocl() : { skipped: 'the device is a GPU' }),

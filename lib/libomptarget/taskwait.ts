@@ -45,7 +45,8 @@ class Taskwait extends GraphNode {
         const causes = bothCauses(this.refusalsBefore, failures.ended.before(this.dependences));
         const failure = failures.endWait(this.sequence, this.covered === null ? 'all' : causes);
         if (failure === undefined) resolve();
-        else reject(failure.error as Error);
+        // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- whatever the task threw
+        else reject(failure.error);
       };
       if (this.blockerCount === 0) this.settle();
     });

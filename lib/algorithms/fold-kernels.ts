@@ -23,6 +23,7 @@ export function defineFold(algorithm: 'reduce' | 'scan', elementType: NumericTyp
   const tiling = { groupSize: 128, runLength: 31 };
   const totals = totalsFor(operation, elementType, algorithm === 'scan');
   const combine = combinerOf(operation, elementType);
+  const isFunction = typeof operation === 'function';
   const { load, store, width } = totals;
   const [type, totalType] = [elementType, totals.type] as 'f64'[];
 
@@ -113,7 +114,7 @@ export function defineFold(algorithm: 'reduce' | 'scan', elementType: NumericTyp
     { uses: () => [tiling, forEachTile, forEachCoalesced, asTotal, extend, scanGroup] },
   );
 
-  const totalOfChunk = typeof operation === 'function' ? totalInOrder : totalInAnyOrder;
+  const totalOfChunk = isFunction ? totalInOrder : totalInAnyOrder;
   const reduceChunks = kernel(
     [input(type), 'u32', output(totalType)],
     function reduce(thread, source, chunkLength, results) {
@@ -130,10 +131,12 @@ export function defineFold(algorithm: 'reduce' | 'scan', elementType: NumericTyp
       const [tile, sums, t] = [tileOf(thread), sumsOf(thread), thread.localId.x];
       let [hasCarry, carry] = [hasInitial || thread.groupId.x > 0, load(carries, thread.groupId.x)];
       forEachTile(thread, tiling, source.length, chunkLength, (start, count) => {
-        // What lies past the array's end in the last tile affects only totals that are not stored.
-        const total = scanRuns(thread, source, start, count, tileLength(tiling));
+        // What lies past the array's end affects only totals that are not stored, but a user's function must not see it.
+        const end = isFunction ? count : tileLength(tiling);
+        const total = scanRuns(thread, source, start, count, end);
         let before = t > 0 ? extend(thread, hasCarry, carry, load(sums, t - 1)) : carry;
         forEachInRun(thread, tiling, (index, isFirst) => {
+          if (index >= end) return;
           const after = extend(thread, !isFirst || hasCarry || t > 0, before, tile[index]);
           tile[index] = exclusive ? before : after;
           before = after;
@@ -146,6 +149,7 @@ export function defineFold(algorithm: 'reduce' | 'scan', elementType: NumericTyp
     },
     {
       uses: () => [
+        isFunction,
         tileOf,
         sumsOf,
         tiling,

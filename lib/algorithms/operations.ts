@@ -60,7 +60,7 @@ export function checkOperation(operation: unknown): asserts operation is Operati
 export function combinerOf(operation: Operation, type: NumericType): Combine {
   if (typeof operation === 'function') return operation;
   if (operation === 'sum') return (a, b) => a + b;
-  if (!holdsBigints(type)) return Math[operation];
+  if (!holdsBigints(type)) return operation === 'min' ? (a, b) => Math.min(a, b) : (a, b) => Math.max(a, b);
   return operation === 'min' ? (a, b) => (b < a ? b : a) : (a, b) => (b > a ? b : a);
 }
 

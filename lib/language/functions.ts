@@ -115,6 +115,7 @@ export class Functions {
 
   private objectValue(value: object, name: string): Value {
     if (typeof value === 'function') return this.functionValue(value as AnyFunction, name);
+    if (value === Math) return builtinValue('Math');
     if (isTypedArray(value)) return this.table(value, scalarOf(value), name);
     if (isValueType(value)) return staticValue({ kind: 'type', type: value });
     const isTuple = Array.isArray(value);

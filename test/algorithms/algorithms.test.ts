@@ -67,7 +67,7 @@ describe('reduce and scan agree with plain JavaScript', () => {
     ['a function that does not commute', Uint32Array, (next) => word(next) | 0x10000, compose, compose, 0x30005],
   ] as const;
 
-  it.each(cases)('for %s', (_, Type, element, operation: any, combine: any, initial: any) =>
+  it.each(cases)('for %s', (_, Type, element, operation, combine, initial) =>
     forArrays(Type, element, async (values) => {
       expect(await reduce(values, operation, { initial })).toBe(values.reduce((a, b) => combine(a, b), initial));
       if (values.length > 0) expect(await reduce(values, operation)).toBe(values.reduce((a, b) => combine(a, b)));
@@ -88,6 +88,16 @@ describe('reduce and scan agree with plain JavaScript', () => {
       [9, 0, 200, 44],
       [Infinity, 2, 1],
     ]);
+  });
+
+  it('and never give a function anything but totals of elements', async () => {
+    const multiples = BigInt64Array.of(4n, 6n, 10n);
+    await scan(multiples, multiples, (a, b) => {
+      let [divisor, rest] = [a, b];
+      while (rest) [divisor, rest] = [rest, divisor % rest];
+      return (a / divisor) * b;
+    });
+    expect([...multiples]).toEqual([4n, 12n, 60n]);
   });
 
   it('for no elements', async () => {
@@ -175,7 +185,7 @@ describe('random', () => {
       [0xa4093822, 0x299f31d0],
       [0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1],
     ],
-  ])("gives Philox's test vector %#", (counter: any, key: any, words) => expect(philox(counter, key)).toEqual(words));
+  ])("gives Philox's test vector %#", (counter, key, words) => expect(philox(counter, key)).toEqual(words));
 
   it('takes 53 bits of each argument, and gives the same in a kernel', async () => {
     const fill = kernel(

@@ -45,9 +45,8 @@ describe('uses', () => {
     expect(scaled(3, 'm')).toBe(300);
   });
 
-  const withValue = (value: any) => () =>
-    kernel([output('f32')], (_, out) => (out[0] = value(1)), { uses: () => [value] });
-  const loop: any = {};
+  const withValue = (value) => () => kernel([output('f32')], (_, out) => (out[0] = value(1)), { uses: () => [value] });
+  const loop: Record<string, unknown> = {};
   loop.inner = { loop };
   const doubled = Array.from({ length: 40 }).reduce((inner) => ({ a: inner, b: inner }), {});
   const recursive = helper((n: number) => (n > 0 ? recursive(n - 1) : 0), { uses: () => [recursive] });

@@ -20,10 +20,10 @@ type Numbers = ReadonlyKernelArray<number>;
 
 /** Defines the kernels that `reduce` or `scan` needs. */
 export function defineFold(algorithm: 'reduce' | 'scan', elementType: NumericType, operation: Operation): Fold {
+  // A tile of doubles takes 31 KiB of shared memory. Longer runs would no longer be unrolled.
   const tiling = { groupSize: 128, runLength: 31 };
   const totals = totalsFor(operation, elementType, algorithm === 'scan');
   const combine = combinerOf(operation, elementType);
-  const isFunction = typeof operation === 'function';
   const { load, store, width } = totals;
   const [type, totalType] = [elementType, totals.type] as 'f64'[];
 
@@ -70,17 +70,17 @@ export function defineFold(algorithm: 'reduce' | 'scan', elementType: NumericTyp
     { uses: () => [sumsOf, tiling, store, load, combine] },
   );
 
-  /** Copies a tile to shared memory with coalesced reads, and scans the totals of the threads' runs up to `end`. */
+  /** Copies a tile to shared memory with coalesced reads, and scans the totals of the threads' runs. */
   const scanRuns = helper(
-    (thread: Thread, source: Numbers, start: number, count: number, end: number): number => {
+    (thread: Thread, source: Numbers, start: number, count: number): number => {
       const tile = tileOf(thread);
       forEachCoalesced(thread, tiling, count, (index) => (tile[index] = source[start + index]));
       thread.barrier();
       let total = asTotal(thread, tile[0]);
       forEachInRun(thread, tiling, (index, isFirst) => {
-        if (index < end) total = extend(thread, !isFirst, total, tile[index]);
+        if (index < count) total = extend(thread, !isFirst, total, tile[index]);
       });
-      return scanGroup(thread, total, Math.ceil(end / tiling.runLength));
+      return scanGroup(thread, total, Math.ceil(count / tiling.runLength));
     },
     { uses: () => [tileOf, tiling, forEachCoalesced, forEachInRun, scanGroup, asTotal, extend] },
   );
@@ -90,7 +90,7 @@ export function defineFold(algorithm: 'reduce' | 'scan', elementType: NumericTyp
     (thread: Thread, source: Numbers, chunkLength: number): number => {
       let [hasTotal, total] = [false, asTotal(thread, source[0])];
       forEachTile(thread, tiling, source.length, chunkLength, (start, count) => {
-        [hasTotal, total] = [true, extend(thread, hasTotal, total, scanRuns(thread, source, start, count, count))];
+        [hasTotal, total] = [true, extend(thread, hasTotal, total, scanRuns(thread, source, start, count))];
       });
       return total;
     },
@@ -114,7 +114,7 @@ export function defineFold(algorithm: 'reduce' | 'scan', elementType: NumericTyp
     { uses: () => [tiling, forEachTile, forEachCoalesced, asTotal, extend, scanGroup] },
   );
 
-  const totalOfChunk = isFunction ? totalInOrder : totalInAnyOrder;
+  const totalOfChunk = typeof operation === 'function' ? totalInOrder : totalInAnyOrder;
   const reduceChunks = kernel(
     [input(type), 'u32', output(totalType)],
     function reduce(thread, source, chunkLength, results) {
@@ -131,12 +131,10 @@ export function defineFold(algorithm: 'reduce' | 'scan', elementType: NumericTyp
       const [tile, sums, t] = [tileOf(thread), sumsOf(thread), thread.localId.x];
       let [hasCarry, carry] = [hasInitial || thread.groupId.x > 0, load(carries, thread.groupId.x)];
       forEachTile(thread, tiling, source.length, chunkLength, (start, count) => {
-        // What lies past the array's end affects only totals that are not stored, but a user's function must not see it.
-        const end = isFunction ? count : tileLength(tiling);
-        const total = scanRuns(thread, source, start, count, end);
+        const total = scanRuns(thread, source, start, count);
         let before = t > 0 ? extend(thread, hasCarry, carry, load(sums, t - 1)) : carry;
         forEachInRun(thread, tiling, (index, isFirst) => {
-          if (index >= end) return;
+          if (index >= count) return;
           const after = extend(thread, !isFirst || hasCarry || t > 0, before, tile[index]);
           tile[index] = exclusive ? before : after;
           before = after;
@@ -148,19 +146,7 @@ export function defineFold(algorithm: 'reduce' | 'scan', elementType: NumericTyp
       });
     },
     {
-      uses: () => [
-        isFunction,
-        tileOf,
-        sumsOf,
-        tiling,
-        tileLength,
-        forEachTile,
-        forEachInRun,
-        forEachCoalesced,
-        scanRuns,
-        extend,
-        load,
-      ],
+      uses: () => [tileOf, sumsOf, tiling, forEachTile, forEachInRun, forEachCoalesced, scanRuns, extend, load],
     },
   );
   return { tiling, totals, combine, reduceChunks, scanChunks };

@@ -66,21 +66,14 @@ export function defineCount(keyWord: Word): TypeScriptKernel {
   return kernel(
     [input(keyWord), 'u32', Digit, output('u32')],
     function countDigits(thread, keys, chunkLength, digit, counts) {
-      // Each thread has counters of its own, since atomics would wait for each other where many keys have one digit.
-      const { groupSize } = TILING;
-      const counters = thread.shared('u32', RADIX * groupSize);
-      const t = thread.localId.x;
+      const found = thread.shared('u32', RADIX);
       forEachTile(thread, TILING, keys.length, chunkLength, (start, count) => {
-        forEachInBatches(
-          thread,
-          count,
-          (index) => counters[digitOf(keys[start + index] as never, digit) * groupSize + t]++,
+        forEachInBatches(thread, count, (index) =>
+          thread.atomicAdd(found, digitOf(keys[start + index] as never, digit), 1),
         );
       });
-      if (t >= RADIX) return;
-      let total = 0;
-      for (let k = 0; k < groupSize; k++) total += counters[t * groupSize + ((t + k) % groupSize)];
-      counts[t * thread.numGroups.x + thread.groupId.x] = total;
+      const t = thread.localId.x;
+      if (t < RADIX) counts[t * thread.numGroups.x + thread.groupId.x] = found[t];
     },
     { uses: () => [RADIX, TILING, forEachTile, forEachInBatches, digitOf] },
   );

@@ -4,7 +4,7 @@ import { helper, type Thread } from '../language';
 
 const MOST_GROUPS = 1024;
 /** A group clears its shared memory when it starts, which pays off over several tiles. */
-const FEWEST_TILES = 4;
+const FEWEST_TILES = 8;
 
 /** The shape of a tile. An odd `runLength` lets the lanes of a warp walk their runs in different banks of shared memory. */
 export interface Tiling {

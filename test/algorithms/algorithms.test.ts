@@ -6,7 +6,8 @@ import { trackLeaks } from '../../lib/testing';
 import { evaluate } from '../support/child';
 
 // Globals are slow to reach in a jest suite.
-const { Math, Number, Object, BigInt } = globalThis;
+const { Math, Number, BigInt } = globalThis;
+const { is } = Object;
 
 const device = getDevice();
 const SPECIAL = [NaN, 0, -0, Infinity, -Infinity, 5e-324, -1e-45, 1, -1];
@@ -20,7 +21,7 @@ function forArrays(Type, element: (next: () => number) => unknown, property: (va
     const next = () => (seed = (Math.imul(seed, 1664525) + 1013904223) >>> 0) / 2 ** 32;
     return property(Type.from({ length: count }, () => element(next)));
   };
-  const examples: [number, number][] = [0, 1, 3968, 8064, 32_257].map((count) => [count, count]);
+  const examples: [number, number][] = [0, 1, 3968, 8064, 64_513].map((count) => [count, count]);
   return fc.assert(fc.asyncProperty(length, fc.nat(), check), { seed: 1, numRuns: 9, examples, endOnFailure: true });
 }
 
@@ -30,7 +31,7 @@ const long = (next) => (BigInt(word(next)) << 32n) | BigInt(word(next));
 
 /** Jest's own comparison is slow for long arrays. */
 function expectSame(actual, expected) {
-  const index = expected.findIndex((value, at) => !Object.is(value, actual[at]));
+  const index = expected.findIndex((value, at) => !is(value, actual[at]));
   expect([actual.length, index, actual[index]]).toEqual([expected.length, -1, undefined]);
 }
 
@@ -131,7 +132,7 @@ describe('sort', () => {
   ] as const;
 
   /** The order of a typed array's own sort. */
-  const rank = (key) => (Number.isNaN(key) ? 2 : Object.is(key, -0) ? 0 : 1);
+  const rank = (key) => (Number.isNaN(key) ? 2 : is(key, -0) ? 0 : 1);
   const compare = (a, b) => (a < b ? -1 : a > b ? 1 : rank(a) - rank(b));
 
   it.each(cases)('is stable, either way, for keys of %p and values of %p', (Keys, Values, element) =>

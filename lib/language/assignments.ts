@@ -115,6 +115,9 @@ export function bind(frame: Frame, pattern: Node, value: Value, declares: boolea
     } else if (pattern.type === 'ObjectPattern' || pattern.type === 'ArrayPattern') {
       const entries = entriesOf(pattern);
       const whole = withCopies(frame, hold(frame, pattern, 'object', value), entries);
+      if (pattern.type === 'ArrayPattern' && whole.type.kind !== 'array' && whole.type.kind !== 'record') {
+        throw new Unsupported(`${describe(whole.type)} has no elements; take a tuple or an array apart with [ ]`);
+      }
       const takesElements = pattern.type === 'ArrayPattern' && whole.type.kind === 'array';
       for (const [name, entry] of entries) {
         const part = takesElements

@@ -15,7 +15,6 @@ import { type AnyFunction, usesOf, type UsesOptions } from './uses';
 import { booleanConstant, builtinValue, constant, recordValue, staticValue, type Value } from './values';
 
 const LONGEST_TABLE = 2 ** 16;
-const MOST_MEMBERS = 4096;
 
 /** The nodes of the list in `() => [a, b]`. */
 function listIn(uses: AnyFunction): (Node | null)[] | undefined {
@@ -55,7 +54,6 @@ export class Functions {
   readonly lists = new Map<FunctionNode, Node[]>();
   /** What was made of each object. An entry is null while the object is being read. */
   private readonly objects = new Map<object, Value | null>();
-  private memberCount = 0;
 
   /** Parses a function, and resolves its names. `name` is what a message calls it. */
   load(fn: AnyFunction, uses: UsesOptions['uses'], name: string): FunctionNode {
@@ -83,7 +81,6 @@ export class Functions {
       const path = node && pathOf(node);
       if (!node || !path) continue;
       entries.push(node);
-      this.memberCount = 0;
       try {
         listed.set(path.join('.'), this.valueOf(values[index], withoutModule(path).join('.')));
       } catch (error) {
@@ -105,8 +102,7 @@ export class Functions {
     }
     const known = this.objects.get(value);
     if (known === null) throw new Unsupported(`${name} contains itself; list only the members that are needed`);
-    // A record is read anew wherever it appears, so that the limit counts every member that a kernel would hold.
-    if (known !== undefined && known.type.kind !== 'record') return known;
+    if (known !== undefined) return known;
     this.objects.set(value, null);
     const result = nested(() => this.objectValue(value, name));
     this.objects.set(value, result);
@@ -130,9 +126,6 @@ export class Functions {
     }
     const members = new Map<string, Value>();
     for (const [key, member] of isTuple ? value.entries() : Object.entries(value)) {
-      if (++this.memberCount > MOST_MEMBERS) {
-        throw new Unsupported(`${name} passes the limit of ${MOST_MEMBERS} members; use typed arrays for so many`);
-      }
       members.set(String(key), this.valueOf(member, isTuple ? `${name}[${key}]` : `${name}.${key}`));
     }
     return recordValue(members, isTuple);

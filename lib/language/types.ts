@@ -54,6 +54,10 @@ export interface RecordType {
   /** The members of a tuple are named '0', '1' and so on. */
   readonly isTuple: boolean;
   readonly members: ReadonlyMap<string, Type>;
+  /** The number of its members, with those of the records inside it. */
+  readonly size: number;
+  /** 1, and more for each level of records inside it. */
+  readonly depth: number;
 }
 
 /** A helper, declared inside the kernel or listed in `uses`. */

@@ -57,11 +57,26 @@ export function builtinValue(path: string): Value {
   return staticValue({ kind: 'builtin', path });
 }
 
+const RECORD_LIMITS = { size: 4096, depth: 64 };
+
 /** A record or a tuple of these values. */
 export function recordValue(members: ReadonlyMap<string, Value>, isTuple: boolean): Value {
   const types = new Map([...members].map(([name, { type }]) => [name, type]));
+  const inner = [...types.values()].filter((type) => type.kind === 'record');
+  const size = inner.reduce((sum, type) => sum + type.size, types.size);
+  const depth = inner.reduce((most, type) => Math.max(most, type.depth), 0) + 1;
+  if (size > RECORD_LIMITS.size || depth > RECORD_LIMITS.depth) {
+    throw new Unsupported(
+      `a record or a tuple has a limit of ${RECORD_LIMITS.size} members and ${RECORD_LIMITS.depth} levels, counting those inside it; use arrays for more`,
+    );
+  }
   const stable = [...members.values()].every((member) => member.stable);
-  return { type: { kind: 'record', isTuple, members: types }, members, stable, code: () => atom('0', 'int32_t') };
+  return {
+    type: { kind: 'record', isTuple, members: types, size, depth },
+    members,
+    stable,
+    code: () => atom('0', 'int32_t'),
+  };
 }
 
 /** The members of a value whose type is a record. */

@@ -34,11 +34,16 @@ function pointArray() {
 }
 
 /** Thread `x`, whose nth warp operation adds to `sent[n]`, and reads what the other lanes put there in the last round. */
-function threadOf(x: number, sent: unknown[][]) {
+function threadOf(x: number, sent: unknown[][], noteShuffle: (program: number, source: number) => void) {
   const lane = x % 32;
   let calls = 0;
   const exchange = (value) => Object.assign((sent[calls++] ??= []), { [x]: value }).slice(x - lane, x - lane + 32);
-  const shuffleFrom = (source) => (value, operand) => exchange(value)[source(operand)] ?? value;
+  const shuffleFrom = (sourceOf) => (value, operand) => {
+    const source = sourceOf(operand);
+    if (source < 0 || source > 31) return (exchange(value), value);
+    noteShuffle(Math.floor(calls / 3), x - lane + source);
+    return exchange(value)[source] ?? value;
+  };
   const [floats, words] = ((buffer) => [new Float32Array(buffer), new Uint32Array(buffer)])(new ArrayBuffer(4));
   return {
     globalId: { x },
@@ -69,8 +74,14 @@ function runAsJavaScript(programs: string[], seed: number) {
     const halves = (['f16', 'bf16'] as const).map((type) =>
       converting((value) => unpack(type, pack(type, [value]))[0]),
     );
+    const excusedBefore = excused;
     [args, lines, excused] = [argumentsFor(seed), new Map(), new Set()];
-    for (let x = 0; x < THREADS; x++) fn(threadOf(x, sent), ...args, pointArray(), ...halves);
+    for (let x = 0; x < THREADS; x++) {
+      // A lane whose integers passed 2^53, where a kernel keeps more digits, hands those to the lanes that read from it.
+      const at = (thread, program) => (thread * PROGRAMS + program) * RESULTS;
+      const noteShuffle = (program, source) => excusedBefore.has(at(source, program)) && excused.add(at(x, program));
+      fn(threadOf(x, sent, noteShuffle), ...args, pointArray(), ...halves);
+    }
   }
   return { results: args[6], lines, excused };
 }

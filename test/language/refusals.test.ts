@@ -26,6 +26,7 @@ describe('kernel', () => {
     ['|const point = { get x() { return 1; } };|', /plain names and values/],
     ['const list = [1, 2]; |list[0] = 2;|', /tuple of 2 is read-only/],
     ['const list = [1, 2]; |y[0] = list[2];|', /tuple of 2 has no member 2/],
+    ['|const [first] = i;|', /a number has no elements/],
     ['|const [first, ...others] = [1, 2];|', /cannot gather/],
     ['|y[0] = Math.max(...[1, 2]);|', /cannot spread values into a call/],
     ["|thread.array('f32', i);|", /length of a private array must be a constant/],
@@ -85,6 +86,14 @@ describe('kernel', () => {
       message: expect.stringMatching(advice),
     });
     expect(error.message).toContain(`\`${marked.split('|')[1]}\``);
+  });
+
+  it.each([
+    ['doubles 28 times', 28, (inner) => `{ a: ${inner}, b: ${inner} }`],
+    ['is 2,000 deep', 2000, (inner) => `[${inner}]`],
+  ])('refuses a record that %s', (_, count, around) => {
+    const lines = Array.from({ length: count }, (_, n) => `const r${n + 1} = ${around(`r${n}`)};`);
+    expect(refusalOf(`const r0 = x[0]; ${lines.join(' ')}`).message).toMatch(/limit of 4096 members and 64 levels/);
   });
 
   it('quotes the offending part of a very long statement', () => {

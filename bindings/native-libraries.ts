@@ -25,3 +25,12 @@ export function startDevices(libomptarget: NativeLibrary): void {
 export function kernelEnvironmentWords(release: number): number {
   return release < 23 ? 6 : 5;
 }
+
+/**
+ * Where a libomptarget can run the target regions that a clang has built. It aborts elsewhere.
+ * LLVM 23 changed how a region takes its arguments, and only the GPUs' plugins still know the old way.
+ */
+export function whereRegionsRun(clangRelease: number, release: number): 'everywhere' | 'accelerators' | 'nowhere' {
+  if (clangRelease > release) return 'nowhere';
+  return clangRelease < 23 && release >= 23 ? 'accelerators' : 'everywhere';
+}

@@ -8,6 +8,7 @@ import * as omp from '../../lib/openmp';
 import { evaluate, runScript, scratchFolder, succeeded } from '../support/child';
 import { rejectionOf, thrownBy } from '../support/errors';
 import { writeFile } from '../toolchain/support';
+import { describeWithHostPlugin, HOST_PLUGIN_RUNS } from './support';
 
 const fixture = (name) => pathToFileURL(join(__dirname, 'fixtures', name));
 const SOURCE = fixture('regions.c');
@@ -105,18 +106,27 @@ function testConstructs(device: () => number) {
   });
 
   it('runs on a device, unless the source names the host', () => {
-    const devices = [...counting(omp.numDevices() + 1)];
-    expect(devices.map((each) => c.runs_on_device(each))).toEqual(
-      devices.map((each) => Number(each < omp.numDevices())),
-    );
+    const host = omp.numDevices();
+    const devices = [...counting(HOST_PLUGIN_RUNS ? host : getDevices().length)];
+    expect([...devices, host].map((each) => c.runs_on_device(each))).toEqual([...devices.map(() => 1), 0]);
   });
 }
 
+/** The host plugin's libraries are the quickest to build. */
+const quickDevice = () => (HOST_PLUGIN_RUNS ? omp.numDevices() : getDevices().length) - 1;
+
+(HOST_PLUGIN_RUNS ? it.skip : it)('refuses the host plugin (needs a clang that is too old for it)', async () => {
+  const device = omp.numDevices() - 1;
+  expect((await rejectionOf(compileOpenMP(SOURCE, { device }))).message).toMatch(/install clang \d+/);
+  const runsOnDevice = (await compileOpenMP(SOURCE)).function('runs_on_device');
+  expect(() => runsOnDevice(device)).toThrow('install the clang');
+});
+
 describeOnEmulator("on the emulator's second device", () => testConstructs(() => omp.deviceNum(getDevices()[1])));
-describe('on a device of the host plugin', () => testConstructs(() => omp.numDevices() - 1));
+describeWithHostPlugin('on a device of the host plugin', () => testConstructs(() => omp.numDevices() - 1));
 
 describe('a function', () => {
-  const device = () => omp.numDevices() - 1;
+  const device = quickDevice;
   const c = functionsOn(device);
   const floats = (length) => new Float32Array(length);
 
@@ -300,8 +310,7 @@ describeOnEmulator('on the emulator', () => {
 });
 
 describe('compileOpenMP', () => {
-  const onHostPlugin = (source, options = {}) =>
-    rejectionOf(compileOpenMP(source, { device: omp.numDevices() - 1, ...options }));
+  const failureOf = (source, options = {}) => rejectionOf(compileOpenMP(source, { device: quickDevice(), ...options }));
 
   it.each([
     [{ language: 'cuda' }, "give 'c' or 'c++'"],
@@ -309,17 +318,17 @@ describe('compileOpenMP', () => {
     [{ device: 99 }, 'device is 99'],
     [{ device: 'gpu' }, 'a Device'],
   ])('refuses %p', async (options, message) => {
-    expect((await onHostPlugin('', options)).message).toContain(message);
+    expect((await failureOf('', options)).message).toContain(message);
   });
 
   it("gives clang's errors, and says when the source looks like C++", async () => {
-    const error = await onHostPlugin('\ntemplate <int N> void f() {}');
+    const error = await failureOf('\ntemplate <int N> void f() {}');
     expect(error.code).toBe('OL_ERRC_COMPILE_FAILURE');
     expect(error.message).toMatch(/library\.c:2:1: error[^]*pass \{ language: 'c\+\+' \}/);
   });
 
   it('refuses unified shared memory, which would change every mapping in the process', async () => {
-    const error = await onHostPlugin(
+    const error = await failureOf(
       '#pragma omp requires unified_shared_memory\nvoid f(void) {\n#pragma omp target\n{}\n}',
     );
     expect(error).toMatchObject({ code: 'OL_ERRC_UNSUPPORTED', message: expect.stringContaining('map the data') });
@@ -328,11 +337,11 @@ describe('compileOpenMP', () => {
   it('reads a file with a BOM and CRLF, from a folder with an odd name', async () => {
     const source = '\ufeffint next(int n) {\r\n#pragma omp target map(n)\r\nn++;\r\nreturn n;\r\n}';
     const url = pathToFileURL(writeFile(join(folder, 'a b;é', 'next.c'), source));
-    expect((await compileOpenMP(url, { device: omp.numDevices() - 1 })).function('next')(1)).toBe(2);
+    expect((await compileOpenMP(url, { device: quickDevice() })).function('next')(1)).toBe(2);
   });
 
   it('names a function that nothing defines', async () => {
-    const error = await onHostPlugin('void missing(void); void f(void) { missing(); }');
+    const error = await failureOf('void missing(void); void f(void) { missing(); }');
     expect(error).toMatchObject({ code: 'OL_ERRC_LINK_FAILURE', message: expect.stringContaining('missing') });
   });
 

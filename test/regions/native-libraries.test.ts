@@ -1,10 +1,11 @@
 // A library that was built the usual way, for the host plugin alone, in one process with this package.
-import { existsSync, symlinkSync } from 'node:fs';
+import { existsSync, symlinkSync, writeFileSync } from 'node:fs';
 import { machine } from 'node:os';
 import { join } from 'node:path';
 import { installationFor } from '../../bindings/runtimes';
 import { runTool } from '../../lib/toolchain/tools';
 import { evaluate, runScript, scratchFolder, succeeded } from '../support/child';
+import { describeWithHostPlugin } from './support';
 
 const folder = scratchFolder();
 const library = join(folder, 'usual.node');
@@ -33,7 +34,7 @@ const PRELUDE = `
     };
   }`;
 
-describe('loaded after the package has started', () => {
+describeWithHostPlugin('loaded after the package has started', () => {
   let seen;
   beforeAll(() => {
     seen = evaluate(
@@ -113,16 +114,17 @@ describe('loaded after the package has started', () => {
   });
 });
 
-it('works as an addon, when only liboffload has been started', () => {
-  const script = `${PRELUDE}
+describeWithHostPlugin('loaded at another moment', () => {
+  it('works as an addon, when only liboffload has been started', () => {
+    const script = `${PRELUDE}
     const device = offload.getDevice();
     const fromAddon = require(${JSON.stringify(library)});
     return [fromAddon, omp.deviceNum(device), ...omp.alloc('u8', 1).read().fill(9)];`;
-  expect(evaluate(script, { env })).toEqual([6142, 0, 9]);
-});
+    expect(evaluate(script, { env })).toEqual([6142, 0, 9]);
+  });
 
-it('works when it is loaded first, and what cannot then work says what to do', () => {
-  const script = `${PRELUDE}
+  it('works when it is loaded first, and what cannot then work says what to do', () => {
+    const script = `${PRELUDE}
     const c = load();
     const values = Int32Array.of(1, 2);
     omp.enterData({ to: [values] });
@@ -131,8 +133,9 @@ it('works when it is loaded first, and what cannot then work says what to do', (
     const queued = offload.getDevice().from(values).read();
     const refusal = await offload.compileOpenMP('void f(void) {}').catch((error) => error.message);
     return [c.countDevices(), omp.numDevices(), [...queued], refusal];`;
-  const advice = expect.stringMatching(/call numDevices\(\).* before loading/);
-  expect(evaluate(script, { env })).toEqual([4, 4, [2, 4], advice]);
+    const advice = expect.stringMatching(/call numDevices\(\).* before loading/);
+    expect(evaluate(script, { env })).toEqual([4, 4, [2, 4], advice]);
+  });
 });
 
 const OLDER = '/usr/lib/llvm-19/lib/libomptarget.so.19.1';
@@ -142,7 +145,7 @@ const hasOlder = existsSync(OLDER) && installationFor('libomptarget').release ==
   const [source, stranger] = ['stranger.c', 'stranger.so'].map((name) => join(folder, name));
   const constructor = `void __tgt_register_lib(void *); long nothing[4];
     __attribute__((constructor)) void start(void) { __tgt_register_lib(nothing); }`;
-  require('node:fs').writeFileSync(source, constructor);
+  writeFileSync(source, constructor);
   await runTool('clang', ['-fPIC', '-shared', source, OLDER, '-Wl,-rpath,/usr/lib/llvm-19/lib', '-o', stranger]);
   const script = `${PRELUDE}
     omp.numDevices();

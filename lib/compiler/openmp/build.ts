@@ -4,6 +4,7 @@ import { readFileSync } from 'node:fs';
 import { readFile, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { DRIVER_NAMES } from '../../../bindings/emulator';
+import { whereRegionsRun } from '../../../bindings/native-libraries';
 import { fail, messageOf, OffloadError, refuse } from '../../core/errors';
 import { ownPath } from '../../core/installed';
 import { settings } from '../../core/settings';
@@ -110,6 +111,17 @@ function withAdvice(error: unknown, { target, isCpp }: LibraryJob): unknown {
   return error;
 }
 
+/** Refuses a clang whose regions cannot run on the target. Returns whether they can run on the host plugin. */
+function checkReleases(hostIr: string, { target, release }: LibraryJob): boolean {
+  const clangRelease = Number(/DICompileUnit\(.*producer: "[^"]*clang version (\d+)/.exec(hostIr)?.[1] ?? release);
+  const where = whereRegionsRun(clangRelease, release);
+  if (where === 'everywhere' || (where === 'accelerators' && target !== 'host')) return where === 'everywhere';
+  throw refuse(
+    'OL_ERRC_UNSUPPORTED',
+    `libomptarget ${release} cannot run the target regions of clang ${clangRelease} on this device; install clang ${release}`,
+  );
+}
+
 async function build(job: LibraryJob): Promise<LibraryBuild> {
   const { folder, target, release, check } = job;
   const clang = async (...flags: string[]): Promise<string> => (await runTool('clang', flags, { cwd: folder })).stdout;
@@ -124,6 +136,7 @@ async function build(job: LibraryJob): Promise<LibraryBuild> {
     const reason = 'libomptarget would apply it to every mapping in the process; map the data instead';
     throw refuse('OL_ERRC_UNSUPPORTED', `the source requires unified_shared_memory, and ${reason}`);
   }
+  const hostPluginRuns = checkReleases(hostIr, job);
   const functions = readFunctions(hostIr);
 
   const isEmulated = target === 'emulator';
@@ -131,7 +144,10 @@ async function build(job: LibraryJob): Promise<LibraryBuild> {
     const regions = { sourceFlags: [...listHeaders('device.d'), ...sourceFlags], release, check, folder };
     await writeFile(join(folder, 'regions.image'), await buildRegions(regions));
   }
-  await writeFile(join(folder, 'thunks.c'), thunksOf(functions));
+  await writeFile(
+    join(folder, 'thunks.c'),
+    `${thunksOf(functions)}bool llvm_offload_host_plugin_runs = ${hostPluginRuns};\n`,
+  );
   const image = ['-include', nativeFile('emulator-image.c'), `-DEMULATOR_DRIVER="${DRIVER_NAMES[settings.emulate]}"`];
   await clang(...nativeFlags(), ...(isEmulated ? image : []), '-c', 'thunks.c');
 

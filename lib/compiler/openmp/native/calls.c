@@ -76,6 +76,19 @@ static void open_device_lock(int64_t device) {
                                          &(int64_t){MAP_TO}, NULL, NULL);
 }
 
+// build.ts defines it. It is false if the clang is too old for this libomptarget's host plugin.
+extern bool llvm_offload_host_plugin_runs;
+const char *device_uid(int device) __asm__("omp_get_uid_from_device");
+
+static bool check_plugin(const Directive *directive) {
+  if (llvm_offload_host_plugin_runs || directive->device == omp_get_initial_device())
+    return true;
+  const char *uid = device_uid(directive->device);
+  return !strncmp(uid, "CUDA", 4) || !strncmp(uid, "AMD", 3) ||
+         fail(directive,
+              "the host plugin cannot run what this clang builds; install the clang of libomptarget's release");
+}
+
 enum { MOST_DEFAULT_TEAMS = 256 };
 
 int __wrap___tgt_target_kernel(Location *location, int64_t device, int32_t teams, int32_t threads, void *region,
@@ -83,7 +96,8 @@ int __wrap___tgt_target_kernel(Location *location, int64_t device, int32_t teams
   Directive directive = directive_of("target", location, device);
   long long start = nanoseconds();
   int64_t checked_types[arguments->count + 1];
-  if (has_failed() || !check(&directive, arguments->count, &arguments->items, checked_types))
+  if (has_failed() || !check(&directive, arguments->count, &arguments->items, checked_types) ||
+      !check_plugin(&directive))
     return 0;
   char fault[1536];
   fault[0] = '\0';

@@ -14,7 +14,10 @@ const pages = ['README.md', ...filesIn('docs', '.md')];
 /** The tutorial's blocks import each other, and each names its file in its first line. */
 const fileNameIn = (code) => /^\/\/ (\S+)\.mts\n/.exec(code)?.[1];
 const blocks = pages.flatMap((page) =>
-  [...read(page).matchAll(/^```ts\n([^]*?)^```$/gm)].map(([, code], index) => [fileNameIn(code) ?? `${page}-${index + 1}`, code]),
+  [...read(page).matchAll(/^```ts\n([^]*?)^```$/gm)].map(([, code], index) => [
+    fileNameIn(code) ?? `${page}-${index + 1}`,
+    code,
+  ]),
 );
 
 const folder = scratchFolder();
@@ -48,12 +51,15 @@ it("passes the tutorial's suite under vitest, and fails it as the tutorial says"
     writeFileSync(join(project, `${fileNameIn(code)}.mts`), code);
   }
   // Without this, vitest would take the linked package for the project's own source.
-  writeFileSync(join(project, 'vitest.config.mjs'), 'export default { test: { server: { deps: { external: [/dist/] } } } };');
+  writeFileSync(
+    join(project, 'vitest.config.mjs'),
+    'export default { test: { server: { deps: { external: [/dist/] } } } };',
+  );
   const args = [join(ROOT, 'node_modules/vitest/vitest.mjs'), 'run', '--no-color', '--testTimeout=60000'];
   const vitest = () => runNode(args, { cwd: project, env: { LLVM_OFFLOAD_CHECK: '1' } });
   expect(vitest()).toMatchObject({ status: 0, stdout: expect.stringMatching(/Tests +\d+ passed/) });
   const kernels = join(project, 'kernels.mts');
-  writeFileSync(kernels, readFileSync(kernels, 'utf8').replace('if (i < pixels.length)', ''));
+  writeFileSync(kernels, readFileSync(kernels, 'utf8').replace('pixels[i] =', 'pixels[i + 1] ='));
   expect(vitest()).toMatchObject({ status: 1, stderr: expect.stringMatching(/index.*[^]*kernels\.mts:6/) });
 });
 

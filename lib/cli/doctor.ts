@@ -99,7 +99,7 @@ async function checkOpenmp(): Promise<string> {
   await openmp.memcpyAsync(array, Int32Array.of(1, 2, 3));
   await openmp.memcpyAsync(back, array);
   expectValues(back, '1,2,3');
-  return `right on device ${openmp.defaultDevice()} of ${openmp.numDevices()}`;
+  return `right on OpenMP's device ${openmp.defaultDevice()} of ${openmp.numDevices()}`;
 }
 
 async function diagnose(): Promise<Finding[]> {

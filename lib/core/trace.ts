@@ -7,7 +7,7 @@ import { fail, messageOf } from './errors';
 import { settings } from './settings';
 
 /** One bar on a track. */
-export interface Span {
+export interface Bar {
   readonly name: string;
   readonly category: 'copy' | 'launch' | 'fill' | 'call' | 'wait' | 'compile' | 'openmp';
   /** In microseconds, on the scale of `traceTime`. */
@@ -18,8 +18,8 @@ export interface Span {
   readonly details?: Record<string, unknown>;
 }
 
-/** Records a span. Spans that overlap go to further lanes of the same name, since a viewer can only nest them. */
-export type Track = (span: Span) => void;
+/** Records a bar. Bars that overlap go to further lanes of the same name, since a viewer can only nest them. */
+export type Track = (bar: Bar) => void;
 
 interface TraceFile {
   readonly descriptor: number;
@@ -96,7 +96,7 @@ export function openTrack(name: string): Track | null {
   if (path === undefined) return null;
   const file = openTrace(path);
   const lanes: { id: number; end: number }[] = [];
-  return ({ name: spanName, category, start, end, clock, details }) => {
+  return ({ name: barName, category, start, end, clock, details }) => {
     let lane = lanes.find((candidate) => candidate.end <= start);
     if (lane === undefined) {
       lanes.push((lane = { id: ++file.lanes, end }));
@@ -104,6 +104,6 @@ export function openTrack(name: string): Track | null {
     }
     lane.end = end;
     const args = { clock, ...details };
-    append(file, { ph: 'X', name: spanName, cat: category, tid: lane.id, ts: start, dur: end - start, args });
+    append(file, { ph: 'X', name: barName, cat: category, tid: lane.id, ts: start, dur: end - start, args });
   };
 }

@@ -10,7 +10,7 @@ import { isExiting } from './exit';
 import { bothCauses, type Causes } from './failures';
 import type { Dependence } from './graph';
 import type { Outcome } from './outcome';
-import { Operation, type Scheduler, sleepBriefly } from './scheduler';
+import { Operation, type TaskScheduler, sleepBriefly } from './scheduler';
 import { type Recorder, timeOf } from './trace';
 import { hold, type Ordering, unhold, type Work } from './work';
 
@@ -59,7 +59,7 @@ export class Batch extends Operation implements Ordering {
   private readonly times: BigInt64Array | null;
 
   constructor(
-    scheduler: Scheduler,
+    scheduler: TaskScheduler,
     dependences: readonly Dependence[],
     name: string,
     private readonly list: DepobjList,
@@ -148,7 +148,7 @@ export class Batcher {
   private readonly list = new DepobjList();
   private latest: Batch | null = null;
 
-  constructor(private readonly scheduler: Scheduler) {}
+  constructor(private readonly scheduler: TaskScheduler) {}
 
   /** Gives work to libomp, and keeps its memory alive until it is over. With `record` it appears on the timeline. */
   submit(work: Work, { depobjs, dependences }: DependList, outcome: Outcome<void>, record: Recorder | null): Batch {

@@ -12,7 +12,7 @@ import { isExiting } from './exit';
 import type { Causes } from './failures';
 import { type Dependence, DependentSearch, type GraphNode, isMutex } from './graph';
 import { type DeadlockGuard, type Outcome, unobserved } from './outcome';
-import { Operation, type Scheduler } from './scheduler';
+import { Operation, type TaskScheduler } from './scheduler';
 import { recorder } from './trace';
 import { hold, unhold } from './work';
 
@@ -50,7 +50,7 @@ export class HostTask extends Operation {
   readonly started = new Promise<void>((resolve) => (this.start = resolve));
 
   constructor(
-    scheduler: Scheduler,
+    scheduler: TaskScheduler,
     dependences: readonly Dependence[],
     description: string,
     private readonly mutexes: Map<bigint, Mutex>,
@@ -156,7 +156,7 @@ export class HostTasks {
   private readonly mutexes = new Map<bigint, Mutex>();
   private readonly context = new AsyncLocalStorage<HostTask>();
 
-  constructor(private readonly scheduler: Scheduler) {}
+  constructor(private readonly scheduler: TaskScheduler) {}
 
   /** The task whose function the caller is part of, if that is still running. */
   get current(): HostTask | undefined {

@@ -24,7 +24,7 @@ export function checkNotExiting(): void {
 }
 
 /** One thread's unfinished operations and their failures. It starts libomp's tasks when they are first needed. */
-export class Scheduler implements Watched {
+export class TaskScheduler implements Watched {
   readonly graph = new DependenceGraph();
   readonly failures = new FailureLog(this.graph);
   readonly flags = new FlagPool();
@@ -94,7 +94,7 @@ export abstract class Operation extends GraphNode {
 
   /** The subclass must go on to submit what sets the flag, so everything is checked before this. */
   constructor(
-    protected readonly scheduler: Scheduler,
+    protected readonly scheduler: TaskScheduler,
     dependences: readonly Dependence[],
     /** For messages. */
     readonly description: string,

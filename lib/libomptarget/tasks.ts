@@ -8,14 +8,14 @@ import { type DependList, type DependOptions, intendedDependences, NO_DEPENDENCE
 import { isMutex } from './graph';
 import { HostTasks } from './host-tasks';
 import { type Outcome, PromisedOutcome } from './outcome';
-import { Scheduler } from './scheduler';
+import { TaskScheduler } from './scheduler';
 import { recorder, traced } from './trace';
 import type { Transfer } from './transfers';
 import { checkAttached, type Work } from './work';
 
 /** This thread's task graph. Making it starts no library. */
 export const taskGraph = once(() => {
-  const scheduler = new Scheduler();
+  const scheduler = new TaskScheduler();
   return { scheduler, batcher: new Batcher(scheduler), hostTasks: new HostTasks(scheduler) };
 });
 

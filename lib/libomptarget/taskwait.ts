@@ -4,7 +4,7 @@ import { refuse, show } from '../core/errors';
 import { type DependList, type DependOptions, isHandleLive, readDependOptions, tokenAddress } from './depobj';
 import { bothCauses, type Causes } from './failures';
 import { type Dependence, DependentSearch, GraphNode, isMutex } from './graph';
-import { checkNotExiting, type Scheduler } from './scheduler';
+import { checkNotExiting, type TaskScheduler } from './scheduler';
 import { defer, reportedByTaskwait, taskGraph } from './tasks';
 import { emptyWork } from './transfers';
 
@@ -21,7 +21,7 @@ class Taskwait extends GraphNode {
 
   /** Without dependences it covers everything. */
   constructor(
-    private readonly scheduler: Scheduler,
+    private readonly scheduler: TaskScheduler,
     private readonly covered: readonly Dependence[] | null,
   ) {
     super(scheduler.graph.nextSequence(), covered ?? []);

@@ -2,7 +2,6 @@
 import { compile, compileImage, getDevice, offload } from '../../lib';
 import { readImage } from '../../lib/image';
 import { runScript } from '../support/child';
-import { rejectionOf } from '../support/errors';
 
 const THREADS = 64;
 const sum = (from, count) => count * from + (count * (count - 1)) / 2;
@@ -159,8 +158,8 @@ it.each([
   expect(stdout).toContain('n < 2');
 });
 
-it('printf is refused for AMD, with the reason', async () => {
+it('printf and assert compile for AMD', async () => {
   const source = '__global__ void k() { assert(threadIdx.x); printf("a"); }';
-  const error = await rejectionOf(compileImage(source, { target: 'gfx90a', language: 'cuda' }));
-  expect(error.message).toMatch(/kernel\.cu:1:44: error: 'printf' is unavailable: on AMD/);
+  const { format, kernels } = readImage(await compileImage(source, { target: 'gfx90a', language: 'cuda' }));
+  expect([format, kernels.map(({ name }) => name)]).toEqual(['amdgpu', ['k']]);
 });

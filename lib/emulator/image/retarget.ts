@@ -62,7 +62,11 @@ function readVariable(line: string, layoutOf: ir.LayoutOf): { line: string; vari
   return { line: flatten(`${name} = ${kept}${mutability} ${rest}`), variable: { name, space, size, alignment } };
 }
 
-function unpackArguments(kernel: ir.Definition, layoutOf: ir.LayoutOf): { lines: string[]; parameters: Parameter[] } {
+function unpackArguments(
+  kernel: ir.Definition,
+  layoutOf: ir.LayoutOf,
+  slices: ReadonlySet<string>,
+): { lines: string[]; parameters: Parameter[] } {
   const lines: string[] = [];
   const parameters: Parameter[] = [];
   let next = 0;
@@ -74,13 +78,16 @@ function unpackArguments(kernel: ir.Definition, layoutOf: ir.LayoutOf): { lines:
     const alignment = Math.max(natural, isStruct ? Number(/ align (\d+)/.exec(parameter)?.[1] ?? 1) : 1);
     const offset = alignUp(next, alignment);
     next = offset + size;
-    parameters.push({ offset, size, isPointer: !isStruct && type === 'ptr' });
+    parameters.push({ offset, size, isPointer: isStruct ? slices.has(type) : type === 'ptr' });
     const [address, value] = [`%-address.${index}`, `%-argument.${index}`];
     lines.push(`${address} = getelementptr inbounds i8, ptr %-arguments, i64 ${offset}`);
     if (isStruct) {
-      lines.push(`${value} = alloca ${type}, align ${alignment}`);
-      lines.push(`call void @llvm.memcpy.p0.p0.i64(ptr ${value}, ptr ${address}, i64 ${size}, i1 false)`);
-      return `ptr byval(${type}) align ${alignment} ${value}`;
+      const copy = `%-struct.${index}`;
+      lines.push(`${copy} = alloca ${type}, align ${alignment}`);
+      lines.push(`call void @llvm.memcpy.p0.p0.i64(ptr ${copy}, ptr ${address}, i64 ${size}, i1 false)`);
+      if (slices.has(type))
+        lines.push(`${value} = load ptr, ptr ${address}, align 1`, `store ptr ${value}, ptr ${copy}`);
+      return `ptr byval(${type}) align ${alignment} ${copy}`;
     }
     if (type === 'i1') lines.push(`${value}.byte = load i8, ptr ${address}`, `${value} = icmp ne i8 ${value}.byte, 0`);
     else lines.push(`${value} = load ${type}, ptr ${address}, align 1`);
@@ -122,6 +129,8 @@ export function retarget(module: ir.Module): { entries: Entry[]; variables: Vari
     if (read.variable) variables.push(read.variable);
     return read.line;
   };
+  // A pointer with a length, as a TypeScript kernel takes each array, counts as a pointer parameter.
+  const slices = new Set(module.lines.flatMap((line) => /^(%.*) = type \{ ptr, i64 \}$/.exec(line)?.[1] ?? []));
   module.lines = [
     `target triple = "${hostTriple()}"`,
     ...module.lines.filter((line) => !DROPPED.test(line)).map(retargetLine),
@@ -138,7 +147,7 @@ export function retarget(module: ir.Module): { entries: Entry[]; variables: Vari
     for (const block of definition.blocks) block.lines = block.lines.map(flatten);
     if (!launchBounds.has(definition)) continue;
     const body = `@emulator.body.${entries.length}`;
-    const { lines, parameters } = unpackArguments(definition, layoutOf);
+    const { lines, parameters } = unpackArguments(definition, layoutOf, slices);
     const head = `define void ${body}(ptr %-arguments) ${FUNCTION_ATTRIBUTES}`;
     module.definitions.push({ name: body, head, blocks: [{ label: '%-unpack', lines }] });
     const maxThreads = Math.min(launchBounds.get(definition) ?? Infinity, MAX_GROUP_THREADS);

@@ -4,6 +4,7 @@
 //   node scripts/cuda-results.js [-I FOLDER]... LLM_C CUDA_SAMPLES
 //
 // llm.c includes cuBLAS's headers. If the toolkit lacks them, name their folder with -I.
+const { rejects } = require('node:assert/strict');
 const { join } = require('node:path');
 const { pathToFileURL } = require('node:url');
 const { parseArgs } = require('node:util');
@@ -39,7 +40,8 @@ function layerNorm(input, weight, bias) {
   return { out, means, scales };
 }
 
-// Each function gives the cases of one file, as [kernel, arguments, launch size].
+// Each function gives the cases of one file, as [kernel, arguments, launch size]. A kernel that has a real fault also
+// has the words that the checker must report.
 
 function softmaxCases() {
   const [N, C] = [8, 200];
@@ -157,8 +159,18 @@ function scanCases() {
 function reductionCases() {
   const input = floats(512, 15);
   const args = [input, result([sum(512, (index) => input[index])]), 512];
-  const names = ['reduce3<float>', 'reduce6<float, 256, true>', 'reduce7<float, 256, true>', 'cg_reduce<float>'];
-  return [...names, 'multi_warp_cg_reduce<float, 256, 128>'].map((name) => [name, args, launch(1, 256, 1024)]);
+  const size = launch(1, 256, 1024);
+  const names = [
+    'reduce3<float>',
+    'reduce6<float, 256, true>',
+    'cg_reduce<float>',
+    'multi_warp_cg_reduce<float, 256, 128>',
+  ];
+  return [
+    ...names.map((name) => [name, args, size]),
+    // Its last step has 8 lanes in the mask and adds what it shuffles from the others, which CUDA leaves undefined.
+    ['reduce7<float, 256, true>', args, size, 'shuffle from an inactive lane'],
+  ];
 }
 
 const LLM_C = {
@@ -183,9 +195,11 @@ const TYPES = {
   bf16: { Storage: Uint16Array, tolerance: 2 ** -6, floor: 0.5 },
 };
 
-async function runCase(program, [name, args, size]) {
+async function runCase(program, [name, args, size, finding]) {
   const given = args.map((arg) => (arg.expected ? new TYPES[arg.type].Storage(arg.expected.length) : arg));
-  await offload(program.kernel(name), given, size);
+  const launched = offload(program.kernel(name), given, size);
+  if (finding !== undefined) return rejects(launched, (error) => error.message.includes(finding));
+  await launched;
   for (const [position, { expected, type }] of args.entries()) {
     if (expected === undefined) continue;
     const [got, { tolerance, floor }] = [
@@ -216,11 +230,11 @@ async function main() {
     console.log(file);
     for (const each of cases()) {
       failures.push(await runCase(program, each).catch((error) => error.message));
-      console.log(`  ${each[0]}: ${failures.at(-1) ?? 'right'}`);
+      console.log(`  ${each[0]}: ${failures.at(-1) ?? (each[3] ? `reported, rightly, as a ${each[3]}` : 'right')}`);
     }
     program.dispose();
   }
-  console.log(`\n${failures.filter((each) => !each).length} of ${failures.length} are right, with no finding`);
+  console.log(`\n${failures.filter((each) => !each).length} of ${failures.length} are as expected`);
   if (failures.some(Boolean)) process.exitCode = 1;
 }
 

@@ -56,6 +56,10 @@ const ADVICE: Record<Job['language'], readonly (readonly [RegExp, string])[]> = 
   ],
   cuda: [
     [
+      /invalid % escape in inline assembly/,
+      'Unlike nvcc, clang needs a register of PTX written with two signs: %%tid.',
+    ],
+    [
       /'(cu(blas|rand|fft|sparse|solver|dnn)|nccl|npp|nvrtc|nvjpeg)\w*\.h' file not found/,
       "That header is one of NVIDIA's libraries. Install its development files (for cuBLAS, libcublas-dev, or " +
         'nvidia-cublas from PyPI) in the CUDA toolkit, or add their folder to includeDirs.',

@@ -216,6 +216,11 @@ describe('a failure', () => {
     expect(message).toContain(advice);
   });
 
+  it('says how to write a register that nvcc takes with one sign', async () => {
+    const text = '__global__ void k(int *o) { asm("mov.u32 %0, %tid.x;" : "=r"(*o)); }';
+    expect((await rejectionOf(compileImage(text, PTX))).message).toMatch(/kernel\.cu:1:.*two signs: %%tid/s);
+  });
+
   it('says what to install when clang has no C++ library', async () => {
     process.env.LLVM_OFFLOAD_CLANG = writeScript(
       join(folder, 'no-cxx'),

@@ -118,6 +118,8 @@ __OFFLOAD_DEVICE void mma_sync(fragment<accumulator, __M, __N, __K, __D> &__d,
   __Sum __sums[__count];
   for (int __index = 0; __index < __count; __index++)
     __sums[__index] = (__Sum)__c.x[__index];
+  // Sources unroll hundreds of these calls, and each would otherwise become over a hundred shuffles.
+#pragma nounroll
   for (int __k = 0; __k < __K; __k++) {
     __Sum __factor = (__Sum)__a.__fetch(__first / __N, __k);
     for (int __index = 0; __index < __count; __index++)

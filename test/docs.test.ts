@@ -59,8 +59,11 @@ it("passes the tutorial's suite under vitest, and fails it as the tutorial says"
   const vitest = () => runNode(args, { cwd: project, env: { LLVM_OFFLOAD_CHECK: '1' } });
   expect(vitest()).toMatchObject({ status: 0, stdout: expect.stringMatching(/Tests +\d+ passed/) });
   const kernels = join(project, 'kernels.mts');
-  writeFileSync(kernels, readFileSync(kernels, 'utf8').replace('pixels[i] =', 'pixels[i + 1] ='));
-  expect(vitest()).toMatchObject({ status: 1, stderr: expect.stringMatching(/index.*[^]*kernels\.mts:6/) });
+  writeFileSync(kernels, readFileSync(kernels, 'utf8').replace('pixels[i] =', 'pixels[i + 100] ='));
+  expect(vitest()).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/^(?=.*index 10\d)(?=.*kernels\.mts:6)/m),
+  });
 });
 
 it('links only to files that exist', () => {

@@ -202,7 +202,7 @@ async function compareCopies() {
     for (let index = 0; index < 10_000; index++) openmp.memcpyAsync(small, smallHost, { depend });
     return openmp.taskwait();
   };
-  await add('10,000 small memcpyAsync with a depobj', 3, 20, manyCopies, () =>
+  await add('10,000 small memcpyAsync with a depobj', 1.5, 20, manyCopies, () =>
     c.openmpCopies(small.address, smallHost, 64, true, 10_000),
   );
 
@@ -227,7 +227,7 @@ async function compareCopies() {
   const [deviceX, deviceY] = [device.from(x), device.from(y)];
   await add(
     'offload() of saxpy, 4M floats',
-    1.1,
+    1.05,
     100,
     () => offload(saxpy, [n, 2, x, y], { threads: n }),
     () => c.saxpy(saxpy.handle, n, saxpy.optimalGroupSize(), x, y, deviceX.address, deviceY.address),

@@ -1,8 +1,9 @@
 import { TABLES } from '../../bindings/abi';
 import { getDevice } from '../../lib';
 import * as c from '../../lib/c';
+import { runScript } from '../support/child';
 import { expectRefusal, thrownBy } from '../support/errors';
-import { itOn22, itOn23, itWithTwoDevices, otherDevice } from '../support/kernels';
+import { itIf, itOn22, itOn23, itWithTwoDevices, otherDevice, RELEASE } from '../support/kernels';
 
 const device = getDevice().handle;
 const devices: bigint[] = [];
@@ -255,8 +256,10 @@ itOn23('gives a host device memory, queues and events, but no program', () => {
 
 itOn23('aligns, prefetches, times and takes an RPC callback', () => {
   const queue = c.olCreateQueue(device);
-  const pointer = c.olMemAllocAligned(device, c.OL_ALLOC_TYPE_MANAGED, 1 << 22, 256);
-  expect(pointer % 256n).toBe(0n);
+  // AMD's plugin takes only alignments below that of the driver's pool, which on the emulator is 256.
+  const alignment = getDevice().info.platform.backend === 'amdgpu' ? 128 : 256;
+  const pointer = c.olMemAllocAligned(device, c.OL_ALLOC_TYPE_MANAGED, 1 << 22, alignment);
+  expect(pointer % BigInt(alignment)).toBe(0n);
   const start = c.olCreateEvent(queue, c.OL_EVENT_FLAGS_ENABLE_PROFILING);
   c.olMemPrefetch(queue, 2, [pointer, null], [1 << 22, 0], c.OL_MEM_MIGRATION_FLAG_HOST_TO_DEVICE);
   c.olMemFill(queue, pointer, 1, Uint8Array.of(3), 1 << 22);
@@ -266,3 +269,37 @@ itOn23('aligns, prefetches, times and takes an RPC callback', () => {
   expectRefusal(() => c.olGetEventElapsedTime(start, c.olCreateEvent(queue, 0)), 'INVALID_ARGUMENT', /PROFILING/);
   for (const each of [device, host]) expect(c.olPlatformRegisterRPCCallback(platformOf(each), () => 0)).toBeUndefined();
 });
+
+itIf(RELEASE === 23, "its kernel speaks LLVM 23's private protocol")(
+  "calls the RPC callback for a kernel's request, from the library's own server",
+  () => {
+    // The library fills in a variable of this name and size. A client writes a port's header, and flips its outbox.
+    const source = `#include <gpuintrin.h>
+    struct {
+      unsigned ports;
+      struct { unsigned long *pending; } *doorbell;
+      volatile unsigned *inbox, *outbox;
+      volatile struct { unsigned long lanes; unsigned opcode; } *header;
+      char rest[2056];
+    } __llvm_rpc_client;
+    #define client __llvm_rpc_client
+    __gpu_kernel void request(void) {
+      client.header->lanes = 1;
+      client.header->opcode = 0x7a000001;
+      __atomic_store_n(client.outbox, 1, __ATOMIC_SEQ_CST);
+      if (client.doorbell->pending) __atomic_fetch_add(client.doorbell->pending, 1, __ATOMIC_SEQ_CST);
+    }`;
+    const script = `
+    const { compile, getDevice } = require('llvm-offload'), c = require('llvm-offload/c');
+    const device = getDevice(), program = await compile(device, ${JSON.stringify(source)});
+    setInterval(() => {}, 1000);
+    const called = new Promise((resolve) =>
+      c.olPlatformRegisterRPCCallback(device.info.platform.handle, (port, lanes) => (resolve([typeof port, lanes]), 0)));
+    await device.createQueue().launch(program.kernel('request'), [], { threads: 1 }).done();
+    console.log(JSON.stringify(await called));
+    // The request is never finished, so the server would go on calling.
+    process.kill(process.pid, 'SIGKILL');`;
+    const env = { LLVM_OFFLOAD_DEVICE: 'emulator', LLVM_OFFLOAD_EMULATE: 'nvidia' };
+    expect(runScript(script, { env, timeout: 60_000 }).stdout).toBe('["bigint",32]\n');
+  },
+);

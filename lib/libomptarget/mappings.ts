@@ -7,7 +7,7 @@ import { fail, hex, type OffloadError, refuse } from '../core/errors';
 import { type AddressRange, DisjointRanges, endOf } from '../memory/address-index';
 import type { Allocation } from '../memory/allocations';
 import type { Span } from '../memory/spans';
-import { openmp } from './devices';
+import { checkDeviceWorks, openmp } from './devices';
 import { allocateAddress, borrow } from './memory';
 import { hold, unhold } from './work';
 
@@ -141,6 +141,8 @@ export class MappingTable {
     // libomptarget aborts if the device has no memory left, so that is tried first.
     const trial = allocateAddress(span.byteLength, device, 'omp_target_alloc', 'target enter data');
     openmp().routines.omp_target_free(trial, device);
+    // It aborts on a lost device too, where the trial may have succeeded from the plugin's pool.
+    checkDeviceWorks('target enter data', device);
     // If the span contains another's entry, an implicit map takes a reference to that entry where any other would abort.
     singleArgument.set(0, span, MAP_TYPE.implicit | MAP_TYPE.returnPointer).enter(device);
     const deviceAddress = singleArgument.returnedPointer;

@@ -48,7 +48,6 @@ const cases = (): Case[] => [
     Mem: memory,
     Symbol: kernel,
   }).flatMap(([subject, handle]) => infoCases(subject, handle)),
-  ['olGetMemInfo', [0x1000n, 0, 8, out]],
   ['olGetSymbolInfo', [kernel, c.OL_SYMBOL_INFO_GLOBAL_VARIABLE_SIZE, 8, out]],
   ['olGetSymbolInfoSize', [kernel, c.OL_SYMBOL_INFO_GLOBAL_VARIABLE_ADDRESS], out],
   ['olIterateDevices', [null, null]],
@@ -91,12 +90,13 @@ const cases = (): Case[] => [
   ['olCalculateOptimalOccupancy', [device, variable, 0], out],
 ];
 
-// LLVM 24 takes these copies, and has a new code for the last. The package keeps the rules of the releases on every one.
+// LLVM 24 takes these copies, and answers otherwise about unknown pointers. The package keeps the rules of the releases on every one.
 const casesBefore24 = (): Case[] => [
   ['olMemcpy', [null, memory, null, bytes, host, 8]],
   ['olMemcpy', [null, memory, device, bytes, null, 8]],
   ['olMemcpy', [queue, out, host, bytes, host, 8]],
   ['olMemFree', [0x1000n]],
+  ['olGetMemInfo', [0x1000n, 0, 8, out]],
 ];
 
 const cases23 = (): Case[] => [

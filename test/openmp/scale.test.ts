@@ -1,9 +1,10 @@
 import { evaluate } from '../support/child';
-import { PRELUDE } from './support';
+import { PRELUDE, RELEASE } from './support';
 
-// The host plugin's devices are the quickest, and what is counted here is the same on any.
+// The host plugin's devices are the quickest, and what is counted here is the same on any. In the snapshot of
+// LLVM 24, though, each copy on one of them takes longer than the last.
 const SETUP = `${PRELUDE}
-  const array = omp.alloc('i32', 100_000, omp.numDevices() - 1);
+  const array = omp.alloc('i32', 100_000, ${RELEASE < 24 ? 'omp.numDevices() - 1' : 0});
   const values = Int32Array.from({ length: array.length }, (_, index) => index + 1);
   const memory = async () => {
     await collect();

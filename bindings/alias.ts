@@ -1,6 +1,5 @@
 // Libraries with no code, which only give another name to a library or a function.
 // They are written here byte by byte, so that no compiler is needed.
-import { writeSync } from 'node:fs';
 import { ELF_HEADER_BYTES, writeElfHeader } from './elf-header';
 import { libc } from './libc';
 import { type NativeLibrary, openLibrary, processLibrary } from './native';
@@ -65,7 +64,8 @@ function aliasImage(name: string, target: string | bigint): Buffer {
 function aliasPath(name: string, target: string | bigint): string {
   // The descriptor stays open: the loader knows a library by its path, and would take another at the same number for it.
   const descriptor = libc().memfdCreate(name, MFD_CLOEXEC);
-  writeSync(descriptor, aliasImage(name, target));
+  const image = aliasImage(name, target);
+  libc().write(descriptor, image, image.length);
   return `/proc/self/fd/${descriptor}`;
 }
 

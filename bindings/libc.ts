@@ -22,6 +22,10 @@ export const libc = once(() => {
       (text: Pointer, size: number, format: string, type: string, value: Pointer | number) => number
     >('int snprintf(void *, size_t, const char *, ...)'),
     schedYield: library.bind<() => number>('int sched_yield()'),
+    /** For descriptors from the C library, which Deno's `fs` does not know. */
+    write: library.bind<(descriptor: number, bytes: Pointer, byteLength: number) => number>(
+      'int write(int, const void *, size_t)',
+    ),
     close: library.bind<(descriptor: number) => number>('int close(int)'),
   };
 });

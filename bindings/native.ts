@@ -42,7 +42,11 @@ const loader = once(() => {
     process,
     open: process.func('void *dlopen(const char *, int)') as (path: string, flags: number) => bigint | null,
     symbol: process.func('void *dlsym(void *, const char *)') as (library: Pointer, name: string) => bigint | null,
-    copy: process.func('void memcpy(void *, const void *, size_t)') as (to: Pointer, from: Pointer, bytes: number) => void,
+    copy: process.func('void memcpy(void *, const void *, size_t)') as (
+      to: Pointer,
+      from: Pointer,
+      bytes: number,
+    ) => void,
     error: process.func('const char *dlerror()') as () => string | null,
   };
 });

@@ -1,6 +1,6 @@
 // libomp and libomptarget have one state for the process, while this package is loaded anew by each Worker and each
 // jest suite. These functions let those copies share what must exist only once.
-import { closeSync, openSync, readdirSync, readFileSync, readlinkSync, writeSync } from 'node:fs';
+import { closeSync, openSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { runInThisContext } from 'node:vm';
 import { refuse } from '../lib/core/errors';
 import { libc } from './libc';
@@ -59,7 +59,8 @@ export function oncePerProcess(name: string, make: () => bigint): bigint {
     const known = readMemoryFile(fileName);
     if (known !== undefined) return BigInt(known);
     const value = make();
-    writeSync(checkDescriptor(libc().memfdCreate(fileName, MFD_CLOEXEC)), String(value));
+    const text = Buffer.from(String(value));
+    libc().write(checkDescriptor(libc().memfdCreate(fileName, MFD_CLOEXEC)), text, text.length);
     return value;
   });
 }

@@ -79,7 +79,11 @@ function checkRunners(folder) {
   };
   for (const [name, [args, expected]] of Object.entries(runners)) {
     expectOutput(name, run(folder, process.execPath, ...args), expected);
-    expectOutput(name, failureOf(() => run(folder, 'env', 'LEAK=1', process.execPath, ...args)), /leaked 1 undisposed/);
+    expectOutput(
+      name,
+      failureOf(() => run(folder, 'env', 'LEAK=1', process.execPath, ...args)),
+      /leaked 1 undisposed/,
+    );
   }
   console.log(`ok: the testing kit and its types under ${Object.keys(runners).join(', ')}`);
 }
@@ -87,13 +91,26 @@ function checkRunners(folder) {
 function checkBundles(folder) {
   const bundleAndRun = (extension, ...flags) => {
     const [format, output] = [extension === 'mjs' ? 'esm' : 'cjs', `built/bundle.${extension}`];
-    run(folder, tool('esbuild'), `job.${extension}`, '--bundle', '--platform=node', `--format=${format}`, `--outfile=${output}`, ...flags);
+    run(
+      folder,
+      tool('esbuild'),
+      `job.${extension}`,
+      '--bundle',
+      '--platform=node',
+      `--format=${format}`,
+      `--outfile=${output}`,
+      ...flags,
+    );
     return run(folder, process.execPath, output);
   };
   for (const extension of ['cjs', 'mjs']) {
     expectOutput('a bundle', bundleAndRun(extension, '--external:llvm-offload'), /as expected/);
     for (const flags of [[], ['--external:koffi']]) {
-      expectOutput('a bundle', failureOf(() => bundleAndRun(extension, ...flags)), /Error: .*Mark llvm-offload as external/);
+      expectOutput(
+        'a bundle',
+        failureOf(() => bundleAndRun(extension, ...flags)),
+        /Error: .*Mark llvm-offload as external/,
+      );
     }
   }
   console.log('ok: esbuild, with the package external and with the advice to make it so');
@@ -105,7 +122,15 @@ function checkInstall(name, specifier, nodes) {
   writeFileSync(join(folder, 'package.json'), '{ "private": true }\n');
   const tools = name === 'tarball' ? ['jest', 'vitest', '@types/node'] : ['jest'];
   const { devDependencies } = require('../package.json');
-  run(folder, 'npm', 'install', '--no-audit', '--no-fund', specifier, ...tools.map((each) => `${each}@${devDependencies[each]}`));
+  run(
+    folder,
+    'npm',
+    'install',
+    '--no-audit',
+    '--no-fund',
+    specifier,
+    ...tools.map((each) => `${each}@${devDependencies[each]}`),
+  );
   writeMainJobs(folder);
   const ways = {
     import: [['job.mjs'], /as expected/],
@@ -136,7 +161,11 @@ try {
   const installed = checkInstall('tarball', tarball, nodes);
   checkRunners(installed);
   checkBundles(installed);
-  expectOutput('selftest', run(installed, 'env', 'LLVM_OFFLOAD_DEVICE=0', 'npx', 'llvm-offload', 'selftest'), /passed, 0 failed/);
+  expectOutput(
+    'selftest',
+    run(installed, 'env', 'LLVM_OFFLOAD_DEVICE=0', 'npx', 'llvm-offload', 'selftest'),
+    /passed, 0 failed/,
+  );
   console.log('ok: the self-test from the tarball');
   checkInstall('git-url', `git+${pathToFileURL(root)}`, nodes);
 } catch (error) {

@@ -37,7 +37,8 @@ function importsOf(file, text = readFileSync(file, 'utf8')) {
     const path = join(dirname(file), fileName);
     const target = fileName.startsWith('.') && [`${path}.ts`, join(path, 'index.ts')].find(existsSync);
     // A queue or a program tells which device made it, and a kernel which program: the public types refer both ways.
-    const isMakersType = layerOf(file) === 'runtime' && /import type { (Device|Program) } from $/.test(text.slice(0, pos));
+    const isMakersType =
+      layerOf(file) === 'runtime' && /import type { (Device|Program) } from $/.test(text.slice(0, pos));
     return target && !isMakersType ? [{ target, position: pos }] : [];
   });
 }

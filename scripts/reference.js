@@ -57,13 +57,19 @@ function describeApi() {
   function describeClass(name, node) {
     const isPublic = (member) => member.name && !member.name.getText().startsWith('#');
     const members = node.members.filter(
-      (member) => isPublic(member) && !(ts.getCombinedModifierFlags(member) & ts.ModifierFlags.NonPublicAccessibilityModifier),
+      (member) =>
+        isPublic(member) && !(ts.getCombinedModifierFlags(member) & ts.ModifierFlags.NonPublicAccessibilityModifier),
     );
     const names = [...new Set(members.map((member) => member.name.getText()))];
     const label = (member) => `${name[0].toLowerCase()}${name.slice(1)}${member.startsWith('[') ? '' : '.'}${member}`;
     return [
       ...entry(`### ${name}`, [node], [print(node).split(' {\n')[0]]),
-      ...names.flatMap((each) => entry(`#### ${label(each)}`, members.filter((member) => member.name.getText() === each))),
+      ...names.flatMap((each) =>
+        entry(
+          `#### ${label(each)}`,
+          members.filter((member) => member.name.getText() === each),
+        ),
+      ),
     ];
   }
 
@@ -71,7 +77,8 @@ function describeApi() {
   const printWithFields = (node) => node.getText().replace(/^(export )?(declare )?/, '');
   const described = new Map();
   function describe({ name, symbol }, path) {
-    if (described.get(symbol)?.name === name) return [`### ${name}\n`, `The same as in \`${described.get(symbol).path}\`.\n`];
+    if (described.get(symbol)?.name === name)
+      return [`### ${name}\n`, `The same as in \`${described.get(symbol).path}\`.\n`];
     described.set(symbol, { name, path });
     const nodes = statementsOf(symbol);
     if (nodes.length > 0 && ts.isClassDeclaration(nodes[0])) return describeClass(name, nodes[0]);
@@ -85,13 +92,17 @@ function describeApi() {
     const [constants, others] = [all.filter(isConstant), all.filter((each) => !isConstant(each))];
     return [
       `## ${path}\n`,
-      ...[...others.filter(isValue), ...others.filter((each) => !isValue(each))].flatMap((each) => describe(each, path)),
-      ...(constants.length === 0 ? [] : ['### Constants\n', code(constants.flatMap(({ symbol }) => statementsOf(symbol)).map(print))]),
+      ...[...others.filter(isValue), ...others.filter((each) => !isValue(each))].flatMap((each) =>
+        describe(each, path),
+      ),
+      ...(constants.length === 0
+        ? []
+        : ['### Constants\n', code(constants.flatMap(({ symbol }) => statementsOf(symbol)).map(print))]),
     ];
   });
   const text = [
     '# Reference\n',
-    "`npm run reference` writes this page from the doc comments. Under each entry point, calls and classes come first, then types.\n",
+    '`npm run reference` writes this page from the doc comments. Under each entry point, calls and classes come first, then types.\n',
     `${entries.map(([path]) => `- [llvm-offload${path.slice(1)}](#llvm-offload${path.slice(2)})`).join('\n')}\n`,
     ...sections,
     '## Types that these refer to\n',

@@ -1,16 +1,15 @@
 // The self-test's own cases, run as users run them. Each is reported as one test.
-import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { CASES } from '../lib/selftest/all-cases';
-import { ROOT, runNode, scratchFolder } from './support/child';
+import { ROOT, runNode } from './support/child';
 
-function selftest(root, env = {}) {
-  const { status, stdout } = runNode([join(root, 'dist/lib/cli/index.js'), 'selftest', '--json'], { env, timeout: 280_000 });
+function selftest() {
+  const { status, stdout } = runNode([join(ROOT, 'dist/lib/cli/index.js'), 'selftest', '--json'], { timeout: 280_000 });
   return { status, ...JSON.parse(stdout) };
 }
 
 let report;
-beforeAll(() => void (report = selftest(ROOT)), 300_000);
+beforeAll(() => void (report = selftest()), 300_000);
 
 it.each(CASES.map(({ name }) => name))('%s', (name) => {
   const results = report.cases.filter((each) => each.name === name);
@@ -22,5 +21,7 @@ it.each(CASES.map(({ name }) => name))('%s', (name) => {
 it('names the device, the driver and LLVM, and passes at least 60 cases on each device', () => {
   expect(report).toMatchObject({ status: 0, ok: true, llvm: expect.stringMatching(/^\d\d in /) });
   expect(report.devices[0].driver).toMatch(/^(cuda|amdgpu|level-zero) \S/);
-  expect(report.cases.filter(({ result }) => result === 'pass').length).toBeGreaterThanOrEqual(60 * report.devices.length);
+  expect(report.cases.filter(({ result }) => result === 'pass').length).toBeGreaterThanOrEqual(
+    60 * report.devices.length,
+  );
 });

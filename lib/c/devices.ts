@@ -29,10 +29,7 @@ export function olIteratePlatforms<Data = undefined>(Callback: IterateCallback<D
 }
 
 /** Calls `Callback` with each device's handle, the host's too, until it returns `false`. */
-export function olIterateDevices<Data = undefined>(
-  Callback: IterateCallback<Data>,
-  UserData?: Data,
-): void {
+export function olIterateDevices<Data = undefined>(Callback: IterateCallback<Data>, UserData?: Data): void {
   visit(listDevices(), Callback, UserData);
 }
 

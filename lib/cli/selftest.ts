@@ -40,7 +40,9 @@ export const selftestCommand: Command = {
       cases.push(...results);
       lines.push('', `device ${index}: ${name}, target ${target}, driver ${driver}`, ...results.map(describeCase));
     }
-    const [passed, failed, skipped] = ['pass', 'fail', 'skip'].map((kind) => cases.filter(({ result }) => result === kind).length);
+    const [passed, failed, skipped] = ['pass', 'fail', 'skip'].map(
+      (kind) => cases.filter(({ result }) => result === kind).length,
+    );
     lines.push('', `${passed} passed, ${failed} failed, ${skipped} skipped`);
     return { text: lines.join('\n'), data: { ok: failed === 0, ...setting, devices, cases }, failed: failed > 0 };
   },

@@ -13,7 +13,8 @@ export class ContextRecord extends Resource {
   constructor(readonly devices: readonly DeviceRecord[]) {
     super();
     const [first] = devices;
-    const driverOf = ({ library, handle }: DeviceRecord): unknown => tryAsk(library, handle, ol.OL_DEVICE_INFO_DRIVER_ID);
+    const driverOf = ({ library, handle }: DeviceRecord): unknown =>
+      tryAsk(library, handle, ol.OL_DEVICE_INFO_DRIVER_ID);
     const other = devices.find((each) => each.platform !== first.platform || driverOf(each) !== driverOf(first));
     if (other !== undefined) {
       throw refuse('OL_ERRC_INVALID_DEVICE', `${first.name} and ${other.name} do not have one platform and driver`);

@@ -31,4 +31,3 @@ export function notA(kind: HandleKind, value: unknown, name: string, wanted: str
   if (isNull(value)) return refuse('OL_ERRC_INVALID_NULL_HANDLE', `${name} is ${show(value)}; give ${wanted}`);
   return invalid(kind, `${name} is ${show(value)}; give ${wanted}`);
 }
-

@@ -66,9 +66,10 @@ function camelCase(query: string): string {
 
 /** Asks the library everything about a device. */
 export function readDeviceInfo({ library, handle, platform }: DeviceRecord): DeviceInfo {
-  const answers = QUERIES.Device
-    .map(({ name, property }) => [camelCase(name), tryAsk(library, handle, property)])
-    .filter(([, answer]) => answer !== undefined);
+  const answers = QUERIES.Device.map(({ name, property }) => [
+    camelCase(name),
+    tryAsk(library, handle, property),
+  ]).filter(([, answer]) => answer !== undefined);
   return Object.freeze({
     ...(Object.fromEntries(answers) as DeviceInfo),
     type: TYPES[askAbout(library, 'Device', handle, ol.OL_DEVICE_INFO_TYPE)],

@@ -76,7 +76,7 @@ export function counting(length: number, first = 0): Int32Array {
 
 /** Throws, naming the first element that differs, unless both lists hold the same. */
 export function same(actual: DeviceArray | ArrayLike<unknown>, expected: ArrayLike<unknown>): void {
-  const got = actual instanceof DeviceArray ? (actual as DeviceArray).read() : actual;
+  const got = actual instanceof DeviceArray ? actual.read() : actual;
   deepStrictEqual(got.length, expected.length, `there are ${got.length} elements, not ${expected.length}`);
   for (let index = 0; index < got.length; index++) {
     if (Object.is(got[index], expected[index])) continue;

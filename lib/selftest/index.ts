@@ -17,7 +17,10 @@ const TIMEOUT_SECONDS = 60;
 
 /** Runs cases from `first` on in one process, until one fails or ends it. Gives at least one outcome. */
 async function runInChild(deviceIndex: number, first: number): Promise<Outcome[]> {
-  const child = fork(ownPath('selftest', 'child.js'), [String(deviceIndex), String(first)], { silent: true, execArgv: [] });
+  const child = fork(ownPath('selftest', 'child.js'), [String(deviceIndex), String(first)], {
+    silent: true,
+    execArgv: [],
+  });
   const outcomes: Outcome[] = [];
   let [stdout, stderr, isOver, hung] = ['', '', false, false];
   child.stdout?.setEncoding('utf8').on('data', (text: string) => (stdout += text));
@@ -46,5 +49,9 @@ async function runInChild(deviceIndex: number, first: number): Promise<Outcome[]
 export async function runSelftest(deviceIndex: number, deviceName: string): Promise<CaseResult[]> {
   const outcomes: Outcome[] = [];
   while (outcomes.length < CASES.length) outcomes.push(...(await runInChild(deviceIndex, outcomes.length)));
-  return outcomes.map((outcome, index) => ({ name: CASES[index].name, device: `${deviceIndex}: ${deviceName}`, ...outcome }));
+  return outcomes.map((outcome, index) => ({
+    name: CASES[index].name,
+    device: `${deviceIndex}: ${deviceName}`,
+    ...outcome,
+  }));
 }

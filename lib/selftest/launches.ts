@@ -87,7 +87,10 @@ const LAUNCHES = cases('launch', {
   'a grid of three dimensions'(trial) {
     const out = trial.counting(6 * 4 * 6);
     trial.queue.launch(trial.program.kernel('locate'), [out], { groups: [2, 2, 3], groupSize: [3, 2, 2] });
-    same(out, counting(out.length).map((at) => (at % 6) + 100 * (Math.floor(at / 6) % 4) + 10000 * Math.floor(at / 24)));
+    same(
+      out,
+      counting(out.length).map((at) => (at % 6) + 100 * (Math.floor(at / 6) % 4) + 10000 * Math.floor(at / 24)),
+    );
   },
   'a million and three threads'(trial) {
     const values = trial.counting(1_000_003);

@@ -14,7 +14,12 @@ export function tile(dimensions: number[], offsets: number[], volume: number[]):
 
 /** Copies a tile out of a grid and back into a grid of -1, where nothing but the tile may change. */
 export function rectangleCase(
-  copy: (trial: Trial, to: DeviceArray<'i32'> | Int32Array, from: DeviceArray<'i32'> | Int32Array, rect: Rect) => unknown,
+  copy: (
+    trial: Trial,
+    to: DeviceArray<'i32'> | Int32Array,
+    from: DeviceArray<'i32'> | Int32Array,
+    rect: Rect,
+  ) => unknown,
   ...[dimensions, offsets, volume]: Parameters<typeof tile>
 ): Case['run'] {
   return async (trial) => {
@@ -25,7 +30,10 @@ export function rectangleCase(
     trial.queue.fill(grid, -1).sync();
     await copy(trial, grid, out, { volume, dstDimensions: dimensions, dstOffsets: offsets, srcDimensions: volume });
     const inside = new Set(expected);
-    same(grid, counting(grid.length).map((at) => (inside.has(at) ? at : -1)));
+    same(
+      grid,
+      counting(grid.length).map((at) => (inside.has(at) ? at : -1)),
+    );
   };
 }
 
@@ -44,7 +52,9 @@ function sharedWithHost(allocate: (trial: Trial) => DeviceArray<'i32'>): Case['r
 export const MEMORY_CASES = cases('memory', {
   'device memory keeps what is written': (trial) => same(trial.counting(1000), counting(1000)),
   'kernels and atomics reach pinned memory': sharedWithHost(({ device }) => device.allocHost('i32', 2)),
-  'kernels and atomics reach managed memory': sharedWithHost(({ device }) => device.alloc('i32', 2, { memory: 'managed' })),
+  'kernels and atomics reach managed memory': sharedWithHost(({ device }) =>
+    device.alloc('i32', 2, { memory: 'managed' }),
+  ),
   async 'registered memory is copied'(trial) {
     const host = new Int32Array(1 << 16);
     trial.own(trial.device.register(host));
@@ -60,7 +70,10 @@ export const MEMORY_CASES = cases('memory', {
     const [Particle, values] = [struct({ x: 'f32', id: 'u8' }), [1, 2].map((id) => ({ x: id / 2, id }))];
     const array = trial.own(trial.device.alloc(Particle, 2));
     array.write(pack(Particle, values));
-    same(unpack(Particle, array.subarray(1).read()).flatMap(({ x, id }) => [x, id]), [1, 2]);
+    same(
+      unpack(Particle, array.subarray(1).read()).flatMap(({ x, id }) => [x, id]),
+      [1, 2],
+    );
   },
   'a request that is too large fails, and the next succeeds'(trial) {
     throws(() => trial.device.alloc('u8', 2 ** 50), { code: 'OL_ERRC_OUT_OF_RESOURCES' });

@@ -20,7 +20,10 @@ function waitsForEvent(makeQueue: (trial: Trial) => Queue): Case['run'] {
     const second = trial.own(makeQueue(trial));
     const [values, out] = [trial.counting(3), trial.counting(3, second.device)];
     const open = trial.hold();
-    const done = second.waitFor(trial.own(trial.add(values, 7).record())).copy(out, values).done();
+    const done = second
+      .waitFor(trial.own(trial.add(values, 7).record()))
+      .copy(out, values)
+      .done();
     await staysPending(done);
     open();
     await done;

@@ -25,5 +25,7 @@ export function describeEachDevice(...args: unknown[]): void {
 /** @internal All devices, or those that `LLVM_OFFLOAD_DEVICE` names. It throws if there is none. */
 export function chosenDevices(): Device[] {
   const [first, choice] = [getDevice(), settings.device];
-  return typeof choice === 'number' ? [first] : getDevices().filter((each) => !choice || each.emulated === first.emulated);
+  return typeof choice === 'number'
+    ? [first]
+    : getDevices().filter((each) => !choice || each.emulated === first.emulated);
 }

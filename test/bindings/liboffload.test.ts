@@ -73,7 +73,7 @@ it('tells releases apart by their symbols, and refuses any other set', () => {
   }
 });
 
-it("refuses a snapshot whose header is missing or is not the known one, though its symbols may be", () => {
+it('refuses a snapshot whose header is missing or is not the known one, though its symbols may be', () => {
   const snapshot = { prefix: folder, release: 24, liboffload: 'x.so' };
   expectRefusal(() => checkSnapshot(snapshot), 'UNSUPPORTED', /cannot be told without .*OffloadAPI\.h/);
   mkdirSync(join(folder, 'include', 'offload'), { recursive: true });

@@ -24,7 +24,9 @@ const host = listed(c.olIterateDevices).find((handle) => !gpus.includes(handle))
 
 (RELEASE >= 24 ? describe : describe.skip)("LLVM 24's functions (needs LLVM 24)", () => {
   it('keeps the released numbers of queries', () => {
-    expect([c.OL_QUEUE_INFO_EMPTY, c.OL_DEVICE_INFO_NATIVE_VECTOR_WIDTH_CHAR, c.OL_ERRC_SYMBOL_KIND]).toEqual([1, 22, 24]);
+    expect([c.OL_QUEUE_INFO_EMPTY, c.OL_DEVICE_INFO_NATIVE_VECTOR_WIDTH_CHAR, c.OL_ERRC_SYMBOL_KIND]).toEqual([
+      1, 22, 24,
+    ]);
     expect(c.olGetDeviceInfoSize(gpu, c.OL_DEVICE_INFO_SINGLE_FP_SUPPORT)).toBe(1);
     expect([32, 64]).toContain(c.olGetDeviceInfo(gpu, c.OL_DEVICE_INFO_NUM_LANES));
   });

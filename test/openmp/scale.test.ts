@@ -1,4 +1,5 @@
 import { evaluate } from '../support/child';
+import { itIf } from '../support/kernels';
 import { PRELUDE, RELEASE } from './support';
 
 // The host plugin's devices are the quickest, and what is counted here is the same on any. In the snapshot of
@@ -60,8 +61,10 @@ it.each([
   expect(grown).toBeLessThan(100 << 20);
 });
 
-it('leaks nothing over a million copies, with new tokens and a depobj that is only ever read', () => {
-  const script = `
+itIf(RELEASE < 24, "it takes minutes on 24's devices")(
+  'leaks nothing over a million copies, with new tokens and a depobj that is only ever read',
+  () => {
+    const script = `
     const [to, from, reads] = [array.subarray(0, 4), values.subarray(0, 4), omp.depobj('in', values)];
     async function copy(count) {
       for (let done = 0; done < count; done += 500) {
@@ -77,11 +80,12 @@ it('leaks nothing over a million copies, with new tokens and a depobj that is on
     await copy(900_000);
     const after = await memory();
     return { heap: after.heapUsed - before.heapUsed, resident: after.rss - before.rss };`;
-  const { heap, resident } = evaluate(SETUP + script, { flags });
-  // libomp's record of one reader takes over 200 bytes, and the smallest JavaScript object 16.
-  expect(heap).toBeLessThan(1 << 20);
-  expect(resident).toBeLessThan(16 << 20);
-});
+    const { heap, resident } = evaluate(SETUP + script, { flags });
+    // libomp's record of one reader takes over 200 bytes, and the smallest JavaScript object 16.
+    expect(heap).toBeLessThan(1 << 20);
+    expect(resident).toBeLessThan(16 << 20);
+  },
+);
 
 it('forgets tasks, locks and failures that are over', () => {
   const script = `

@@ -18,14 +18,20 @@ export function errorCodeFrom24(code: number): number {
   return code === theirs.OL_ERRC_SYMBOL_KIND ? ours.OL_ERRC_SYMBOL_KIND : code;
 }
 
-/** Give the functions that allocate a `BigUint64Array` for their result, and `olGetMemInfo` an allocation's start. */
+/** Give the functions that allocate a `BigUint64Array` for their result. */
 export function adaptLlvm24(raw: Functions): Functions {
   const contextOfDevice = new Map<unknown, bigint>();
   const contextOfAllocation = new Map<unknown, bigint>();
   const contextOf = (device: unknown): bigint | null => contextOfDevice.get(device) ?? null;
-  /** Where no context has the allocation, any one will say so. */
-  const ownerOf = (base: unknown): bigint => contextOfAllocation.get(base) ?? [...contextOfDevice.values()][0];
   const word = new BigUint64Array(1);
+
+  /** The context of the allocation that starts nearest below an address. If there is none, any context will say so. */
+  function ownerOf(address: unknown): bigint {
+    const exact = contextOfAllocation.get(address);
+    if (exact !== undefined) return exact;
+    const below = ([...contextOfAllocation.keys()] as bigint[]).filter((base) => base < (address as bigint));
+    return contextOfAllocation.get(below.reduce((a, b) => (a > b ? a : b), 0n)) ?? [...contextOfDevice.values()][0];
+  }
 
   function askDevice(device: bigint, property: number): bigint {
     word[0] = 0n;

@@ -2,6 +2,8 @@
 import { libc } from '../../bindings/libc';
 import {
   OL_EVENT_INFO_QUEUE,
+  OL_MEM_INFO_BASE,
+  OL_MEM_INFO_SIZE,
   OL_QUEUE_INFO_EMPTY,
   OL_SYMBOL_INFO_KIND,
   OL_SYMBOL_INFO_NAME,
@@ -22,7 +24,7 @@ import {
 } from '../liboffload/answers';
 import { type Handle, recordOf } from './handles';
 import { startedLibrary } from '../liboffload/lifecycle';
-import { isFromLiboffload, KINDS } from '../liboffload/memory';
+import { isFromLiboffload } from '../liboffload/memory';
 import { type Memory, sliceSpan, spanAt, spanOfHost } from '../memory/spans';
 
 /** A checked question. `answer` stands in where the library does not know all, or is not safe to ask. */
@@ -40,11 +42,11 @@ function aboutMemory(pointer: unknown, property: unknown): Question {
     const address = span?.address ?? (pointer as bigint);
     throw refuse('OL_ERRC_NOT_FOUND', `Ptr is ${hex(address)}, which lies in no live allocation of olMemAlloc`);
   }
-  const { base, byteLength, kind, location } = span.allocation;
-  const query = checkQuery(startedLibrary(), 'Mem', property);
-  // By `ol_mem_info_t`. A small allocation may be part of a larger one, which is all that the library knows.
-  const answers = [location.device?.handle as bigint, base, byteLength, KINDS.indexOf(kind)];
-  return { handle: base, query, answer: () => answers[query.property] };
+  const { base, byteLength } = span.allocation;
+  const question = { handle: base, query: checkQuery(startedLibrary(), 'Mem', property) };
+  // A small allocation may be part of a larger one, which is all that the library knows.
+  if (property === OL_MEM_INFO_BASE) return { ...question, answer: () => base };
+  return property === OL_MEM_INFO_SIZE ? { ...question, answer: () => byteLength } : question;
 }
 
 const QUESTIONS: Record<Subject, (subject: unknown, property: unknown) => Question> = {

@@ -12,10 +12,19 @@ function isStructOf(value: Value, type: ValueType): boolean {
   return value.type.kind === 'struct' && typeName(value.type.struct) === typeName(type);
 }
 
+/**
+ * True for a small struct of plain numbers. Inside a record it is stored field by field, because clang would copy it
+ * as bytes, and so read again what the record's other members have already read.
+ */
+function isSmallAndFlat(type: ValueType): boolean {
+  if (typeof type === 'string' || type.kind !== 'struct' || type.fields.length > 4) return false;
+  return type.fields.every((field) => typeof field.type === 'string' && /^[fiu](32|64)$/.test(field.type));
+}
+
 /** The C that initializes an object of this type with the value. */
-function initializer(frame: Frame, node: Node, value: Value, type: ValueType): string {
+function initializer(frame: Frame, node: Node, value: Value, type: ValueType, isMember = true): string {
   if (typeof type === 'string') return toElement(frame, value, type).text;
-  if (isStructOf(value, type)) return value.code().text;
+  if (isStructOf(value, type) && !(isMember && isSmallAndFlat(type))) return value.code().text;
   let parts: string[] | undefined;
   if (type.kind === 'struct') {
     const fields = fieldsOf(frame, value);
@@ -34,7 +43,7 @@ function initializer(frame: Frame, node: Node, value: Value, type: ValueType): s
 export function store(frame: Frame, node: Node, place: Place, value: Value): void {
   checkWritable(place);
   const { type } = place;
-  const [target, source] = [place.code().text, initializer(frame, node, value, type)];
+  const [target, source] = [place.code().text, initializer(frame, node, value, type, false)];
   frame.hasEffects = true;
   if (typeof type === 'string' || isStructOf(value, type)) return frame.emit(`${target} = ${source};`);
   const name = frame.translation.pass.typedefs.nameOf(type);

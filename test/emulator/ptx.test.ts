@@ -1,6 +1,6 @@
 import { compileImage } from '../../lib';
 import { evaluate } from '../support/child';
-import { RELEASE } from '../support/kernels';
+import { itIf, RELEASE } from '../support/kernels';
 
 const f32 = (value) => new Uint32Array(Float32Array.of(value).buffer)[0];
 const f64 = (value) => new BigUint64Array(Float64Array.of(value).buffer)[0];
@@ -213,9 +213,12 @@ describe.each(['0', '1'])('with LLVM_OFFLOAD_CHECK=%s', (check) => {
   it("runs the compiler's support routines and NVIDIA's intrinsics, and aligns dynamic shared memory", () =>
     expect(results.support).toEqual([0, 260, 4, 0, 2 + 16 + 100, f32(1 / 3) - 1]));
 
-  // The snapshot of LLVM 24 does not launch the destructors when a program is destroyed.
-  it('runs global constructors and destructors by priority', () =>
-    expect(results.digits).toEqual([12, RELEASE < 24 ? 1234 : 12]));
+  it('runs global constructors by priority', () => expect(results.digits[0]).toBe(12));
+
+  itIf(RELEASE === 22, 'from LLVM 23 on, destroying a program does not run them')(
+    'runs global destructors by priority',
+    () => expect(results.digits[1]).toBe(1234),
+  );
 });
 
 it.each([

@@ -152,7 +152,7 @@ typedef struct {
   const Site *sites; // by state
   const Parameter *parameters;
   const uint32_t *shared; // indices of the variables that it uses
-  uint32_t parameter_count, argument_bytes, shared_count, accumulator_count, max_threads;
+  uint32_t parameter_count, argument_bytes, shared_count, accumulator_count, site_count, max_threads;
   uint32_t array_bytes; // the part of frame_bytes that is in Group.arrays
   uint32_t frame_bytes; // for each thread, of what it keeps while suspended
 } Kernel;

@@ -83,7 +83,7 @@ export function manifestOf(kernels: Kernel[], variables: Variable[], checked: bo
     constants.sites(kernel.sites),
     constants.array(parameters.map(({ offset, size, isPointer }) => struct(words(offset, size, isPointer)))),
     constants.array(words(...shared)),
-    ...words(parameters.length, argumentBytesOf(parameters), shared.length, accumulators.length),
+    ...words(parameters.length, argumentBytesOf(parameters), shared.length, accumulators.length, kernel.sites.length),
     ...words(kernel.maxThreads, kernel.arrayBytes, kernel.arrayBytes + kernel.valueBytes),
   ];
   const describeVariable = (variable: Variable): string[] => [

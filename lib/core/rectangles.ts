@@ -51,7 +51,9 @@ function readSizes(list: unknown, name: string, rank: number | null, codes: Rect
   if (rank !== null && list.length !== rank) {
     throw refuse(codes.invalid, `${name} has ${list.length} dimensions, but volume has ${rank}`);
   }
-  return Array.from({ length: list.length }, (_, index) => checkSize(list[index], `${name}[${index}]`, codes.size));
+  const sizes: number[] = [];
+  for (let index = 0; index < list.length; index++) sizes.push(checkSize(list[index], `${name}[${index}]`, codes.size));
+  return sizes;
 }
 
 function readSide(

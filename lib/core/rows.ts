@@ -11,14 +11,29 @@ export function contiguousPlan(byteLength: number): RectanglePlan {
 
 /** The same copy with one side replaced by a buffer that holds the rows end to end, starting with `firstRow`. */
 export function withPackedSide(plan: RectanglePlan, side: Side, firstRow: number): RectanglePlan {
-  let stride = plan.rowBytes * plan.rowCount;
-  const axes = plan.axes.map((axis) => ({ ...axis, [`${side}Stride`]: (stride /= axis.count) }));
-  return { ...plan, axes, [`${side}Start`]: -firstRow * plan.rowBytes };
+  const { rowBytes, rowCount } = plan;
+  const isSource = side === 'source';
+  let stride = rowBytes * rowCount;
+  const axes = plan.axes.map(({ count, destinationStride, sourceStride }) => {
+    stride /= count;
+    return isSource
+      ? { count, destinationStride, sourceStride: stride }
+      : { count, destinationStride: stride, sourceStride };
+  });
+  const start = -firstRow * rowBytes;
+  const destinationStart = isSource ? plan.destinationStart : start;
+  return { rowBytes, rowCount, destinationStart, sourceStart: isSource ? start : plan.sourceStart, axes };
+}
+
+/** The byte offset of a side's first row. */
+export function startOf(plan: RectanglePlan, side: Side): number {
+  return side === 'source' ? plan.sourceStart : plan.destinationStart;
 }
 
 /** The bytes from the start of a side's first row to the end of its last. */
 export function extentOf(plan: RectanglePlan, side: Side): number {
-  return plan.axes.reduce((sum, axis) => sum + (axis.count - 1) * axis[`${side}Stride`], plan.rowBytes);
+  const stride = side === 'source' ? 'sourceStride' : 'destinationStride';
+  return plan.axes.reduce((sum, axis) => sum + (axis.count - 1) * axis[stride], plan.rowBytes);
 }
 
 /** True if a side's rows lie end to end. */
@@ -26,10 +41,12 @@ export function isPacked(plan: RectanglePlan, side: Side): boolean {
   return extentOf(plan, side) === plan.rowBytes * plan.rowCount;
 }
 
-/** The largest power of two, up to `most`, that divides the length of a row, every stride, and both `starts`. */
-export function wordBytesOf({ rowBytes, axes }: RectanglePlan, starts: readonly number[], most: number): number {
-  const lengths = [rowBytes, ...starts, ...axes.flatMap((axis) => [axis.destinationStride, axis.sourceStride])];
-  const bits = lengths.reduce((all, each) => all | each, most);
+/** The largest power of two, up to `most`, that divides the length of a row, every stride, and the two starts. */
+export function wordBytesOf({ rowBytes, axes }: RectanglePlan, to: number, from: number, most: number): number {
+  const bits = axes.reduce(
+    (all, axis) => all | axis.destinationStride | axis.sourceStride,
+    rowBytes | to | from | most,
+  );
   return bits & -bits;
 }
 
@@ -57,6 +74,10 @@ const LONG_ROW_WORDS = 48;
 
 type Words = Int8Array | Int16Array | Int32Array;
 
+function viewOf(wordBytes: number): new (buffer: ArrayBufferLike, byteOffset: number, length: number) => Words {
+  return wordBytes === 4 ? Int32Array : wordBytes === 2 ? Int16Array : Int8Array;
+}
+
 /** Copies evenly spaced rows. Everything counts in words. It stands apart so that V8 compiles it for integers. */
 function copyRun(
   into: Words,
@@ -72,8 +93,11 @@ function copyRun(
     for (let row = 0; row < count; row++) into[to + row * intoStep] = from[at + row * fromStep];
     return;
   }
+  // Constructing a view is a quarter faster than `subarray`, which first looks its constructor up.
+  const { buffer, byteOffset, BYTES_PER_ELEMENT: wordBytes } = from;
+  const View = viewOf(wordBytes);
   for (let row = 0; row < count; row++, to += intoStep, at += fromStep) {
-    if (rowWords >= LONG_ROW_WORDS) into.set(from.subarray(at, at + rowWords), to);
+    if (rowWords >= LONG_ROW_WORDS) into.set(new View(buffer, byteOffset + at * wordBytes, rowWords), to);
     else for (let index = 0; index < rowWords; index++) into[to + index] = from[at + index];
   }
 }
@@ -86,22 +110,21 @@ export function copyRows(
   firstRow: number,
   rowCount: number,
 ): void {
-  const { destinationStart, sourceStart } = plan;
-  const word = wordBytesOf(plan, [destination.byteOffset, destinationStart, source.byteOffset, sourceStart], 4);
-  const View = word === 4 ? Int32Array : word === 2 ? Int16Array : Int8Array;
-  const [into, from] = [destination, source].map(
-    ({ buffer, byteOffset, length }) => new View(buffer as ArrayBuffer, byteOffset, Math.floor(length / word)),
+  const word = wordBytesOf(
+    plan,
+    destination.byteOffset | plan.destinationStart,
+    source.byteOffset | plan.sourceStart,
+    4,
   );
+  const View = viewOf(word);
+  const into = new View(destination.buffer, destination.byteOffset, Math.floor(destination.length / word));
+  const from = new View(source.buffer, source.byteOffset, Math.floor(source.length / word));
   const inner = plan.axes.at(-1) ?? { count: 1, destinationStride: 0, sourceStride: 0 };
-  const steps = {
-    rowWords: plan.rowBytes / word,
-    into: inner.destinationStride / word,
-    from: inner.sourceStride / word,
-  };
+  const [intoStep, fromStep] = [inner.destinationStride / word, inner.sourceStride / word];
   for (let row = firstRow, end = firstRow + rowCount; row < end;) {
     const [to, at] = rowOffsets(plan, row);
     const count = Math.min(inner.count - (row % inner.count), end - row);
-    copyRun(into, to / word, steps.into, from, at / word, steps.from, steps.rowWords, count);
+    copyRun(into, to / word, intoStep, from, at / word, fromStep, plan.rowBytes / word, count);
     row += count;
   }
 }

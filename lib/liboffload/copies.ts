@@ -24,7 +24,7 @@ import { packedRoute } from './packed-copies';
 import type { Label, QueueRecord } from './queues';
 import { ringOf, type Slot } from './ring';
 
-const SLICE_MILLISECONDS = 1.5;
+const SLICE_MILLISECONDS = 1.8;
 
 /** Refuses what must not be copied, and returns true if there are bytes to move. */
 function checkCopy({ destination, source, plan }: Copy): boolean {
@@ -107,7 +107,7 @@ function byStaging({ destination, source, plan }: Copy): Route | null {
  * the machine, and on whether the destination's pages have been touched before.
  */
 function nextSliceBytes(byteLength: number, milliseconds: number): number {
-  const fitting = Math.floor((byteLength * SLICE_MILLISECONDS) / milliseconds / SLICE_BYTES);
+  const fitting = Math.round((byteLength * SLICE_MILLISECONDS) / milliseconds / SLICE_BYTES);
   return Math.min(Math.max(fitting, 1), 16) * SLICE_BYTES;
 }
 
@@ -151,8 +151,13 @@ export function enqueueCopy(
 ): void {
   const copy = { destination, source, plan };
   if (!checkCopy(copy)) return;
-  const route = packedRoute(queue.device, copy) ?? byDriver(queue.device, copy) ?? byStaging(copy) ?? bySlices(copy);
-  const uses = [destination.allocation, source.allocation, ...(route.uses ?? [])];
+  const { device } = queue;
+  enqueueRoute(queue, copy, packedRoute(device, copy) ?? byDriver(device, copy) ?? byStaging(copy) ?? bySlices(copy));
+}
+
+/** Enqueues a checked copy, by a route that was chosen for the queue's device. */
+export function enqueueRoute(queue: QueueRecord, copy: Copy, route: Route): void {
+  const uses = [copy.destination.allocation, copy.source.allocation, ...(route.uses ?? [])];
   queue.submit(route.step(queue.handle), uses, () => labelOf(copy));
 }
 

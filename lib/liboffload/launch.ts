@@ -2,6 +2,7 @@
 // come through here.
 import { type ErrorCode, refuse } from '../core/errors';
 import type { Allocation } from '../memory/allocations';
+import { Resource } from '../memory/resource';
 import { type ArgumentBlock, encodeShape, type Shape } from './argument-block';
 import type { DeviceRecord } from './devices';
 import { invalid } from './handle-kinds';
@@ -37,6 +38,8 @@ export class Launch {
   /** Only the first `allocationCount` count. The list is never shortened, so that filling it again allocates nothing. */
   private allocations: Allocation[] = [];
   private allocationCount = 0;
+  /** `Resource.releaseCount` when the program and the allocations were last found live. */
+  private liveAt = -1;
   private readonly kernelAddress: number;
 
   constructor(
@@ -52,7 +55,7 @@ export class Launch {
     this.allocationCount = 0;
   }
 
-  /** Notes that an argument points into an allocation, which must then outlive the launch. */
+  /** Notes that an argument points into a live allocation, which must then outlive the launch. */
   addAllocation(allocation: Allocation): void {
     this.allocations[this.allocationCount++] = allocation;
   }
@@ -74,15 +77,13 @@ export class Launch {
 
   /** Refuses a launch whose program, or one of whose arrays, has been disposed. */
   checkLive(): void {
-    const { kernel, allocations, allocationCount } = this;
-    if (kernel.program.released) throw invalid('symbol', `the program of ${kernel.name} has been disposed`);
-    for (let index = 0; index < allocationCount; index++) {
-      if (allocations[index].released)
-        throw refuse('OL_ERRC_INVALID_ARGUMENT', `${kernel.name}: an argument has been disposed`);
-    }
+    if (this.liveAt !== Resource.releaseCount) this.checkEachLive();
   }
 
-  /** Adds the launch to a queue. Unless the queue defers it, this allocates nothing. */
+  /**
+   * Adds the launch to a queue. Unless the queue defers it, this allocates nothing.
+   * Rare cases are kept in methods of their own, because V8 inlines only a small amount of code into a caller.
+   */
   enqueue(queue: QueueRecord): void {
     const { kernel, shape, allocations, allocationCount } = this;
     if (queue.device !== kernel.program.device) checkKernelOf(queue.device, kernel);
@@ -95,6 +96,16 @@ export class Launch {
     kernel.program.use(schedule, position);
     for (let index = 0; index < allocationCount; index++) allocations[index].use(schedule, position);
     this.issue(queue, this.block);
+  }
+
+  private checkEachLive(): void {
+    const { kernel, allocations, allocationCount } = this;
+    if (kernel.program.released) throw invalid('symbol', `the program of ${kernel.name} has been disposed`);
+    for (let index = 0; index < allocationCount; index++) {
+      if (allocations[index].released)
+        throw refuse('OL_ERRC_INVALID_ARGUMENT', `${kernel.name}: an argument has been disposed`);
+    }
+    this.liveAt = Resource.releaseCount;
   }
 
   private enqueueCopy(queue: QueueRecord, shape: Shape): void {

@@ -4,7 +4,7 @@
 import { constants } from 'node:buffer';
 import { addressOf, bufferAt } from '../../bindings/native';
 import type { RectanglePlan } from '../core/rectangles';
-import { copyRows, extentOf, isPacked, type Side, withPackedSide } from '../core/rows';
+import { copyRows, extentOf, isPacked, type Side, startOf, withPackedSide } from '../core/rows';
 import { settings } from '../core/settings';
 import type { Span } from '../memory/spans';
 import type { Stall } from '../schedule/schedule';
@@ -20,7 +20,7 @@ import { MOST_KERNEL_ROWS, rowKernelOf } from './row-kernel';
 const LEAST_ROW_COST_BYTES = 64;
 /** Very many rows are cut into chunks even if they would fit one, so that the host and the device work at once. */
 const OVERLAPPED_CHUNKS = 8;
-const LEAST_OVERLAPPED_ROWS = 8192;
+const LEAST_OVERLAPPED_ROWS = 16_384;
 
 /** Moves some rows between one side of a copy and a slot, where they lie end to end. */
 type Mover = (slot: Slot, firstRow: number, rowCount: number) => Generator<Stall | void, void>;
@@ -30,10 +30,13 @@ const otherSide = (side: Side): Side => (side === 'source' ? 'destination' : 'so
 /** The bytes of host memory from the start of a side's first row to the end of its last. */
 function bytesOf(copy: Copy, side: Side): Uint8Array {
   const { address, array } = copy[side];
-  const [start, byteLength] = [address + BigInt(copy.plan[`${side}Start`]), extentOf(copy.plan, side)];
+  const [start, byteLength] = [address + BigInt(startOf(copy.plan, side)), extentOf(copy.plan, side)];
   if (array === null) return new Uint8Array(bufferAt(start, byteLength));
   return new Uint8Array(array.buffer, array.byteOffset + Number(start - addressOf(array)), byteLength);
 }
+
+/** The plan for what `bytesOf` gives. */
+const fromZero = (plan: RectanglePlan): RectanglePlan => ({ ...plan, destinationStart: 0, sourceStart: 0 });
 
 /** Copies rows on the host, a slice at a time. `bytes` gives both sides, and `plan` counts from their starts. */
 function* copyRowsInSlices(
@@ -54,10 +57,10 @@ function* copyRowsInSlices(
 
 function hostMover(copy: Copy, side: Side): Mover {
   const own = bytesOf(copy, side);
-  return (slot, firstRow, rowCount) => {
-    const plan = { ...withPackedSide(copy.plan, otherSide(side), firstRow), [`${side}Start`]: 0 };
-    const bytes = { destination: slot.buffer.bytes, source: slot.buffer.bytes, [side]: own };
-    return copyRowsInSlices(copy, bytes, plan, firstRow, rowCount);
+  const plan = fromZero(copy.plan);
+  return ({ buffer: { bytes: packed } }, firstRow, rowCount) => {
+    const bytes = side === 'source' ? { destination: packed, source: own } : { destination: own, source: packed };
+    return copyRowsInSlices(copy, bytes, withPackedSide(plan, otherSide(side), firstRow), firstRow, rowCount);
   };
 }
 
@@ -65,7 +68,7 @@ function hostMover(copy: Copy, side: Side): Mover {
 function deviceMover(copy: Copy, side: Side, device: DeviceRecord): Mover | null {
   const { plan, [side]: span } = copy;
   if (isPacked(plan, side)) {
-    const addressOfRow = (row: number): bigint => span.address + BigInt(plan[`${side}Start`] + row * plan.rowBytes);
+    const addressOfRow = (row: number): bigint => span.address + BigInt(startOf(plan, side) + row * plan.rowBytes);
     return (slot, firstRow, rowCount) => transfer(slot, device, side, addressOfRow(firstRow), rowCount * plan.rowBytes);
   }
   const kernel = rowKernelOf(device);
@@ -90,7 +93,7 @@ function byOneKernel(device: DeviceRecord, { destination, source, plan }: Copy):
 
 function byHost(copy: Copy): Route {
   const bytes = { destination: bytesOf(copy, 'destination'), source: bytesOf(copy, 'source') };
-  const plan = { ...copy.plan, destinationStart: 0, sourceStart: 0 };
+  const plan = fromZero(copy.plan);
   return { step: () => ({ kind: 'host', work: copyRowsInSlices(copy, bytes, plan, 0, plan.rowCount) }) };
 }
 

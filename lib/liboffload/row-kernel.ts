@@ -86,27 +86,28 @@ export class RowKernel {
     rowCount: number,
   ): void {
     const { block } = this;
-    const starts = [destination + BigInt(plan.destinationStart), source + BigInt(plan.sourceStart)];
-    const wordBytes = wordBytesOf(
-      plan,
-      starts.map((start) => Number(start & 15n)),
-      16,
-    );
-    starts.forEach((start, index) => block.values.setBigUint64(8 * index, start, true));
-    plan.axes
-      .toReversed()
-      .flatMap(({ destinationStride, sourceStride, count }) => [destinationStride, sourceStride, count])
-      .forEach((value, index) => block.values.setBigUint64(HEADER_BYTES + 8 * index, BigInt(value), true));
+    const { values } = block;
+    const to = destination + BigInt(plan.destinationStart);
+    const from = source + BigInt(plan.sourceStart);
+    const wordBytes = wordBytesOf(plan, Number(to & 15n), Number(from & 15n), 16);
+    values.setBigUint64(0, to, true);
+    values.setBigUint64(8, from, true);
+    plan.axes.forEach(({ destinationStride, sourceStride, count }, index) => {
+      const offset = HEADER_BYTES + AXIS_BYTES * (plan.axes.length - 1 - index);
+      values.setBigUint64(offset, BigInt(destinationStride), true);
+      values.setBigUint64(offset + 8, BigInt(sourceStride), true);
+      values.setBigUint64(offset + 16, BigInt(count), true);
+    });
     const lanes = Math.min(plan.rowBytes / wordBytes, costsOf(this.device).mostLanes);
     const laneBits = Math.floor(Math.log2(lanes));
     const rowsPerLaunch = MOST_THREADS / 2 ** laneBits;
     for (let done = 0; done < rowCount; done += rowsPerLaunch) {
       const count = Math.min(rowsPerLaunch, rowCount - done);
       const words = [firstRow + done, count, plan.rowBytes, laneBits, wordBytes, plan.axes.length];
-      words.forEach((value, index) => block.values.setUint32(16 + 4 * index, value, true));
-      const groups = { groupsX: Math.ceil((count * 2 ** laneBits) / GROUP_SIZE), groupsY: 1, groupsZ: 1 };
+      words.forEach((value, index) => values.setUint32(16 + 4 * index, value, true));
+      const groupsX = Math.ceil((count * 2 ** laneBits) / GROUP_SIZE);
       encodeShape(
-        { dimensions: 1, ...groups, sizeX: GROUP_SIZE, sizeY: 1, sizeZ: 1, sharedBytes: 0 },
+        { dimensions: 1, groupsX, groupsY: 1, groupsZ: 1, sizeX: GROUP_SIZE, sizeY: 1, sizeZ: 1, sharedBytes: 0 },
         block.shapeWords,
       );
       block.launch(queue, this.handle, null);

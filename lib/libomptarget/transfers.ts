@@ -128,9 +128,10 @@ function dimensionArrays({ axes, rowBytes }: RectanglePlan): BigUint64Array {
 
 /** A copy of a rectangle, whose contiguous dimensions are merged. */
 export class RectangleCopy extends Transfer {
+  private readonly plan: RectanglePlan;
   /** libomptarget reads these when the copy runs, so they are ours and live as long as it. */
-  private readonly arrays: BigUint64Array;
-  private readonly arguments: Parameters<Routines['omp_target_memcpy_rect']>;
+  private arrays: BigUint64Array | undefined;
+  declare protected readonly source: Span;
 
   constructor(
     [destination, to]: readonly [Span, device: number],
@@ -143,14 +144,7 @@ export class RectangleCopy extends Transfer {
     const ontoItself = checkRectangleOverlap(plan, Number(source.address - destination.address), 'OFFLOAD_FAIL');
     const byteLength = plan.rowBytes * plan.rowCount;
     super('omp_target_memcpy_rect', byteLength, destination, to, source, from, byteLength === 0 || ontoItself);
-
-    const rank = plan.axes.length + 1;
-    this.arrays = dimensionArrays(plan);
-    const first = addressOf(this.arrays);
-    const [volume, zeros, destinationShape, sourceShape] = [0, 1, 2, 3].map((at) => first + BigInt(8 * rank * at));
-    const dst = destination.address + BigInt(plan.destinationStart);
-    const src = source.address + BigInt(plan.sourceStart);
-    this.arguments = [dst, src, 1, rank, volume, zeros, zeros, destinationShape, sourceShape, to, from];
+    this.plan = plan;
 
     // A shortcut goes through liboffload, which sees none of the host plugin's devices.
     const { host, accelerators } = openmp();
@@ -165,11 +159,21 @@ export class RectangleCopy extends Transfer {
   }
 
   protected call(routines: Routines): number {
-    return routines.omp_target_memcpy_rect(...this.arguments);
+    return routines.omp_target_memcpy_rect(...this.arguments());
   }
 
   protected callAsync(routines: Routines, { depobjCount, depobjList }: Ordering): void {
-    routines.omp_target_memcpy_rect_async(...this.arguments, depobjCount, depobjList);
+    routines.omp_target_memcpy_rect_async(...this.arguments(), depobjCount, depobjList);
+  }
+
+  private arguments(): Parameters<Routines['omp_target_memcpy_rect']> {
+    const { plan, to, from } = this;
+    const rank = plan.axes.length + 1;
+    const first = addressOf((this.arrays ??= dimensionArrays(plan)));
+    const [volume, zeros, destinationShape, sourceShape] = [0, 1, 2, 3].map((at) => first + BigInt(8 * rank * at));
+    const destination = this.destination.address + BigInt(plan.destinationStart);
+    const source = this.source.address + BigInt(plan.sourceStart);
+    return [destination, source, 1, rank, volume, zeros, zeros, destinationShape, sourceShape, to, from];
   }
 }
 

@@ -7,6 +7,8 @@ import type { Schedule } from '../schedule/schedule';
 export abstract class Resource {
   /** The resources that have been released, but that wait for work which still uses them. The oldest comes first. */
   static readonly lingering = new Set<Resource>();
+  /** How many resources have been released. While it stays the same, whatever was live still is. */
+  static releaseCount = 0;
 
   released = false;
   /** True for what the package keeps for itself, such as scratch memory. The leak tracker ignores it. */
@@ -51,6 +53,7 @@ export abstract class Resource {
   release(): void {
     if (this.released) return;
     this.released = true;
+    Resource.releaseCount++;
     this.hold();
     this.forget();
     for (const [schedule, position] of this.uses()) {

@@ -40,6 +40,13 @@ function notAKernel(value: unknown): OffloadError {
     : notTheObject('symbol', value, 'the kernel', 'a Kernel, from program.kernel(name), or what its prepare() gives');
 }
 
+function unknownParameters(name: string): OffloadError {
+  return refuse(
+    'OL_ERRC_INVALID_ARGUMENT',
+    `${name}: the image does not tell the parameters; list them in program.kernel(name, params)`,
+  );
+}
+
 /** A kernel of a program, on that program's device. It lives as long as the program. */
 export class Kernel<Params extends readonly ParameterType[] = readonly ParameterType[]> {
   /** The program that it is part of. */
@@ -73,11 +80,8 @@ export class Kernel<Params extends readonly ParameterType[] = readonly Parameter
   /** @internal What launches a real kernel whose parameters are known, or a refusal. */
   static launcherOf(kernel: unknown): Launcher {
     if (typeof kernel !== 'object' || kernel === null || !(#launcher in kernel)) throw notAKernel(kernel);
-    if (kernel.#launcher !== null) return kernel.#launcher;
-    throw refuse(
-      'OL_ERRC_INVALID_ARGUMENT',
-      `${kernel.name}: the image does not tell the parameters; list them in program.kernel(name, params)`,
-    );
+    if (kernel.#launcher === null) throw unknownParameters(kernel.name);
+    return kernel.#launcher;
   }
 
   /** The device that it runs on. */

@@ -37,17 +37,20 @@ function extent(dims: unknown, axis: number, name: string): number {
   throw refuse('OL_ERRC_INVALID_SIZE', `${name} is ${show(dims)}; give a whole number, or [x, y, z] of one to three`);
 }
 
+function notASize(size: unknown): OffloadError {
+  const code = size === null || size === undefined ? 'OL_ERRC_INVALID_NULL_POINTER' : 'OL_ERRC_INVALID_ARGUMENT';
+  return refuse(code, `the launch size is ${show(size)}; give ${FORMS}`);
+}
+
 /** Refuses anything but one of the two forms of a size. */
 export function checkSizeForm(size: Size): void {
-  if (typeof size !== 'object' || size === null) {
-    const code = size === null || size === undefined ? 'OL_ERRC_INVALID_NULL_POINTER' : 'OL_ERRC_INVALID_ARGUMENT';
-    throw refuse(code, `the launch size is ${show(size)}; give ${FORMS}`);
+  if (typeof size !== 'object' || size === null) throw notASize(size);
+  const { threads, groups, groupSize } = size;
+  if (threads === undefined ? groups === undefined || groupSize === undefined : groups !== undefined)
+    throw notASize(size);
+  for (const key in size) {
+    if (key !== 'threads' && key !== 'groupSize' && key !== 'groups' && key !== 'sharedBytes') throw notASize(size);
   }
-  let valid =
-    size.threads === undefined ? size.groups !== undefined && size.groupSize !== undefined : size.groups === undefined;
-  for (const key in size)
-    valid &&= key === 'threads' || key === 'groupSize' || key === 'groups' || key === 'sharedBytes';
-  if (!valid) throw refuse('OL_ERRC_INVALID_ARGUMENT', `the launch size is ${show(size)}; give ${FORMS}`);
 }
 
 /** The dynamic shared memory that a size asks for. */

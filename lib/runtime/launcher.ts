@@ -1,5 +1,5 @@
 // From a kernel's arguments and size, as callers give them, to a launch. This allocates nothing.
-import { refuse } from '../core/errors';
+import { type OffloadError, refuse } from '../core/errors';
 import { alignUp, sizeOf } from '../core/parameters';
 import { storeScalar } from '../core/scalar-values';
 import { isTypedArray } from '../core/scalars';
@@ -54,7 +54,11 @@ export class Launcher extends ArgumentWriter {
 
   protected storePointer(slot: Slot, value: unknown): void {
     const array = DeviceArray.recordOf(value);
-    if (array === slot.storedArray && !array.allocation.released) return this.packed.addAllocation(array.allocation);
+    if (array === slot.storedArray && !array.allocation.released) this.packed.addAllocation(array.allocation);
+    else this.storeNewPointer(slot, value, array);
+  }
+
+  private storeNewPointer(slot: Slot, value: unknown, array: ArrayRecord | undefined): void {
     if (array !== undefined && fitsPointer(slot, array.type, array.byteLength)) {
       this.storeAddress(slot, value, array, slot.elementAlignment);
       if (slot.counted) storeScalar(this.values, slot.offset + 8, 'i64', array.byteLength / slot.elementBytes);
@@ -98,8 +102,11 @@ export class Launcher extends ArgumentWriter {
     const from = this.shapedFrom;
     const isSameSize = threads === from.threads && groups === from.groups && groupSize === from.groupSize;
     if (!isSameSize || this.sharedBytes !== this.shape.sharedBytes) this.reshape(threads, groups, groupSize);
-    if (this.packings === packing) return;
-    throw refuse('OL_ERRC_INVALID_ARGUMENT', `${this.name}: a getter among its arguments launched the same kernel`);
+    if (this.packings !== packing) throw this.launchedByGetter();
+  }
+
+  private launchedByGetter(): OffloadError {
+    return refuse('OL_ERRC_INVALID_ARGUMENT', `${this.name}: a getter among its arguments launched the same kernel`);
   }
 
   private reshape(threads: unknown, groups: unknown, groupSize: unknown): void {

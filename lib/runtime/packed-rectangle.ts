@@ -2,7 +2,7 @@
 // kernel, so liboffload makes these copies, on a queue that nothing else uses meanwhile.
 import { fail, messageOf, OffloadError } from '../core/errors';
 import type { RectanglePlan } from '../core/rectangles';
-import { enqueueCopy } from '../liboffload/copies';
+import { enqueueCopy, enqueueRoute } from '../liboffload/copies';
 import { GPU_COSTS, packingPays } from '../liboffload/copy-costs';
 import { type Copy, deviceMemoryOf } from '../liboffload/copy-routes';
 import type { DeviceRecord } from '../liboffload/devices';
@@ -40,14 +40,17 @@ export function packRectangle(destination: Span, source: Span, plan: RectanglePl
   const copy = { destination, source, plan };
   // Packing pays soonest on a GPU, so this spares most small copies the start of liboffload.
   const device = packingPays(plan, GPU_COSTS) ? deviceFor(copy) : null;
-  if (device === null || packedRoute(device, copy) === null) return null;
+  const route = device && packedRoute(device, copy);
+  if (device === null || route === null) return null;
   // The device is looked up again, because olShutDown may have ended its record while the copy waited for its turn.
   const takeQueue = (): QueueRecord => scratchOf(deviceFor(copy) ?? device).takeQueue();
+  const enqueue = (queue: QueueRecord): void =>
+    queue.device === device ? enqueueRoute(queue, copy, route) : enqueueCopy(queue, destination, source, plan);
   return {
     run() {
       const queue = takeQueue();
       try {
-        enqueueCopy(queue, destination, source, plan);
+        enqueue(queue);
         queue.sync();
       } catch (error) {
         throw failure(error);
@@ -58,7 +61,7 @@ export function packRectangle(destination: Span, source: Span, plan: RectanglePl
     async runAsync() {
       const queue = takeQueue();
       try {
-        enqueueCopy(queue, destination, source, plan);
+        enqueue(queue);
         await queue.done();
       } catch (error) {
         throw failure(error);

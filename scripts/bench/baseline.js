@@ -3,6 +3,7 @@ const { mkdtempSync, rmSync } = require('node:fs');
 const { tmpdir } = require('node:os');
 const { join } = require('node:path');
 const openmp = require('llvm-offload/openmp');
+const { launchFunction } = require('../../dist/bindings/launch');
 const { addressOf, openLibrary } = require('../../dist/bindings/native');
 const { installationFor } = require('../../dist/bindings/runtimes');
 const { runToolSync } = require('../../dist/lib/toolchain/tools');
@@ -44,10 +45,12 @@ function loadBaseline(queue) {
 }
 
 /** One koffi call of `olLaunchKernel` with no checks, and with `sets` times saxpy's arguments packed beforehand. */
-function bareLaunch({ handle: queue, device: { record } }, { handle: kernel }, sets, x, y) {
-  const { handle: device, library } = record;
+function bareLaunch({ handle: queueHandle, device: { record } }, { handle: kernelHandle }, sets, x, y) {
+  const { library } = record;
   const memory = Buffer.alloc(1024);
-  const [size, values, pointers, sizes] = [0n, 64n, 256n, 512n].map((offset) => addressOf(memory) + offset);
+  // Addresses go as numbers, which koffi reads fastest, as they do in the package.
+  const [queue, device, kernel] = [queueHandle, record.handle, kernelHandle].map(Number);
+  const [size, values, pointers, sizes] = [0, 64, 256, 512].map((offset) => Number(addressOf(memory)) + offset);
   for (const offset of [0, 8, 12, 16, 20, 24, 28]) memory.writeUInt32LE(1, offset);
   for (let set = 0; set < sets; set++) {
     const at = 64 + 24 * set;
@@ -56,14 +59,14 @@ function bareLaunch({ handle: queue, device: { record } }, { handle: kernel }, s
     memory.writeBigUInt64LE(x.address, at + 8);
     memory.writeBigUInt64LE(y.address, at + 16);
     [0, 4, 8, 16].forEach((offset, index) => {
-      memory.writeBigUInt64LE(size + BigInt(at + offset), 256 + 8 * (4 * set + index));
+      memory.writeBigUInt64LE(BigInt(size + at + offset), 256 + 8 * (4 * set + index));
       memory.writeBigUInt64LE(index < 2 ? 4n : 8n, 512 + 8 * (4 * set + index));
     });
   }
-  const { olLaunchKernel } = library.functions;
+  const olLaunchKernel = launchFunction();
   const launch = library.packsArguments
     ? () => olLaunchKernel(queue, device, kernel, values, 24 * sets, size)
-    : () => olLaunchKernel(queue, device, kernel, size, null, 4 * sets, pointers, sizes);
+    : () => olLaunchKernel(queue, device, kernel, size, 0, 4 * sets, pointers, sizes);
   library.check(launch(), 'olLaunchKernel');
   return Object.assign(launch, { memory });
 }

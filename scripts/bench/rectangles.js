@@ -51,10 +51,10 @@ async function compareRectangles() {
   const rows = [];
   for (const upload of [true, false]) {
     for (const [name, target, rounds, volume, dimensions] of [
-      ['a column of 262,144 floats, 128 bytes apart', 1 / 20, 3, [262_144, 1], [262_144, 32]],
+      ['a column of 262,144 floats, 128 bytes apart', 1 / 20, 7, [262_144, 1], [262_144, 32]],
       ["a 256³ grid's contiguous face", 1.05, 200, [1, SIDE, SIDE], GRID],
       ["a 256³ grid's face of rows", 1.05, 200, [SIDE, 1, SIDE], GRID],
-      ["a 256³ grid's face of single elements", 1 / 20, 5, [SIDE, SIDE, 1], GRID],
+      ["a 256³ grid's face of single elements", 1 / 20, 15, [SIDE, SIDE, 1], GRID],
     ]) {
       const [ours, inC] = jobs(volume, dimensions, upload).map((job) => () => timed(job));
       const job = `${name}, ${upload ? 'to' : 'from'} the device`;

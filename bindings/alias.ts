@@ -1,14 +1,12 @@
 // Libraries with no code, which only give another name to a library or a function.
 // They are written here byte by byte, so that no compiler is needed.
 import { ELF_HEADER_BYTES, writeElfHeader } from './elf-header';
-import { libc } from './libc';
-import { type NativeLibrary, openLibrary, processLibrary } from './native';
+import { createMemoryFile } from './libc';
+import { openLibrary, processLibrary } from './native';
 
 const [PT_LOAD, PT_DYNAMIC, PT_GNU_STACK] = [1, 2, 0x6474e551];
 const [DT_NEEDED, DT_HASH, DT_STRTAB, DT_SYMTAB, DT_STRSZ, DT_SYMENT, DT_SONAME] = [1, 4, 5, 6, 10, 11, 14];
 const [GLOBAL_FUNCTION, SHN_ABS] = [0x12, 0xfff1];
-const [RTLD_LAZY, RTLD_GLOBAL] = [0x1, 0x100];
-const MFD_CLOEXEC = 1;
 
 // Where each part of the file begins.
 const SEGMENT_BYTES = 56;
@@ -63,18 +61,7 @@ function aliasImage(name: string, target: string | bigint): Buffer {
 
 function aliasPath(name: string, target: string | bigint): string {
   // The descriptor stays open: the loader knows a library by its path, and would take another at the same number for it.
-  const descriptor = libc().memfdCreate(name, MFD_CLOEXEC);
-  const image = aliasImage(name, target);
-  libc().write(descriptor, image, image.length);
-  return `/proc/self/fd/${descriptor}`;
-}
-
-/** Loads a library so that those loaded later prefer its symbols to the ones of their own dependencies. */
-export function openGlobally(path: string): NativeLibrary {
-  const library = openLibrary(path);
-  const dlopen = processLibrary().bind<(path: string, flags: number) => bigint>('void *dlopen(const char *, int)');
-  dlopen(path, RTLD_LAZY | RTLD_GLOBAL);
-  return library;
+  return `/proc/self/fd/${createMemoryFile(name, aliasImage(name, target))}`;
 }
 
 /**
@@ -87,5 +74,5 @@ export function aliasLibrary(alias: string, real: string): void {
 
 /** Makes every library in the process find a function under this name, unless the name is taken. */
 export function exportAddress(name: string, address: bigint): void {
-  if (processLibrary().symbol(name) === null) openGlobally(aliasPath(name, address));
+  if (processLibrary().symbol(name) === null) openLibrary(aliasPath(name, address), { global: true });
 }

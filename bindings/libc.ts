@@ -1,4 +1,7 @@
+import { refuse } from '../lib/core/errors';
 import { once, type Pointer, processLibrary } from './native';
+
+const MFD_CLOEXEC = 1;
 
 /** What this package uses of the C library. */
 export const libc = once(() => {
@@ -29,3 +32,12 @@ export const libc = once(() => {
     close: library.bind<(descriptor: number) => number>('int close(int)'),
   };
 });
+
+/** Makes a file that lives only in memory, and returns its descriptor. */
+export function createMemoryFile(name: string, bytes: Uint8Array): number {
+  const descriptor = libc().memfdCreate(name, MFD_CLOEXEC);
+  if (descriptor >= 0 && libc().write(descriptor, bytes, bytes.length) === bytes.length) return descriptor;
+  if (descriptor >= 0) libc().close(descriptor);
+  const lacking = descriptor < 0 ? 'file descriptor' : 'memory';
+  throw refuse('OL_ERRC_OUT_OF_RESOURCES', `the process has no ${lacking} left for the memory file ${name}`);
+}

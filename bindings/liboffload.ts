@@ -36,7 +36,7 @@ export const loadLiboffload = once((): Liboffload => {
   const { installation, library } = openRuntime('liboffload');
   const { release, functions } = tableFor(library, installation.liboffload as string);
   // A snapshot whose symbols are newer than its number is no release that the tables describe either.
-  checkSnapshot({ ...installation, release });
+  if (release > installation.release) checkSnapshot({ ...installation, release });
   const declared = Object.entries(functions)
     .filter(([name]) => !name.endsWith('WithCodeLoc'))
     .map(([name, parameters]) => [name, library.bind(`void *${name}(${Object.values(parameters).join(', ')})`)]);

@@ -16,6 +16,7 @@ export interface NativeLibrary {
 
 const RTLD_LAZY = 0x1;
 const RTLD_NOLOAD = 0x4;
+const RTLD_GLOBAL = 0x100;
 const RTLD_NODELETE = 0x1000;
 
 /** Remembers what `make` returns, from its first call that does not throw. */
@@ -73,9 +74,12 @@ export function tryOpenLibrary(path: string): NativeLibrary | null {
   return open(path, 0);
 }
 
-/** Loads a library by path or by name, or throws the loader's reason. */
-export function openLibrary(path: string): NativeLibrary {
-  const library = open(path, 0);
+/**
+ * Loads a library by path or by name, or throws the loader's reason. Libraries that are loaded later prefer the symbols
+ * of a `global` one to those of their own dependencies.
+ */
+export function openLibrary(path: string, { global = false } = {}): NativeLibrary {
+  const library = open(path, global ? RTLD_GLOBAL : 0);
   if (library === null) throw fail('OL_ERRC_BACKEND_FAILURE', `cannot load ${path}: ${loader().error()}`);
   return library;
 }

@@ -3,11 +3,10 @@
 import { closeSync, openSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { runInThisContext } from 'node:vm';
 import { refuse } from '../lib/core/errors';
-import { libc } from './libc';
+import { createMemoryFile } from './libc';
 import { once, processLibrary } from './native';
 
 const LOCK_EX = 2;
-const MFD_CLOEXEC = 1;
 
 /** Like `once`, but for all of a thread's copies of the package. Change the name when the value's shape changes. */
 export function oncePerThread<T extends object>(name: string, make: () => T): () => T {
@@ -59,8 +58,7 @@ export function oncePerProcess(name: string, make: () => bigint): bigint {
     const known = readMemoryFile(fileName);
     if (known !== undefined) return BigInt(known);
     const value = make();
-    const text = Buffer.from(String(value));
-    libc().write(checkDescriptor(libc().memfdCreate(fileName, MFD_CLOEXEC)), text, text.length);
+    createMemoryFile(fileName, Buffer.from(String(value)));
     return value;
   });
 }

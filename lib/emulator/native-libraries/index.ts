@@ -1,8 +1,7 @@
 // Lets OpenMP libraries that were built for some devices be loaded into a process that has others. See interposer.c.
 import { readFileSync } from 'node:fs';
 import { machine } from 'node:os';
-import { openGlobally } from '../../../bindings/alias';
-import { loadedLibrary } from '../../../bindings/native';
+import { loadedLibrary, openLibrary } from '../../../bindings/native';
 import { OffloadError } from '../../core/errors';
 import { ownPath } from '../../core/installed';
 import { cachedFileSync } from '../../toolchain/cache';
@@ -30,7 +29,7 @@ function interposerPath(): string {
  */
 export function admitNativeLibraries(emulated?: 'nvidia' | 'amd'): void {
   try {
-    const interposer = loadedLibrary(INTERPOSER) ?? openGlobally(interposerPath());
+    const interposer = loadedLibrary(INTERPOSER) ?? openLibrary(interposerPath(), { global: true });
     if (emulated === undefined) return;
     interposer.bind<(isAmd: boolean) => void>('void llvmOffloadSetEmulated(bool)')(emulated === 'amd');
   } catch (error) {

@@ -1,6 +1,5 @@
 // The ArrayBuffers that JavaScript has over native memory. They must be emptied before that memory is freed.
-import type { ReadableByteStreamController, ReadableStreamDefaultReader } from 'node:stream/web';
-import { ReadableStream } from 'node:stream/web';
+import type * as web from 'node:stream/web';
 import { setImmediate } from 'node:timers';
 import { bufferAt } from '../../bindings/native';
 
@@ -17,8 +16,9 @@ export function isDetached(buffer: ArrayBufferLike): boolean {
 
 /** Transferring does not detach a buffer over native memory, but handing it to a byte stream does. */
 class Detacher {
-  private controller!: ReadableByteStreamController;
-  private readonly reader: ReadableStreamDefaultReader = new ReadableStream({
+  private controller!: web.ReadableByteStreamController;
+  // eslint-disable-next-line @typescript-eslint/no-require-imports -- it is slow to load, and few programs need it
+  private readonly reader = new (require('node:stream/web') as typeof web).ReadableStream({
     type: 'bytes',
     start: (controller) => void (this.controller = controller),
   }).getReader();

@@ -1,73 +1,10 @@
 // compileOpenMP: a C or C++ source with `#pragma omp target` regions, as functions that JavaScript can call.
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { checkOneLibomptarget, installationFor } from '../../../bindings/runtimes';
-import { refuse, show } from '../../core/errors';
-import { ownPath } from '../../core/installed';
-import { checkOptions } from '../../core/options';
-import { settings } from '../../core/settings';
-import { emulatorFingerprint } from '../../emulator';
-import { libomptargetHeader } from '../../emulator/native-libraries';
-import { checkDeviceNumber, openmp } from '../../libomptarget/devices';
-import { checkDevice, type Device, getDevice, getDevices } from '../../runtime/device';
-import { cachedFileSync } from '../../toolchain/cache';
-import { builds, type Recipe } from '../cached-build';
-import { checkRequest, type CompileOptions, SOURCE_OPTIONS } from '../request';
-import { buildLibrary, type LibrarySettings } from './build';
-import type { FunctionSignature } from './functions';
-import { OpenMPLibrary } from './library';
+import type { OpenMPLibrary } from './library';
+import type * as loading from './load';
+import type { CompileOpenMPOptions } from './load';
 
 export type { OpenMPFunction, OpenMPLibrary } from './library';
-
-/** How to read an OpenMP source, and where its target regions run. */
-export interface CompileOpenMPOptions extends Omit<CompileOptions, 'language'> {
-  /** The default is `c++` for a file named `.cpp`, `.cc` or `.cxx`, and `c` for anything else. */
-  readonly language?: 'c' | 'c++';
-  /** A device, or OpenMP's number for one. The default is the one that `getDevice()` gives. */
-  readonly device?: Device | number;
-}
-
-/** OpenMP's number for the device, and what to compile for it. */
-function destinationOf(given: Device | number): { deviceNumber: number; target: string } {
-  const { accelerators, locations, host, routines, release } = openmp();
-  if (routines.omp_get_uid_from_device === null) {
-    throw refuse('OL_ERRC_UNSUPPORTED', `compileOpenMP needs LLVM 22, and this libomptarget is of LLVM ${release}`);
-  }
-  if (typeof given !== 'number') checkDevice(given);
-  const deviceNumber =
-    typeof given === 'number' ? checkDeviceNumber(given, 'device') : locations.indexOf(given.record.location);
-  // Every library has code for the host plugin, whose devices cannot be started later.
-  if (deviceNumber < 0 || accelerators.length === host) {
-    throw refuse(
-      'OL_ERRC_INVALID_DEVICE',
-      'libomptarget does not see all devices, as happens when an OpenMP library starts it before this package does; ' +
-        "call numDevices() of 'llvm-offload/openmp' before loading that library, and leave OMP_TARGET_OFFLOAD unset",
-    );
-  }
-  if (!accelerators.includes(deviceNumber)) return { deviceNumber, target: 'host' };
-  const device = getDevices().find(({ record }) => record.location === locations[deviceNumber]);
-  checkDevice(device);
-  return { deviceNumber, target: device.target };
-}
-
-/** The code and the C sources that shape a library. */
-function ownFiles(): string[] {
-  const filesIn = (folder: string): string[] =>
-    readdirSync(folder).flatMap((name) => (/(?<!\.d)\.([jt]s|[ch])$/.test(name) ? [join(folder, name)] : []));
-  const paths = [...filesIn(ownPath('compiler', 'openmp')), ...filesIn(ownPath('compiler', 'openmp', 'native'))];
-  return [...paths, libomptargetHeader()].map((path) => readFileSync(path, 'utf8'));
-}
-
-/** The cached result is the functions' signatures on one line, and then the shared object. */
-function recipeFor(library: LibrarySettings): Recipe {
-  return {
-    key: [JSON.stringify(library), emulatorFingerprint(), ...ownFiles()],
-    async build(job) {
-      const { sharedObject, functions, files } = await buildLibrary({ ...job, ...library });
-      return { bytes: Buffer.concat([Buffer.from(`${JSON.stringify(functions)}\n`), sharedObject]), files };
-    },
-  };
-}
+export type { CompileOpenMPOptions } from './load';
 
 /**
  * Compiles C or C++ with OpenMP directives, and loads it. Its `#pragma omp target` regions run on `options.device`.
@@ -78,22 +15,6 @@ function recipeFor(library: LibrarySettings): Recipe {
  * library.function('axpy')(x.length, 2, x, y);
  */
 export async function compileOpenMP(source: string | URL, options?: CompileOpenMPOptions): Promise<OpenMPLibrary> {
-  const { language, device, ...rest } = checkOptions(options, [...SOURCE_OPTIONS, 'device'], 'compileOpenMP');
-  if (language !== undefined && language !== 'c' && language !== 'c++') {
-    throw refuse('OL_ERRC_INVALID_ARGUMENT', `the language is ${show(language)}; give 'c' or 'c++'`);
-  }
-  const { deviceNumber, target } = destinationOf(device === undefined ? getDevice() : device);
-  checkOneLibomptarget();
-  const request = { ...checkRequest(source, { ...rest, target: target === 'host' ? 'emulator' : target }), target };
-  const isCpp = language === undefined ? /\.(cpp|cc|cxx)$/i.test(request.path ?? '') : language === 'c++';
-  const { libomptarget, release } = installationFor('libomptarget');
-  const library = { isCpp, check: settings.check, libomptarget: libomptarget as string, release };
-  const built = Buffer.from((await builds.get(request, source, () => recipeFor(library))).buffer);
-
-  const lineEnd = built.indexOf('\n');
-  const functions = JSON.parse(built.toString('utf8', 0, lineEnd)) as FunctionSignature[];
-  const sharedObject = built.subarray(lineEnd + 1);
-  // The loader needs a file. It loads each only once, which matters because a library can never be unloaded.
-  const path = cachedFileSync([sharedObject], 'library.so', (output) => writeFileSync(output, sharedObject));
-  return new OpenMPLibrary(path, functions, deviceNumber);
+  // eslint-disable-next-line @typescript-eslint/no-require-imports -- it would add a fifth to every program's import
+  return (require('./load') as typeof loading).compileAndLoad(source, options);
 }

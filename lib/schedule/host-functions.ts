@@ -1,6 +1,9 @@
 // Runs the functions that callers put in a queue, and finds one that waits for work which is queued behind itself.
 import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
-import { setImmediate } from 'node:timers';
+import { setImmediate, setTimeout } from 'node:timers';
+
+/** The longest delay that a timer takes. */
+const MOST_TIMER_MILLISECONDS = 2 ** 31 - 1;
 
 /** One call of a host function. */
 export class HostCall {
@@ -8,6 +11,8 @@ export class HostCall {
   finished = false;
   /** Where it was enqueued, so that it sees that caller's `AsyncLocalStorage` stores and not the poller's. */
   readonly context = new AsyncResource('llvm-offload.HostCall');
+  /** The waits that it has started for work that is queued behind it. */
+  readonly selfWaits: SelfWait[] = [];
 }
 
 /** While a host function is running, this frame ends the asynchronous stack of whatever it awaits. */
@@ -18,26 +23,36 @@ async function awaitHostFunction(run: () => unknown): Promise<void> {
 /** The host functions that are running. */
 export class HostFunctions {
   private readonly storage = new AsyncLocalStorage<HostCall>();
-  private running = 0;
+  private readonly running = new Set<HostCall>();
+  /** With nothing left in the event loop, a function that has not ended can only be waiting for itself. */
+  private readonly rejectSelfWaits = (): void => {
+    for (const call of this.running) for (const wait of call.selfWaits.splice(0)) wait.onDeadlock();
+  };
 
   /** The call that the current code runs for, if any. */
   get current(): HostCall | undefined {
-    return this.running > 0 ? this.storage.getStore() : undefined;
+    return this.running.size > 0 ? this.storage.getStore() : undefined;
   }
 
   /** Calls `run`, and then `onEnd` with what it threw, if it did. */
   start(call: HostCall, run: () => unknown, onEnd: (thrown?: { error: unknown }) => void): void {
     const end = (thrown?: { error: unknown }): void => {
       call.finished = true;
-      // Tracking the current call slows every promise in the process, so it is off between calls.
-      if (--this.running === 0) this.storage.disable();
+      this.running.delete(call);
+      if (this.running.size === 0) this.stopWatching();
       onEnd(thrown);
     };
-    this.running++;
+    if (this.running.add(call).size === 1) process.on('beforeExit', this.rejectSelfWaits);
     awaitHostFunction(() => call.context.runInAsyncScope(() => this.storage.run(call, run))).then(
       () => end(),
       (error: unknown) => end({ error }),
     );
+  }
+
+  /** Tracking the current call slows every promise in the process, so it is off between calls. */
+  private stopWatching(): void {
+    this.storage.disable();
+    process.off('beforeExit', this.rejectSelfWaits);
   }
 }
 
@@ -69,14 +84,17 @@ export class SelfWait extends Promise<void> {
     onRejected?: ((reason: unknown) => Reason | PromiseLike<Reason>) | null,
   ): Promise<Value | Reason> {
     const outcome = super.then();
-    // A rejection may come before the next turn, when the caller's handlers are attached to it.
-    outcome.catch(() => {});
-    // By the next turn of the event loop, the promises between this one and its user have all been linked.
-    return new Promise((resolve) => setImmediate(resolve))
-      .then(() => {
+    let isOver = false;
+    const over = outcome.catch(() => {}).then(() => (isOver = true));
+    // The function may come to await a helper's promise at any time, so this looks again after ever longer pauses.
+    const look = (pause: Promise<unknown>, milliseconds: number): Promise<void> =>
+      pause.then(() => {
+        if (isOver) return outcome;
         if (isAwaitedByHostFunction()) this.onDeadlock();
-        return outcome;
-      })
-      .then(onFulfilled, onRejected);
+        const timer = new Promise((resolve) => setTimeout(resolve, milliseconds).unref());
+        return look(Promise.race([over, timer]), Math.min(2 * milliseconds, MOST_TIMER_MILLISECONDS));
+      });
+    // By the next turn of the event loop, the promises between this one and its user have all been linked.
+    return look(new Promise((resolve) => setImmediate(resolve)), 1).then(onFulfilled, onRejected);
   }
 }

@@ -156,6 +156,7 @@ export class Schedule implements Watched {
     });
     if (promise instanceof SelfWait && !signal?.aborted) {
       promise.onDeadlock = () => void (caller?.finished || giveUp(refuse('OL_ERRC_INVALID_QUEUE', SELF_WAIT)));
+      caller?.selfWaits.push(promise);
     }
     return promise;
   }

@@ -333,6 +333,14 @@ it('warns of a failure that nothing waited for', () => {
   expect([status, stderr]).toEqual([0, expect.stringMatching(/Warning: .*lost/)]);
 });
 
+it('rejects a wait for itself that a host function hides behind a callback, once nothing else can happen', () => {
+  const message = evaluate(`
+    const queue = require('llvm-offload').getDevice().createQueue();
+    queue.call(() => new Promise((resolve, reject) => queue.done().then(() => resolve(), (error) => reject(error))));
+    return queue.done().catch((error) => error.message);`);
+  expect(message).toMatch(/would never end/);
+});
+
 it('sleeps through a long wait until the driver wakes it, and leaves no descriptor open', () => {
   const result = evaluate(
     `${PRELUDE}

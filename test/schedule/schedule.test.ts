@@ -110,6 +110,21 @@ describe('a host function', () => {
     expect([direct.state, indirect.state]).toMatchObject([deadlock, deadlock]);
   });
 
+  it('fails if it comes to await a helper that has long been waiting for work behind it', async () => {
+    const [queue, { open, opened }] = [world.open(), gate()];
+    queue.call(async () => {
+      const helper = (async () => void (await queue.done()))();
+      await opened;
+      await helper;
+    });
+    const outcome = track(queue.done());
+    await world.turns(10);
+    open();
+    // If the wait is never rejected, the test times out.
+    while (outcome.state === 'pending') await world.turns();
+    expect(outcome.state).toMatchObject({ message: expect.stringMatching(/would never end/) });
+  });
+
   it.each([
     ['keeps', (done) => done()],
     ['puts a callback on', (done) => done().then(String)],

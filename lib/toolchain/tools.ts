@@ -2,6 +2,7 @@
 import { spawn, spawnSync } from 'node:child_process';
 import { accessSync, constants, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
+import { isMainThread } from 'node:worker_threads';
 import { listFrom, namesIn, surveyInstallations } from '../../bindings/installation';
 import { fail, messageOf, type OffloadError, refuse } from '../core/errors';
 import { settings } from '../core/settings';
@@ -160,13 +161,22 @@ function failed(program: string, status: number | null, signal: string | null, s
 }
 
 /**
+ * A Worker runs no exit listener when it is terminated, or when the main thread exits. util-linux's setpriv has the
+ * kernel kill the program when the thread that started it ends.
+ */
+function boundToThread(program: string, args: readonly string[]): [string, readonly string[]] {
+  const setpriv = isMainThread || !isProgram(program) ? undefined : findOnPath('setpriv');
+  return setpriv === undefined ? [program, args] : [setpriv, ['--pdeathsig', 'KILL', '--', program, ...args]];
+}
+
+/**
  * Runs any program to its end, and kills it if this process exits first.
  * A failure is `OL_ERRC_COMPILE_FAILURE`, with what the program printed.
  */
 export function runProgram(program: string, args: readonly string[], options: ToolOptions = {}): Promise<ToolOutput> {
   return new Promise((resolve, reject) => {
     try {
-      const child = spawn(program, args, { cwd: options.cwd, env: environment() });
+      const child = spawn(...boundToThread(program, args), { cwd: options.cwd, env: environment() });
       child.on('error', (error) => reject(notStarted(program, error)));
       // A program that could not start has no id, or no pipes, and the error above follows.
       const { pid } = child;

@@ -43,6 +43,8 @@ it('makes 60 compiles wait for each other when the process may open only 30 file
   expect(JSON.parse(stdout)).toEqual(Array(60).fill('clang failed:\nit ran'));
 });
 
+const isAlive = (id) => /\) [^ZX] /.test(attempt(() => readFileSync(`/proc/${id}/stat`, 'latin1')) ?? '');
+
 it('ends clang and what it started, and removes their folder, when the process exits during a compile', async () => {
   const [gate, ids, cache] = ['gate', 'ids', 'cache'].map((name) => join(folder, name));
   spawnSync('mkfifo', [gate]);
@@ -56,10 +58,24 @@ it('ends clang and what it started, and removes their folder, when the process e
     process.exit(0);`;
   succeeded(runScript(script, { env: { LLVM_OFFLOAD_CLANG: clang, LLVM_OFFLOAD_CACHE: cache } }));
 
-  const isAlive = (id) => /\) [^ZX] /.test(attempt(() => readFileSync(`/proc/${id}/stat`, 'latin1')) ?? '');
   const started = readFileSync(ids, 'latin1').match(/\d+/g);
   expect(started).toHaveLength(2);
   // A killed process lingers until the system next runs it. One that was not killed makes the test time out.
   while (started.some(isAlive)) await new Promise(setImmediate);
   expect(readdirSync(join(cache, 'llvm-offload-1'))).toEqual([]);
+});
+
+it("ends a Worker's clang when the main thread exits", async () => {
+  const [gate, cache] = ['worker-gate', 'worker-cache'].map((name) => join(folder, name));
+  spawnSync('mkfifo', [gate]);
+  const clang = writeScript(join(folder, 'endless', 'clang'), `echo $$ > '${gate}'\nexec sleep 1000`);
+  const script = `
+    new (require('node:worker_threads').Worker)("require('llvm-offload').compileImage('int x;', { target: 'sm_90' })", { eval: true });
+    require('node:fs').writeSync(1, await require('node:fs/promises').readFile(${JSON.stringify(gate)}));
+    process.exit(0);`;
+  const { stdout } = runScript(script, { env: { LLVM_OFFLOAD_CLANG: clang, LLVM_OFFLOAD_CACHE: cache } });
+  const id = Number(stdout);
+  expect(id).toBeGreaterThan(0);
+  // One that was not killed makes the test time out.
+  while (isAlive(id)) await new Promise(setImmediate);
 });

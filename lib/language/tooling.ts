@@ -14,14 +14,21 @@ function isCounter(node: Node, declared: Set<string>): boolean {
   return object.callee.type === 'Identifier' && !declared.has(object.callee.name);
 }
 
+const NAME_HELPER = /^__name\d*$/;
+
 /** The function in `__name(fn, "name")`, which esbuild writes under tsx and `keepNames`. */
-function namedFunction(node: Node, declared: Set<string>, functions: Set<string>): Node | undefined {
+function namedFunction(
+  node: Node,
+  declared: Set<string>,
+  functions: Set<string>,
+  mayBeRenamed: boolean,
+): Node | undefined {
   if (node.type !== 'CallExpression' || node.callee.type !== 'Identifier' || declared.has(node.callee.name)) return;
   const [subject, name] = node.arguments;
-  if (node.arguments.length !== 2 || stringOf(name) === undefined) return;
+  if (node.arguments.length !== 2 || !/^[\p{ID_Continue}$]+$/u.test(stringOf(name) ?? '')) return;
   // A minifier leaves a short name in place of __name, and no space after the comma.
-  const isMinified = node.callee.name.length <= 3 && name.start === subject.end + 1;
-  if (!isMinified && !/^__name\d*$/.test(node.callee.name)) return;
+  const isMinified = mayBeRenamed && node.callee.name.length <= 3 && name.start === subject.end + 1;
+  if (!isMinified && !NAME_HELPER.test(node.callee.name)) return;
   return isFunction(subject) || (subject.type === 'Identifier' && functions.has(subject.name)) ? subject : undefined;
 }
 
@@ -52,7 +59,9 @@ function restoreDefaults({ params, body }: FunctionNode): void {
 export function removeTooling(root: Node, listed: ReadonlyMap<string, unknown>): void {
   const declared = new Set(listed.keys());
   const functions = new Set<string>();
+  let mayBeRenamed = true;
   const collect = (node: Node): void => {
+    if (node.type === 'Identifier' && NAME_HELPER.test(node.name)) mayBeRenamed = false;
     const id = node.type === 'VariableDeclarator' || node.type === 'FunctionDeclaration' ? node.id : null;
     if (id?.type === 'Identifier') declared.add(id.name);
     const value = node.type === 'VariableDeclarator' ? node.init : node;
@@ -77,7 +86,7 @@ export function removeTooling(root: Node, listed: ReadonlyMap<string, unknown>):
     if (node.type === 'ExpressionStatement' && isCounter(node.expression, declared)) {
       return { type: 'EmptyStatement', start: node.start, end: node.end, loc: node.loc };
     }
-    return namedFunction(node, declared, functions) ?? node;
+    return namedFunction(node, declared, functions, mayBeRenamed) ?? node;
   };
   clean(root);
 }

@@ -215,3 +215,30 @@ it('prints from a kernel, and exits under an endless one', () => {
     stdout: '-3| 1.50|a addrspace(3) #1|10000000000|z|   7|100%\n',
   });
 });
+
+describe('a kernel whose threads never meet, and so run in bands of rows', () => {
+  const source = `__global__ void mark(int *lanes, int *null, int failing) {
+    int thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x, lane;
+    int i = (blockIdx.y * gridDim.x + blockIdx.x) * blockDim.x * blockDim.y * blockDim.z + thread;
+    asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+    lanes[i] += i == failing ? *null : 1 + lane;
+  }`;
+  const [groupThreads, count] = [5 * 19 * 2, 5 * 19 * 2 * 700 * 3];
+  let results;
+  beforeAll(() => {
+    results = evaluate(
+      `const { compile, getDevice } = require('llvm-offload');
+      const device = getDevice(), queue = device.createQueue(), lanes = device.from(new Int32Array(${count}));
+      const mark = (await compile(device, ${JSON.stringify(source)}, { language: 'cuda' })).kernel('mark');
+      const launch = (failing) => queue.launch(mark, [lanes, null, failing], { groups: [700, 3], groupSize: [5, 19, 2] }).done();
+      await launch(-1);
+      const wrong = lanes.read().filter((value, i) => value !== 1 + ((i % ${groupThreads}) % 32)).length;
+      return { wrong, report: await launch(${(700 + 150) * groupThreads + (19 + 17) * 5 + 3}).catch((error) => error.message) };`,
+      { env: EMULATOR },
+    );
+  });
+
+  it('runs each thread once, in its own lane', () => expect(results.wrong).toBe(0));
+
+  it('names the thread that faults', () => expect(results.report).toMatch('thread (3, 17, 1) of group (150, 1, 0)'));
+});

@@ -108,11 +108,11 @@ describe('a rectangle', () => {
   };
 
   itCounts.each([
-    ['device', 'typed', 100_000, 4, 8],
-    ['typed', 'device', 100_000, 4, 8],
+    ['device', 'typed', 100_000, 4, 7],
+    ['typed', 'device', 100_000, 4, 7],
     ['device', 'device', 100_000, 4, 1],
     ['device', 'pinned', 100_000, 4, 1],
-    ['peer', 'device', 100_000, 4, 16],
+    ['peer', 'device', 100_000, 4, 14],
     ['device', 'typed', 65, 4095, 1],
     ['typed', 'device', 5000, 4095, 5],
     ['device', 'typed', 8, 4, 8],

@@ -8,6 +8,7 @@ import { refuse } from '../core/errors';
 import { Fifo } from '../core/fifo';
 import { traceTime } from '../core/trace';
 import type { Span } from '../memory/spans';
+import { isAwaitedBy } from '../schedule/awaiting';
 import { isExiting } from './exit';
 import type { Causes } from './failures';
 import { type Dependence, DependentSearch, type GraphNode, isMutex } from './graph';
@@ -132,22 +133,6 @@ async function awaitTaskFunction<T>(body: () => T | PromiseLike<T>): Promise<T> 
   return await body();
 }
 
-/**
- * Whether a task's function awaits the result of the promise handler that is running, however indirectly. V8 follows
- * that chain of promises for its stack traces. A handler whose result nobody awaits cannot keep a task from ending.
- */
-function isAwaitedByTask(): boolean {
-  // eslint-disable-next-line @typescript-eslint/unbound-method -- it is only put back
-  const { stackTraceLimit, prepareStackTrace } = Error;
-  try {
-    Error.stackTraceLimit = Infinity;
-    Error.prepareStackTrace = (_, frames) => frames.map((frame) => frame.getFunctionName());
-    return new Error().stack?.includes(awaitTaskFunction.name) === true;
-  } finally {
-    Object.assign(Error, { stackTraceLimit, prepareStackTrace });
-  }
-}
-
 /** One thread's host tasks. */
 export class HostTasks {
   /** How many have been submitted and are not over. */
@@ -182,7 +167,8 @@ export class HostTasks {
     const task = this.current;
     if (task === undefined || (operation.blockerCount === 0 && !(operation instanceof HostTask))) return null;
     return task.searchNextTurn().then((dependents) => {
-      if (!task.isRunning || operation.uses === null || !isAwaitedByTask()) return unobserved(promise);
+      // A handler whose result nobody awaits cannot keep the task from ending.
+      if (!task.isRunning || operation.uses === null || !isAwaitedBy(awaitTaskFunction)) return unobserved(promise);
       if (dependents.includes(operation)) {
         onDeadlock();
         throw refuse(

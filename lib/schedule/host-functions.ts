@@ -1,6 +1,7 @@
 // Runs the functions that callers put in a queue, and finds one that waits for work which is queued behind itself.
 import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
 import { setImmediate, setTimeout } from 'node:timers';
+import { isAwaitedBy } from './awaiting';
 
 /** The longest delay that a timer takes. */
 const MOST_TIMER_MILLISECONDS = 2 ** 31 - 1;
@@ -56,18 +57,6 @@ export class HostFunctions {
   }
 }
 
-/** True if a host function awaits the result of the running promise callback, directly or through other promises. */
-function isAwaitedByHostFunction(): boolean {
-  // Bun's engine does not show the chain, so there every use of the promise counts as awaiting it.
-  if (process.versions.bun !== undefined) return true;
-  // V8 follows that chain of promises to write an asynchronous stack trace, and offers no other way to see it.
-  const limit = Error.stackTraceLimit;
-  Reflect.set(Error, 'stackTraceLimit', Infinity);
-  const { stack } = new Error();
-  Reflect.set(Error, 'stackTraceLimit', limit);
-  return String(stack).includes(awaitHostFunction.name);
-}
-
 /**
  * A wait that a host function has started, for work that is queued behind that function. It is harmless unless the
  * function goes on to await it. Each use of the promise is therefore checked, and `onDeadlock` must reject it.
@@ -90,7 +79,7 @@ export class SelfWait extends Promise<void> {
     const look = (pause: Promise<unknown>, milliseconds: number): Promise<void> =>
       pause.then(() => {
         if (isOver) return outcome;
-        if (isAwaitedByHostFunction()) this.onDeadlock();
+        if (isAwaitedBy(awaitHostFunction)) this.onDeadlock();
         const timer = new Promise((resolve) => setTimeout(resolve, milliseconds).unref());
         return look(Promise.race([over, timer]), Math.min(2 * milliseconds, MOST_TIMER_MILLISECONDS));
       });

@@ -1,3 +1,6 @@
+// No test opens a connection, and reading these certificates would add 0.2 s to each of hundreds of child processes.
+delete process.env.NODE_EXTRA_CA_CERTS;
+
 /** @type {import('jest').Config} */
 module.exports = {
   testEnvironment: 'node',
@@ -6,6 +9,8 @@ module.exports = {
   transform: { '\\.ts$': ['ts-jest', {}] },
   // Jest's default leaves a core idle, which on a machine with two doubles the time.
   maxWorkers: '100%',
+  // The inspector, which finds a kernel's source line, slows down with every script that a worker has ever loaded.
+  workerIdleMemoryLimit: '400MB',
   // A first use builds the emulator, and many tests run clang.
   testTimeout: 120_000,
 };

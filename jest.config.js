@@ -9,8 +9,6 @@ module.exports = {
   transform: { '\\.ts$': ['ts-jest', {}] },
   // Jest's default leaves a core idle, which on a machine with two doubles the time.
   maxWorkers: '100%',
-  // The inspector, which finds a kernel's source line, slows down with every script that a worker has ever loaded.
-  workerIdleMemoryLimit: '400MB',
   // A first use builds the emulator, and many tests run clang.
   testTimeout: 120_000,
 };

@@ -1,6 +1,9 @@
 import { inout, input, kernel, struct } from '../../lib';
 import { kernelOf } from './support';
 
+// These kernels come from no file, and asking the inspector for one takes a second each in a jest worker.
+jest.mock('node:inspector', () => ({}));
+
 const PARAMS = [input('f32'), inout('i32'), struct({ n: 'u32', data: input('u8') }), inout('i64'), inout('f32')];
 
 function refusalOf(body: string) {

@@ -25,11 +25,15 @@ function withCosts(changes) {
   return { [Symbol.dispose]: () => all.forEach((costs, index) => Object.assign(costs, before[index])) };
 }
 
+/** The counters are the process's, and what earlier suites left behind can add to them. So this takes the lesser of two runs. */
 async function driverCalls(job) {
   const count = () => emulatorCounters().copyCalls + emulatorCounters().launches;
-  const before = count();
-  await job();
-  return count() - before;
+  const run = async () => {
+    const before = count();
+    await job();
+    return count() - before;
+  };
+  return Math.min(await run(), await run());
 }
 
 /** Bytes with a period of 251, so that a row in the wrong place shows. */
@@ -165,6 +169,7 @@ describe('a rectangle', () => {
     const [source, back, blocking] = [0, 1, 2].map(() => new Uint8Array(bytes.length));
     using array = holding('device', source);
     const calls = await driverCalls(async () => {
+      for (const each of [source, back, blocking]) each.fill(0);
       const depend = [openmp.depobj('inout', array)];
       void openmp.task(() => source.set(bytes), { depend });
       void openmp.memcpyRectAsync(array, source, rect, { depend });

@@ -46,7 +46,7 @@ describe('kernel', () => {
     ["function f() {} |y[0] = g(f, 'mm');|", /g is captured/],
     ["|y[0] = at(i,'mm');|", /at is captured/],
     ["|y[0] = apply(() => 1, 'mm');|", /apply is captured/],
-    ['const f = __name(() => 1,"f"); |g(f,"mm");|', /g is captured/],
+    ['function f() {} __name(f,"f"); |g(f,"mm");|', /g is captured/],
     ['function f() {} |g(f,"two words");|', /g is captured/],
     ['|table(i).s[0]++;|', /table is captured/],
     ['|const list = new Float32Array(4);|', /with new; use variables/],

@@ -2,7 +2,6 @@
 // jest suite. These functions let those copies share what must exist only once.
 import { closeSync, openSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { runInThisContext } from 'node:vm';
-import { refuse } from '../lib/core/errors';
 import { createMemoryFile } from './libc';
 import { once, processLibrary } from './native';
 
@@ -61,10 +60,4 @@ export function oncePerProcess(name: string, make: () => bigint): bigint {
     createMemoryFile(fileName, Buffer.from(String(value)));
     return value;
   });
-}
-
-/** The result of a C function that opens a file, or a refusal. */
-export function checkDescriptor(descriptor: number): number {
-  if (descriptor >= 0) return descriptor;
-  throw refuse('OFFLOAD_FAIL', 'the process has no file descriptor left for OpenMP tasks; close some');
 }

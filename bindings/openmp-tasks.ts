@@ -15,7 +15,7 @@ import {
   TASK_HEADER_BYTES,
   writeCalls,
 } from './openmp-calls';
-import { checkDescriptor, exclusively, oncePerProcess, oncePerThread } from './openmp-shared';
+import { exclusively, oncePerProcess, oncePerThread } from './openmp-shared';
 
 /** An address that a task depends on, and libomp's flags for the kind of dependence. */
 export interface NativeDependence {
@@ -138,7 +138,9 @@ export function storeTime(timespec: bigint): NativeCall {
 function prepareProcess(): bigint {
   // A helper whose queue is full would run each dependent inside its predecessor, until its stack overflowed.
   native().setDefaults('KMP_ENABLE_TASK_THROTTLING=0');
-  return BigInt(checkDescriptor(native().eventfd(0, EFD_CLOEXEC_NONBLOCK)));
+  const descriptor = native().eventfd(0, EFD_CLOEXEC_NONBLOCK);
+  if (descriptor >= 0) return BigInt(descriptor);
+  throw refuse('OFFLOAD_FAIL', 'the process has no file descriptor left for OpenMP tasks; close some');
 }
 
 function prepareParking(gate: number): Parking {

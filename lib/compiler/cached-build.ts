@@ -5,7 +5,7 @@ import { fail, messageOf } from '../core/errors';
 import { ownPath } from '../core/installed';
 import { settings } from '../core/settings';
 import { openTrack, traceTime, type Track } from '../core/trace';
-import { buildForCache, digestOf, readCached } from '../toolchain/cache';
+import { buildForCache, digestOf, type KeyParts, readCached } from '../toolchain/cache';
 import { toolchainFingerprint } from '../toolchain/tools';
 import { areUnchanged, type Dependencies, recordDependencies } from './dependencies';
 import { type Job, readSource, type Request } from './request';
@@ -13,7 +13,7 @@ import { type Job, readSource, type Request } from './request';
 /** How to make a file from a request. */
 export interface Recipe {
   /** What the result depends on, besides the request, the source, its headers, the compiler and this package. */
-  readonly key: readonly string[];
+  readonly key: KeyParts;
   /** `files` are the source and every header that the compiler read. */
   build(job: Job): Promise<{ readonly bytes: Uint8Array; readonly files: readonly string[] }>;
 }

@@ -74,7 +74,7 @@ const LONG_ROW_WORDS = 48;
 
 type Words = Int8Array | Int16Array | Int32Array;
 
-function viewOf(wordBytes: number): new (buffer: ArrayBufferLike, byteOffset: number, length: number) => Words {
+function wordArrayFor(wordBytes: number): new (buffer: ArrayBufferLike, byteOffset: number, length: number) => Words {
   return wordBytes === 4 ? Int32Array : wordBytes === 2 ? Int16Array : Int8Array;
 }
 
@@ -95,7 +95,7 @@ function copyRun(
   }
   // Constructing a view is a quarter faster than `subarray`, which first looks its constructor up.
   const { buffer, byteOffset, BYTES_PER_ELEMENT: wordBytes } = from;
-  const View = viewOf(wordBytes);
+  const View = wordArrayFor(wordBytes);
   for (let row = 0; row < count; row++, to += intoStep, at += fromStep) {
     if (rowWords >= LONG_ROW_WORDS) into.set(new View(buffer, byteOffset + at * wordBytes, rowWords), to);
     else for (let index = 0; index < rowWords; index++) into[to + index] = from[at + index];
@@ -116,7 +116,7 @@ export function copyRows(
     source.byteOffset | plan.sourceStart,
     4,
   );
-  const View = viewOf(word);
+  const View = wordArrayFor(word);
   const into = new View(destination.buffer, destination.byteOffset, Math.floor(destination.length / word));
   const from = new View(source.buffer, source.byteOffset, Math.floor(source.length / word));
   const inner = plan.axes.at(-1) ?? { count: 1, destinationStride: 0, sourceStride: 0 };

@@ -12,8 +12,6 @@ export class HostCall {
   finished = false;
   /** Where it was enqueued, so that it sees that caller's `AsyncLocalStorage` stores and not the poller's. */
   readonly context = new AsyncResource('llvm-offload.HostCall');
-  /** The waits that it has started for work that is queued behind it. */
-  readonly selfWaits: SelfWait[] = [];
 }
 
 /** While a host function is running, this frame ends the asynchronous stack of whatever it awaits. */
@@ -24,36 +22,42 @@ async function awaitHostFunction(run: () => unknown): Promise<void> {
 /** The host functions that are running. */
 export class HostFunctions {
   private readonly storage = new AsyncLocalStorage<HostCall>();
-  private readonly running = new Set<HostCall>();
+  private running = 0;
+  /** The waits that running calls have started for work that is queued behind them. */
+  private readonly selfWaits = new Map<HostCall, SelfWait[]>();
   /** With nothing left in the event loop, a function that has not ended can only be waiting for itself. */
   private readonly rejectSelfWaits = (): void => {
-    for (const call of this.running) for (const wait of call.selfWaits.splice(0)) wait.onDeadlock();
+    for (const waits of this.selfWaits.values()) for (const wait of waits.splice(0)) wait.onDeadlock();
   };
 
   /** The call that the current code runs for, if any. */
   get current(): HostCall | undefined {
-    return this.running.size > 0 ? this.storage.getStore() : undefined;
+    return this.running > 0 ? this.storage.getStore() : undefined;
   }
 
   /** Calls `run`, and then `onEnd` with what it threw, if it did. */
   start(call: HostCall, run: () => unknown, onEnd: (thrown?: { error: unknown }) => void): void {
     const end = (thrown?: { error: unknown }): void => {
       call.finished = true;
-      this.running.delete(call);
-      if (this.running.size === 0) this.stopWatching();
+      // Tracking the current call slows every promise in the process, so it is off between calls.
+      if (--this.running === 0) this.storage.disable();
+      if (this.selfWaits.delete(call) && this.selfWaits.size === 0) process.off('beforeExit', this.rejectSelfWaits);
       onEnd(thrown);
     };
-    if (this.running.add(call).size === 1) process.on('beforeExit', this.rejectSelfWaits);
+    this.running++;
     awaitHostFunction(() => call.context.runInAsyncScope(() => this.storage.run(call, run))).then(
       () => end(),
       (error: unknown) => end({ error }),
     );
   }
 
-  /** Tracking the current call slows every promise in the process, so it is off between calls. */
-  private stopWatching(): void {
-    this.storage.disable();
-    process.off('beforeExit', this.rejectSelfWaits);
+  /** Has the wait rejected if the event loop runs empty before `call` ends. */
+  noteSelfWait(call: HostCall, wait: SelfWait): void {
+    if (call.finished) return;
+    if (this.selfWaits.size === 0) process.on('beforeExit', this.rejectSelfWaits);
+    const waits = this.selfWaits.get(call) ?? [];
+    waits.push(wait);
+    this.selfWaits.set(call, waits);
   }
 }
 

@@ -154,9 +154,9 @@ export class Schedule implements Watched {
       signal?.addEventListener('abort', abort);
       this.addWaiter(waiter);
     });
-    if (promise instanceof SelfWait && !signal?.aborted) {
-      promise.onDeadlock = () => void (caller?.finished || giveUp(refuse('OL_ERRC_INVALID_QUEUE', SELF_WAIT)));
-      caller?.selfWaits.push(promise);
+    if (caller !== undefined && promise instanceof SelfWait && !signal?.aborted) {
+      promise.onDeadlock = () => void (caller.finished || giveUp(refuse('OL_ERRC_INVALID_QUEUE', SELF_WAIT)));
+      this.scheduler.hostFunctions.noteSelfWait(caller, promise);
     }
     return promise;
   }

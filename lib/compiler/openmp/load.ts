@@ -1,13 +1,12 @@
 // Gets an OpenMP library from the cache or builds it, and loads it for a device.
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { checkOneLibomptarget, installationFor } from '../../../bindings/runtimes';
 import { refuse, show } from '../../core/errors';
-import { ownPath } from '../../core/installed';
 import { checkOptions } from '../../core/options';
 import { settings } from '../../core/settings';
 import { emulatorFingerprint } from '../../emulator';
 import { libomptargetHeader } from '../../emulator/native-libraries';
+import { contentsOf } from '../../emulator/sources';
 import { checkDeviceNumber, openmp } from '../../libomptarget/devices';
 import { checkDevice, type Device, getDevice, getDevices } from '../../runtime/device';
 import { cachedFileSync } from '../../toolchain/cache';
@@ -49,11 +48,8 @@ function destinationOf(given: Device | number): { deviceNumber: number; target: 
 }
 
 /** The code and the C sources that shape a library. */
-function ownFiles(): string[] {
-  const filesIn = (folder: string): string[] =>
-    readdirSync(folder).flatMap((name) => (/(?<!\.d)\.([jt]s|[ch])$/.test(name) ? [join(folder, name)] : []));
-  const paths = [...filesIn(ownPath('compiler', 'openmp')), ...filesIn(ownPath('compiler', 'openmp', 'native'))];
-  return [...paths, libomptargetHeader()].map((path) => readFileSync(path, 'utf8'));
+function ownFiles(): Buffer[] {
+  return [...contentsOf('compiler/openmp', /(?<!\.d)\.([jt]s|[ch])$/), readFileSync(libomptargetHeader())];
 }
 
 /** The cached result is the functions' signatures on one line, and then the shared object. */

@@ -1,8 +1,13 @@
 // llvm-offload: devices, typed memory, queues and kernels, through LLVM's liboffload.
 import './core/not-bundled';
 
-export { compile, compileImage, type CompileImageOptions, type CompileOptions } from './compiler';
-export { compileOpenMP, type CompileOpenMPOptions, type OpenMPFunction, type OpenMPLibrary } from './compiler/openmp';
+export { compile, compileImage, type CompileImageOptions, type CompileOptions } from './toolkit/compiler';
+export {
+  compileOpenMP,
+  type CompileOpenMPOptions,
+  type OpenMPFunction,
+  type OpenMPLibrary,
+} from './toolkit/compiler/openmp';
 export type { ElementType, Storage } from './core/elements';
 export { type ErrorCode, OffloadError } from './core/errors';
 export type { Half } from './core/halves';
@@ -26,7 +31,7 @@ export {
 export type { Rect } from './core/rectangles';
 export type { Scalar, ScalarValue, TypedArray, TypedArrays } from './core/scalars';
 export type { DeviceChoice } from './core/settings';
-export * from './language';
+export * from './toolkit/language';
 export { type Compilable, offload, type OffloadOptions } from './offload';
 export type { Argument, Arguments } from './runtime/argument-types';
 export { Device, getDevice, getDevices } from './runtime/device';

@@ -28,7 +28,7 @@ const LAYERS = [
   ['core'],
 ];
 
-const layerOf = (file) => /^(?:lib\/)?(\w+)/.exec(relative(ROOT, file))[1];
+const layerOf = (file) => /^(?:lib\/(?:toolkit\/|tools\/)?)?(\w+)/.exec(relative(ROOT, file))[1];
 const depthOf = (layer) => LAYERS.findIndex((row) => row.includes(layer));
 
 /** A file's imports of the package's own files, types and lazy `require`s included. */

@@ -10,7 +10,7 @@ const { mkdtempSync, readdirSync, rmSync } = require('node:fs');
 const { machine, tmpdir } = require('node:os');
 const { join, resolve } = require('node:path');
 const { installationFor } = require('../dist/bindings/runtimes');
-const { findTool } = require('../dist/lib/toolchain/tools');
+const { findTool } = require('../dist/lib/toolkit/toolchain/tools');
 
 const DEFAULT_PATTERN =
   '^4\\.5/target(_data|_enter_data|_update|_teams_distribute)?/.*\\.c$|^5\\.1/target/test_target_memcpy.*_async.*\\.c$';

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { inflateSync } from 'node:zlib';
-import { matchers } from '../lib/testing';
+import { matchers } from '../lib/tools/testing';
 import { ROOT, runNode, scratchFolder, succeeded } from './support/child';
 
 expect.extend(matchers);

@@ -1,7 +1,7 @@
 import { emulatorCounters } from '../bindings/emulator';
 import { readMemory } from '../bindings/native';
 import { inout, input, offload, output } from '../lib';
-import { describeEachDevice, failOnLeaks, matchers } from '../lib/testing';
+import { describeEachDevice, failOnLeaks, matchers } from '../lib/tools/testing';
 import { itIf, itWithTwoDevices, otherDevice, useProgram } from './support/kernels';
 
 expect.extend(matchers);

@@ -1,10 +1,12 @@
 // The self-test's own cases, run as users run them. Each is reported as one test.
 import { join } from 'node:path';
-import { CASES } from '../lib/selftest/all-cases';
+import { CASES } from '../lib/tools/selftest/all-cases';
 import { ROOT, runNode } from './support/child';
 
 function selftest() {
-  const { status, stdout } = runNode([join(ROOT, 'dist/lib/cli/index.js'), 'selftest', '--json'], { timeout: 280_000 });
+  const { status, stdout } = runNode([join(ROOT, 'dist/lib/tools/cli/index.js'), 'selftest', '--json'], {
+    timeout: 280_000,
+  });
   return { status, ...JSON.parse(stdout) };
 }
 

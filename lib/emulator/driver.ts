@@ -4,8 +4,8 @@ import { machine } from 'node:os';
 import { join } from 'node:path';
 import { DRIVER_NAMES, type EmulatedVendor } from '../../bindings/emulator';
 import { settings } from '../core/settings';
-import { cachedFileSync, digestOf } from '../toolchain/cache';
-import { findTool, runToolSync, toolchainFingerprint } from '../toolchain/tools';
+import { cachedFileSync, digestOf } from '../toolkit/toolchain/cache';
+import { findTool, runToolSync, toolchainFingerprint } from '../toolkit/toolchain/tools';
 import { abiVersion, contentsOf, sourcesIn } from './sources';
 
 const FACE_FOLDERS = { nvidia: 'cuda', amd: 'hsa' };

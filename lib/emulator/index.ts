@@ -1,7 +1,7 @@
 // GPU drivers that run on the CPU, and the compiler back end that makes their images.
 import { once } from '../../bindings/native';
 import { settings } from '../core/settings';
-import { digestOf } from '../toolchain/cache';
+import { digestOf } from '../toolkit/toolchain/cache';
 import { cpuFeatures, hostTriple } from './host';
 import { contentsOf } from './sources';
 
@@ -9,7 +9,7 @@ export { emulatorDriverPath, saveDriver } from './driver';
 
 const versionAndCpu = once(() => {
   const builder = contentsOf('emulator', /^(driver\/abi\.h|(label|index|image\/.*)(?<!\.d)\.\w{1,2})$/);
-  return digestOf([...builder, ...contentsOf('ir', /(?<!\.d)\.[jt]s$/), hostTriple(), ...cpuFeatures()]);
+  return digestOf([...builder, ...contentsOf('toolkit/ir', /(?<!\.d)\.[jt]s$/), hostTriple(), ...cpuFeatures()]);
 });
 
 /** What an image depends on besides its source and the compiler: the emulated vendor, this version, and the CPU. */

@@ -3,7 +3,7 @@
 import { encode } from '@msgpack/msgpack';
 import type { EmulatedVendor } from '../../bindings/emulator';
 import { alignUp } from '../core/parameters';
-import { symbolOf } from '../ir';
+import { symbolOf } from '../toolkit/ir';
 import { argumentBytesOf, type Entry, IMAGE_MAGIC } from './image/abi';
 
 /** Byte offsets in an ELF file's header, and in a section's. */

@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ownPath } from '../core/installed';
-import { digestOf } from '../toolchain/cache';
+import { digestOf } from '../toolkit/toolchain/cache';
 
 /** The files in or below `folder`, given from `lib`, whose paths from there match. Their order is fixed. */
 export function sourcesIn(folder: string, pattern: RegExp): string[] {

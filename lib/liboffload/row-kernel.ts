@@ -7,8 +7,8 @@ import { ownPath } from '../core/installed';
 import type { RectanglePlan } from '../core/rectangles';
 import { wordBytesOf } from '../core/rows';
 import { emulatorFingerprint } from '../emulator';
-import { cachedFileSync } from '../toolchain/cache';
-import { toolchainFingerprint } from '../toolchain/tools';
+import { cachedFileSync } from '../toolkit/toolchain/cache';
+import { toolchainFingerprint } from '../toolkit/toolchain/tools';
 import { ArgumentBlock, encodeShape } from './argument-block';
 import { costsOf } from './copy-costs';
 import type { DeviceRecord } from './devices';
@@ -47,9 +47,9 @@ function imageFor(device: DeviceRecord): Uint8Array {
     vendor === null ? '' : vendor + emulatorFingerprint(),
   ];
   const path = cachedFileSync(key, 'row-kernel.image', (output) => {
-    const built = ownPath('cli', 'index.js');
+    const built = ownPath('tools', 'cli', 'index.js');
     // The package's own tests run it from its TypeScript sources.
-    const command = existsSync(built) ? [built] : ['--require', 'tsx/cjs', ownPath('cli', 'index.ts')];
+    const command = existsSync(built) ? [built] : ['--require', 'tsx/cjs', ownPath('tools', 'cli', 'index.ts')];
     const env = { ...process.env, ...COMMAND_ENVIRONMENT, LLVM_OFFLOAD_EMULATE: vendor ?? '' };
     const args = [...command, 'compile', source, '--target', target, '-o', output];
     const { status } = spawnSync(process.execPath, args, {

@@ -6,7 +6,7 @@ const openmp = require('llvm-offload/openmp');
 const { launchFunction } = require('../../dist/bindings/launch');
 const { addressOf, openLibrary } = require('../../dist/bindings/native');
 const { installationFor } = require('../../dist/bindings/runtimes');
-const { runToolSync } = require('../../dist/lib/toolchain/tools');
+const { runToolSync } = require('../../dist/lib/toolkit/toolchain/tools');
 
 /** The C jobs, working on this queue and its device. */
 function loadBaseline(queue) {

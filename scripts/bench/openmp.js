@@ -6,7 +6,7 @@ const { setTimeout: sleep } = require('node:timers/promises');
 const openmp = require('llvm-offload/openmp');
 const { openLibrary } = require('../../dist/bindings/native');
 const { installationFor } = require('../../dist/bindings/runtimes');
-const { runToolSync } = require('../../dist/lib/toolchain/tools');
+const { runToolSync } = require('../../dist/lib/toolkit/toolchain/tools');
 const { interleave, timed } = require('./measure');
 
 const PAIRS = 1000;

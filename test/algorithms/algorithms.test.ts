@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { getDevice, getDevices, helper, kernel, offload, output, pack, struct, unpack } from '../../lib';
-import { philox, random, reduce, scan, scanKernels, sort, sortKernels } from '../../lib/algorithms';
+import { philox, random, reduce, scan, scanKernels, sort, sortKernels } from '../../lib/toolkit/algorithms';
 import { readImage } from '../../lib/image';
-import { trackLeaks } from '../../lib/testing';
+import { trackLeaks } from '../../lib/tools/testing';
 import { evaluate } from '../support/child';
 
 // Globals are slow to reach in a jest suite.

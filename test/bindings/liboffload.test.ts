@@ -7,7 +7,7 @@ import * as constants24 from '../../bindings/generated/llvm-24/constants';
 import { requireInstallation } from '../../bindings/installation';
 import { checkSnapshot, structLayout, tableFor, TABLES } from '../../bindings/abi';
 import { ERROR_NAMES } from '../../lib/core/errors';
-import { findTool } from '../../lib/toolchain/tools';
+import { findTool } from '../../lib/toolkit/toolchain/tools';
 import { ROOT, scratchFolder } from '../support/child';
 import { expectRefusal } from '../support/errors';
 

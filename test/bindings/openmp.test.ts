@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { addressOf, bufferAt } from '../../bindings/native';
 import { INTERPRETER } from '../../bindings/openmp-calls';
 import { depobj } from '../../lib/c/openmp';
-import { findTool } from '../../lib/toolchain/tools';
+import { findTool } from '../../lib/toolkit/toolchain/tools';
 import { scratchFolder } from '../support/child';
 
 const folder = scratchFolder();

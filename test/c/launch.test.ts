@@ -1,6 +1,6 @@
 import { compileImage, getDevice } from '../../lib';
 import * as c from '../../lib/c';
-import { describeEachDevice } from '../../lib/testing';
+import { describeEachDevice } from '../../lib/tools/testing';
 import { expectRefusal } from '../support/errors';
 import { itOn22, itOn23, itWithTwoDevices, otherDevice, SOURCE } from '../support/kernels';
 

@@ -1,10 +1,10 @@
 import { appendFileSync, mkdtempSync, rmSync, statSync, truncateSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { compileImage } from '../../lib/compiler';
-import { parseRule } from '../../lib/compiler/dependencies';
+import { compileImage } from '../../lib/toolkit/compiler';
+import { parseRule } from '../../lib/toolkit/compiler/dependencies';
 import { readImage } from '../../lib/image';
-import { findTool } from '../../lib/toolchain/tools';
+import { findTool } from '../../lib/toolkit/toolchain/tools';
 import { evaluate, scratchFolder } from '../support/child';
 import { countingWrapper, filesUnder, restoreEnvironment, writeFile, writeScript } from '../toolchain/support';
 

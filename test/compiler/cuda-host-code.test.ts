@@ -2,9 +2,9 @@
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { compile, compileImage, getDevice, offload } from '../../lib';
-import { findToolkitHeaders } from '../../lib/compiler/vendor-files';
+import { findToolkitHeaders } from '../../lib/toolkit/compiler/vendor-files';
 import { readImage } from '../../lib/image';
-import { findTool } from '../../lib/toolchain/tools';
+import { findTool } from '../../lib/toolkit/toolchain/tools';
 import { scratchFolder } from '../support/child';
 import { rejectionOf } from '../support/errors';
 import { itIf } from '../support/kernels';

@@ -1,9 +1,9 @@
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { compile, compileImage, getDevice, offload } from '../../lib';
-import { findAmdMath, findNvidiaMath } from '../../lib/compiler/vendor-files';
+import { findAmdMath, findNvidiaMath } from '../../lib/toolkit/compiler/vendor-files';
 import { readImage } from '../../lib/image';
-import { findTool, runTool } from '../../lib/toolchain/tools';
+import { findTool, runTool } from '../../lib/toolkit/toolchain/tools';
 import { scratchFolder } from '../support/child';
 import { rejectionOf } from '../support/errors';
 import { itIf } from '../support/kernels';

@@ -1,4 +1,4 @@
-import { compileImage } from '../../lib/compiler';
+import { compileImage } from '../../lib/toolkit/compiler';
 import { typeName } from '../../lib/core/parameters';
 import { readImage } from '../../lib/image';
 import { rejectionOf } from '../support/errors';

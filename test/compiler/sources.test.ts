@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { compile, compileImage, getDevice } from '../../lib';
 import { readImage } from '../../lib/image';
-import { findTool } from '../../lib/toolchain/tools';
+import { findTool } from '../../lib/toolkit/toolchain/tools';
 import { ptxas } from '../image/samples';
 import { scratchFolder } from '../support/child';
 import { rejectionOf } from '../support/errors';

@@ -2,7 +2,7 @@ import { copyFileSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { hasGpu } from '../../lib/emulator/choose-driver';
 import { saveDriver } from '../../lib/emulator';
-import { runToolSync } from '../../lib/toolchain/tools';
+import { runToolSync } from '../../lib/toolkit/toolchain/tools';
 import { evaluate, runNode, runScript, scratchFolder } from '../support/child';
 import { itIf } from '../support/kernels';
 import { standInDriver } from '../support/stand-in-driver';
@@ -83,7 +83,7 @@ describe("a vendor's driver", () => {
   const USE_GPU = `const device = require('llvm-offload').getDevice('gpu');
     console.log(device.emulated, device.target, device.from(Int32Array.of(4, 5)).read().join(), require('llvm-offload/openmp').deviceNum(device));`;
   const findings = (env) => {
-    const { checks } = JSON.parse(runNode(['dist/lib/cli/index.js', 'doctor', '--json'], { env }).stdout);
+    const { checks } = JSON.parse(runNode(['dist/lib/tools/cli/index.js', 'doctor', '--json'], { env }).stdout);
     return Object.fromEntries(checks.map(({ name, status, detail }) => [name, `${status}: ${detail}`]));
   };
 

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { compileImage } from '../../lib';
 import { driverFlags, driverSources } from '../../lib/emulator/driver';
-import { runTool } from '../../lib/toolchain/tools';
+import { runTool } from '../../lib/toolkit/toolchain/tools';
 import { scratchFolder } from '../support/child';
 
 const folder = scratchFolder();

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { compileImage } from '../../lib';
 import { readImage } from '../../lib/image';
-import { findTool, runProgram } from '../../lib/toolchain/tools';
+import { findTool, runProgram } from '../../lib/toolkit/toolchain/tools';
 import { evaluate, runScript, scratchFolder, succeeded } from '../support/child';
 
 const folder = scratchFolder();

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { demangle, spell } from '../../lib/image/demangle';
-import { runTool } from '../../lib/toolchain/tools';
+import { runTool } from '../../lib/toolkit/toolchain/tools';
 
 // Each is spelled as the demangler must spell it, and clang mangles it.
 const DECLARATIONS = [

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { compileImage } from '../../lib/compiler';
+import { compileImage } from '../../lib/toolkit/compiler';
 import { isValueType, sizeOf } from '../../lib/core/parameters';
 import { readImage } from '../../lib/image';
 import { scratchFolder } from '../support/child';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { inout, input } from '../../lib/core/parameters';
 import { attachRecord, readImage } from '../../lib/image';
-import { runProgram, runTool } from '../../lib/toolchain/tools';
+import { runProgram, runTool } from '../../lib/toolkit/toolchain/tools';
 import { scratchFolder } from '../support/child';
 import { thrownBy } from '../support/errors';
 import { itIf } from '../support/kernels';

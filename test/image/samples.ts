@@ -1,8 +1,8 @@
 // Images as other tools build them, with nothing of ours in them.
 import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { findPtxas } from '../../lib/compiler/vendor-files';
-import { isProgram, runProgram, runTool } from '../../lib/toolchain/tools';
+import { findPtxas } from '../../lib/toolkit/compiler/vendor-files';
+import { isProgram, runProgram, runTool } from '../../lib/toolkit/toolchain/tools';
 import { writeFile } from '../toolchain/support';
 
 export const ptxas = findPtxas();

@@ -1,4 +1,4 @@
-import * as ir from '../../lib/ir';
+import * as ir from '../../lib/toolkit/ir';
 
 const TEXT = String.raw`; ModuleID = 'kernel.cu'
 %struct.Pair = type { i8, double }

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { matchers } from '../../lib/testing';
+import { matchers } from '../../lib/tools/testing';
 import { ROOT, runNode, succeeded } from '../support/child';
 
 expect.extend(matchers);

@@ -2,7 +2,7 @@ import { format } from 'node:util';
 import fc from 'fast-check';
 import { array, helper, inout, input, kernel, local, offload, output, pack, struct, unpack } from '../../lib';
 import { readImage } from '../../lib/image';
-import { Frame } from '../../lib/language/frame';
+import { Frame } from '../../lib/toolkit/language/frame';
 import { runScript, succeeded } from '../support/child';
 import { expectSameAsJavaScript, kernelOf } from './support';
 

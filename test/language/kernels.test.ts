@@ -1,8 +1,8 @@
 import { getDevice, getDevices, inout, input, kernel, local, offload, output } from '../../lib';
-import { findAmdMath, findNvidiaMath } from '../../lib/compiler/vendor-files';
+import { findAmdMath, findNvidiaMath } from '../../lib/toolkit/compiler/vendor-files';
 import { settings } from '../../lib/core/settings';
 import { readImage } from '../../lib/image';
-import { trackLeaks } from '../../lib/testing';
+import { trackLeaks } from '../../lib/tools/testing';
 import { evaluate } from '../support/child';
 import { itIf } from '../support/kernels';
 import { kernelOf } from './support';

@@ -5,7 +5,7 @@ import { ROOT, runNode, scratchFolder, succeeded } from '../support/child';
 const folder = scratchFolder();
 const images = join(folder, 'my images');
 const precompile = (...args: string[]) =>
-  runNode([join(ROOT, 'dist/lib/cli/index.js'), 'precompile', ...args], { cwd: folder });
+  runNode([join(ROOT, 'dist/lib/tools/cli/index.js'), 'precompile', ...args], { cwd: folder });
 
 /** Runs the kernels on a host that has neither a compiler nor a cache. */
 const serve = (env = {}) =>

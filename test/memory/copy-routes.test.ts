@@ -7,7 +7,7 @@ import { packedRoute } from '../../lib/liboffload/packed-copies';
 import { LIBOFFLOAD_CODES } from '../../lib/memory/spans';
 import * as openmp from '../../lib/openmp';
 import { spanOf } from '../../lib/runtime/device-array';
-import { failOnLeaks } from '../../lib/testing';
+import { failOnLeaks } from '../../lib/tools/testing';
 import { indicesOf, product, rectangles } from '../openmp/random-rectangles';
 import { evaluate, scratchFolder } from '../support/child';
 import { EMULATED, itIf, otherDevice } from '../support/kernels';

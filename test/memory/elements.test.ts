@@ -1,5 +1,5 @@
 import { compile, type DeviceArray, getDevice, offload, pack, struct, unpack } from '../../lib';
-import { failOnLeaks, guarded } from '../../lib/testing';
+import { failOnLeaks, guarded } from '../../lib/tools/testing';
 import { expectRefusal } from '../support/errors';
 
 const device = getDevice();

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { installationFor } from '../../bindings/runtimes';
 import { compileOpenMP, getDevice, getDevices } from '../../lib';
-import { buildLibrary } from '../../lib/compiler/openmp/build';
+import { buildLibrary } from '../../lib/toolkit/compiler/openmp/build';
 import * as omp from '../../lib/openmp';
 import { evaluate, runScript, scratchFolder, succeeded } from '../support/child';
 import { rejectionOf, thrownBy } from '../support/errors';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { getDevice } from '../../lib';
-import { matchers } from '../../lib/testing';
+import { matchers } from '../../lib/tools/testing';
 import { ROOT, runNode, succeeded } from '../support/child';
 
 expect.extend(matchers);

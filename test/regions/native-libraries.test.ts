@@ -3,7 +3,7 @@ import { existsSync, symlinkSync, writeFileSync } from 'node:fs';
 import { machine } from 'node:os';
 import { join } from 'node:path';
 import { installationFor } from '../../bindings/runtimes';
-import { runTool } from '../../lib/toolchain/tools';
+import { runTool } from '../../lib/toolkit/toolchain/tools';
 import { evaluate, runScript, scratchFolder, succeeded } from '../support/child';
 import { describeWithHostPlugin } from './support';
 

@@ -1,6 +1,6 @@
 import { whereRegionsRun } from '../../bindings/native-libraries';
 import { installationFor } from '../../bindings/runtimes';
-import { runToolSync } from '../../lib/toolchain/tools';
+import { runToolSync } from '../../lib/toolkit/toolchain/tools';
 
 const clangRelease = parseInt(runToolSync('clang', ['-dumpversion']).stdout, 10);
 

@@ -13,7 +13,7 @@ import {
   unpack,
 } from '../../lib';
 import { olLaunchKernel } from '../../lib/c';
-import { describeEachDevice, failOnLeaks } from '../../lib/testing';
+import { describeEachDevice, failOnLeaks } from '../../lib/tools/testing';
 import { evaluate } from '../support/child';
 import { expectRefusal } from '../support/errors';
 import { EMULATED, itWithTwoDevices, otherDevice, PRELUDE, useProgram } from '../support/kernels';

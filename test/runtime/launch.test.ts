@@ -1,7 +1,7 @@
 import { array, compile, inout, input, local, output, struct } from '../../lib';
 import { olCalculateOptimalOccupancy, olLaunchKernel } from '../../lib/c';
 import { recordOf } from '../../lib/c/handles';
-import { describeEachDevice, failOnLeaks, guarded } from '../../lib/testing';
+import { describeEachDevice, failOnLeaks, guarded } from '../../lib/tools/testing';
 import { expectRefusal } from '../support/errors';
 import { hold, itWithTwoDevices, otherDevice, SOURCE, useProgram } from '../support/kernels';
 

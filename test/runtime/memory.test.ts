@@ -1,6 +1,6 @@
 import { getDevice } from '../../lib';
 import { SCALARS } from '../../lib/core/scalars';
-import { describeEachDevice, failOnLeaks } from '../../lib/testing';
+import { describeEachDevice, failOnLeaks } from '../../lib/tools/testing';
 import { evaluate } from '../support/child';
 import { expectRefusal, thrownBy } from '../support/errors';
 import { EMULATED, hold, itIf, otherDevice, PRELUDE, useProgram } from '../support/kernels';

@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { readFile } from 'node:fs/promises';
 import { Device, DeviceArray, Event, Kernel, Program, Queue } from '../../lib';
 import { OL_EVENT_INFO_IS_COMPLETE, olGetEventInfo } from '../../lib/c';
-import { describeEachDevice, failOnLeaks } from '../../lib/testing';
+import { describeEachDevice, failOnLeaks } from '../../lib/tools/testing';
 import { track } from '../schedule/support';
 import { evaluate, runScript } from '../support/child';
 import { expectRefusal } from '../support/errors';

@@ -2,7 +2,7 @@ import { getDevice } from '../../lib';
 import * as c from '../../lib/c';
 import { hasGpu } from '../../lib/emulator/choose-driver';
 import * as openmp from '../../lib/openmp';
-import { compareArrays, guarded, matchers, trackLeaks } from '../../lib/testing';
+import { compareArrays, guarded, matchers, trackLeaks } from '../../lib/tools/testing';
 import { evaluate } from '../support/child';
 import { expectRefusal } from '../support/errors';
 import { EMULATED, itIf } from '../support/kernels';

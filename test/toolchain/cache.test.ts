@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
-import { CACHE_LIMITS, cachedFileSync, digestOf } from '../../lib/toolchain/cache';
+import { CACHE_LIMITS, cachedFileSync, digestOf } from '../../lib/toolkit/toolchain/cache';
 import { ROOT, scratchFolder } from '../support/child';
 import { thrownBy } from '../support/errors';
 import { filesUnder, pathsUnder, restoreEnvironment, writeFile } from './support';
@@ -113,7 +113,7 @@ it('clears away what a killed build left, but not a running one', () => {
 it('gives whole files to many processes that fill it at once', async () => {
   const script = `
     const fs = require('node:fs');
-    const { cachedFileSync } = require('./dist/lib/toolchain/cache');
+    const { cachedFileSync } = require('./dist/lib/toolkit/toolchain/cache');
     let whole = 0;
     for (let key = 0; key < 60; key++) {
       const content = String(key).repeat(50000);

@@ -2,8 +2,8 @@ import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
-import { BuildSlots } from '../../lib/toolchain/build-slots';
-import { attempt } from '../../lib/toolchain/exit-cleanups';
+import { BuildSlots } from '../../lib/toolkit/toolchain/build-slots';
+import { attempt } from '../../lib/toolkit/toolchain/exit-cleanups';
 import { ROOT, runScript, scratchFolder, succeeded } from '../support/child';
 import { writeScript } from './support';
 

@@ -1,6 +1,6 @@
 import { realpathSync, utimesSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { findTool, runTool, runToolSync, toolchainFingerprint } from '../../lib/toolchain/tools';
+import { findTool, runTool, runToolSync, toolchainFingerprint } from '../../lib/toolkit/toolchain/tools';
 import { scratchFolder } from '../support/child';
 import { rejectionOf, thrownBy } from '../support/errors';
 import { restoreEnvironment, writeFile, writeScript } from './support';

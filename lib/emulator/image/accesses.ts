@@ -1,5 +1,5 @@
 // Which memory an instruction touches, and through which pointer.
-import * as ir from '../../ir';
+import * as ir from '../../toolkit/ir';
 
 /** One read or write. An update is both, in one atomic step. */
 export interface Access {

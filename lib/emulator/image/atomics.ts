@@ -1,6 +1,6 @@
 // Makes atomics plain operations where only one core can be making them. A CPU's atomic costs 20 times as much, and
 // far more when cores contend for it.
-import * as ir from '../../ir';
+import * as ir from '../../toolkit/ir';
 import { type Accumulator, COMBINATIONS, GROUP, MAX_ACCUMULATORS } from './abi';
 import { accessesOf, originsIn, rootsIn } from './accesses';
 import type { Context } from './lower';

@@ -1,6 +1,6 @@
 // The constants that we add to an image: strings, sites, and the manifest that the driver reads.
 import { demangle } from '../../image/demangle';
-import { quote, symbolOf, typeOf } from '../../ir';
+import { quote, symbolOf, typeOf } from '../../toolkit/ir';
 import { cpuFeatures } from '../host';
 import { abiVersion } from '../sources';
 import {

@@ -1,6 +1,6 @@
 // Global constructors and destructors. liboffload runs them by launching kernels of fixed names, which LLVM's back ends
 // for GPUs make from the lists in the IR. This makes the same kernels.
-import * as ir from '../../ir';
+import * as ir from '../../toolkit/ir';
 
 const LISTS: Record<string, string | undefined> = { '@llvm.global_ctors': 'init', '@llvm.global_dtors': 'fini' };
 

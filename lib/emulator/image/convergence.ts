@@ -1,5 +1,5 @@
 // What LLVM_OFFLOAD_CHECK adds to an image so that driver/convergence.c can tell whether threads meet as they must.
-import * as ir from '../../ir';
+import * as ir from '../../toolkit/ir';
 import { accessesOf, originsIn } from './accesses';
 import { isPureMath } from './externals';
 import type { Context } from './lower';

@@ -1,5 +1,5 @@
 // Analyses of a body after reg2mem, where every value that leaves its block goes through a slot on the stack.
-import * as ir from '../../ir';
+import * as ir from '../../toolkit/ir';
 
 /** A block in the graph of a body, with the slots that it uses. */
 export interface Node {

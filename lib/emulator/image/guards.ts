@@ -1,6 +1,6 @@
 // Stretches in which only a group's first threads have work, as in `if (threadIdx.x < half)` of a tree reduction.
 // Masking the others out would cost as much as the work, so they get a loop of their own in which the guards are false.
-import * as ir from '../../ir';
+import * as ir from '../../toolkit/ir';
 import type { Node } from './flow';
 import type { Context } from './lower';
 

@@ -1,5 +1,5 @@
 // The checks of memory accesses that LLVM_OFFLOAD_CHECK adds to an image. The checks themselves are the driver's.
-import * as ir from '../../ir';
+import * as ir from '../../toolkit/ir';
 import type { AccessFlag, Site } from './abi';
 import { type Access, accessesOf, originsIn, rootsIn } from './accesses';
 import type { Context } from './lower';

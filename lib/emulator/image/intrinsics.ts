@@ -1,6 +1,6 @@
 // What NVIDIA's intrinsics become, but for the arithmetic ones in ptx/wrappers.ts.
 // The code may use %-group, %-threads, %-index (the thread's, as i64) and %-x, %-y, %-z.
-import { type Call, typeOf, valueOf } from '../../ir';
+import { type Call, typeOf, valueOf } from '../../toolkit/ir';
 import { GROUP, SITE_KINDS, type SiteKind, SPACES, THREADS } from './abi';
 
 /** Collects the instructions that stand for one call. */

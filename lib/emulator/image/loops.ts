@@ -1,6 +1,6 @@
 // The last step: puts a loop over threads around a resumable body, for each site. LLVM then inlines each stretch into
 // its loop, and vectorises it across threads.
-import * as ir from '../../ir';
+import * as ir from '../../toolkit/ir';
 import { type Code, STATE_END, STATE_MIXED, THREADS } from './abi';
 import { UPDATED } from './atomics';
 import { isPureMath } from './externals';

@@ -1,6 +1,6 @@
 // The second step, after inlining: replaces what is particular to a GPU in one function, or refuses it by name.
 import { fail, type OffloadError } from '../../core/errors';
-import * as ir from '../../ir';
+import * as ir from '../../toolkit/ir';
 import { GROUP, type Site, type SiteKind, type Variable } from './abi';
 import { type Constants, sourceNameOf } from './constants';
 import { isInCLibrary } from './externals';

@@ -1,5 +1,5 @@
 // Turns an instruction's debug location into the words for it in a report.
-import { DebugInfo, type DebugNode, type Module, unquote } from '../../ir';
+import { DebugInfo, type DebugNode, type Module, unquote } from '../../toolkit/ir';
 
 /** Gives the file and line of an instruction and of the calls that it was inlined through; empty if it has none. */
 export type PlaceOf = (line: string) => string;

@@ -1,6 +1,6 @@
 // The fourth step: makes a kernel's body a function that runs one thread from one site to the next. What it runs in one
 // call is a stretch. Values that outlive a stretch are saved in the group's frames.
-import * as ir from '../../ir';
+import * as ir from '../../toolkit/ir';
 import { type Site, STATE_END } from './abi';
 import { findDivergence, graphOf, type Node, whereLive } from './flow';
 import { guardsIn, wireGuard } from './guards';

@@ -1,6 +1,6 @@
 // The first step: makes nvptx64 IR valid for the host, and gives each kernel a body that everything is inlined into.
 import { alignUp } from '../../core/parameters';
-import * as ir from '../../ir';
+import * as ir from '../../toolkit/ir';
 import { hostTriple } from '../host';
 import { type Entry, MAX_GROUP_THREADS, type Parameter, type Space, type Variable } from './abi';
 import { DRIVER_FUNCTIONS, isInCLibrary, isPureMath } from './externals';

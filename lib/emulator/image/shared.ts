@@ -1,5 +1,5 @@
 // Each group has its own shared variables, so their addresses are no constants here.
-import * as ir from '../../ir';
+import * as ir from '../../toolkit/ir';
 import { GROUP, type Variable } from './abi';
 import { isShared } from './constants';
 

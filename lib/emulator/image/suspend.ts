@@ -1,6 +1,6 @@
 // The third step: cuts a kernel's body at each place where a thread may be suspended.
 import { alignUp } from '../../core/parameters';
-import * as ir from '../../ir';
+import * as ir from '../../toolkit/ir';
 import { GROUP, MAX_GROUP_THREADS } from './abi';
 import { accessesOf, localAt, originsIn } from './accesses';
 import { cannotRun, type Context, siteAt, suspension } from './lower';

@@ -4,8 +4,8 @@ import { machine } from 'node:os';
 import { loadedLibrary, openLibrary } from '../../../bindings/native';
 import { OffloadError } from '../../core/errors';
 import { ownPath } from '../../core/installed';
-import { cachedFileSync } from '../../toolchain/cache';
-import { findTool, runToolSync, toolchainFingerprint } from '../../toolchain/tools';
+import { cachedFileSync } from '../../toolkit/toolchain/cache';
+import { findTool, runToolSync, toolchainFingerprint } from '../../toolkit/toolchain/tools';
 
 const INTERPOSER = 'libllvm-offload-interposer.so';
 

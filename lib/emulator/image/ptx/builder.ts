@@ -1,5 +1,5 @@
 // Writes the IR of one function, an instruction at a time.
-import { typeOf, valueOf } from '../../../ir';
+import { typeOf, valueOf } from '../../../toolkit/ir';
 
 /** An IR value with its type before it, such as `i32 %x`. */
 export type Value = string;

@@ -1,5 +1,5 @@
 // Inline PTX. Each piece of assembly becomes a function in plain IR, which is then inlined like any other.
-import * as ir from '../../../ir';
+import * as ir from '../../../toolkit/ir';
 import { Builder, type Value } from './builder';
 import { CONVERSION, FLOAT_INSTRUCTIONS } from './floats';
 import { Instruction, PREDICATE, type Row, Unsupported } from './instruction';

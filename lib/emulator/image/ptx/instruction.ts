@@ -1,5 +1,5 @@
 // One PTX instruction: its opcode in parts, and the reading and writing of its operands.
-import { splitList, typeOf } from '../../../ir';
+import { splitList, typeOf } from '../../../toolkit/ir';
 import { type Builder, constant, type Value } from './builder';
 
 /** Thrown where the emulator lacks an instruction, or a modifier or an operand of it. */

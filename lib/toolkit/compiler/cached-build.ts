@@ -1,0 +1,109 @@
+// Runs a build at most once: the cache on disk, the builds under way, and each compile's span on the timeline.
+import { readdirSync, readFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { fail, messageOf } from '../../core/errors';
+import { ownPath } from '../../core/installed';
+import { settings } from '../../core/settings';
+import { openTrack, traceTime, type Track } from '../../core/trace';
+import { buildForCache, digestOf, type KeyParts, readCached } from '../toolchain/cache';
+import { toolchainFingerprint } from '../toolchain/tools';
+import { areUnchanged, type Dependencies, recordDependencies } from './dependencies';
+import { type Job, readSource, type Request } from './request';
+
+/** How to make a file from a request. */
+export interface Recipe {
+  /** What the result depends on, besides the request, the source, its headers, the compiler and this package. */
+  readonly key: KeyParts;
+  /** `files` are the source and every header that the compiler read. */
+  build(job: Job): Promise<{ readonly bytes: Uint8Array; readonly files: readonly string[] }>;
+}
+
+/** A digest of the code that shapes an image. The headers are dependencies like any others, and are found by path. */
+function packageFingerprint(): string {
+  const codeIn = (folder: string): Buffer[] =>
+    readdirSync(folder)
+      .filter((name) => /(?<!\.d)\.[jt]s$/.test(name))
+      .map((name) => readFileSync(join(folder, name)));
+  return digestOf([
+    ownPath('toolkit', 'compiler'),
+    ...['toolkit/compiler', 'image', 'toolkit/ir'].flatMap((name) => codeIn(ownPath(name))),
+  ]);
+}
+
+/** A cache entry is its dependencies on one line, then the built bytes. */
+function bytesIfCurrent(entry: Uint8Array): Uint8Array | undefined {
+  const end = entry.indexOf('\n'.charCodeAt(0));
+  const dependencies = JSON.parse(Buffer.from(entry.subarray(0, end)).toString()) as Dependencies;
+  return areUnchanged(dependencies) ? entry.subarray(end + 1) : undefined;
+}
+
+async function buildAndStore(key: string, recipe: Recipe, request: Request, source: Buffer): Promise<Uint8Array> {
+  try {
+    return await buildForCache(key, async (folder, store) => {
+      const startTime = Date.now();
+      const { bytes, files } = await recipe.build({ ...request, source, folder });
+      const folders = [...request.includeDirs, ...(request.path === null ? [] : [dirname(request.path)])];
+      const dependencies = recordDependencies(files, folders, source.toString(), startTime);
+      if (dependencies !== null) await store(Buffer.concat([Buffer.from(`${JSON.stringify(dependencies)}\n`), bytes]));
+      return bytes;
+    });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).syscall === undefined) throw error;
+    throw fail('OL_ERRC_HOST_IO', `a file of the build failed: ${messageOf(error)}`, { cause: error });
+  }
+}
+
+/** All that the compiler remembers between calls. */
+class Builds {
+  readonly #underWay = new Map<string, Promise<Uint8Array>>();
+  #packageFingerprint: string | undefined;
+  #timeline: { path: string | undefined; track: Track | null } | undefined;
+
+  /** The bytes that the recipe makes, from the cache if they are there. `source` is what the request was made from. */
+  async get(request: Request, source: string | URL, recipeFor: (request: Request) => Recipe): Promise<Uint8Array> {
+    const { path, target, language } = request;
+    const [track, start] = [this.#track(), traceTime()];
+    let outcome: object = { failed: true };
+    try {
+      const text = path ? readSource(path) : Buffer.from(source as string);
+      const { bytes, cached } = await this.#findOrBuild(request, text, recipeFor(request));
+      outcome = { cached, bytes: bytes.length };
+      // Alone in its buffer, so that the caller may keep, change or transfer it.
+      return new Uint8Array(bytes);
+    } finally {
+      const [name, details] = [path ? `compile ${basename(path)}` : 'compile', { target, language, ...outcome }];
+      track?.({ name, category: 'compile', start, end: traceTime(), clock: 'host', details });
+    }
+  }
+
+  async #findOrBuild(
+    request: Request,
+    source: Buffer,
+    recipe: Recipe,
+  ): Promise<{ bytes: Uint8Array; cached: boolean }> {
+    this.#packageFingerprint ??= packageFingerprint();
+    const key = digestOf([
+      this.#packageFingerprint,
+      toolchainFingerprint(),
+      ...recipe.key,
+      JSON.stringify(request),
+      source,
+    ]);
+    // The running build's result is taken from the cache too, since a header may have changed after it began.
+    while (this.#underWay.has(key)) await this.#underWay.get(key);
+    const bytes = readCached(key, bytesIfCurrent);
+    if (bytes !== undefined) return { bytes, cached: true };
+    const built = buildAndStore(key, recipe, request, source).finally(() => this.#underWay.delete(key));
+    this.#underWay.set(key, built);
+    return { bytes: await built, cached: false };
+  }
+
+  #track(): Track | null {
+    const path = settings.trace;
+    if (!this.#timeline || this.#timeline.path !== path) this.#timeline = { path, track: openTrack('compiler') };
+    return this.#timeline.track;
+  }
+}
+
+/** The builds of this thread. */
+export const builds = new Builds();

@@ -1,0 +1,184 @@
+// One call of a library's function: its arguments in C's layout, its run in native/calls.c, and its outcome.
+import { libc } from '../../../../bindings/libc';
+import { addressOf, type NativeLibrary, openLibrary, stringAt } from '../../../../bindings/native';
+import { fail, refuse } from '../../../core/errors';
+import { loadValue } from '../../../core/packing';
+import { isTypedArray } from '../../../core/scalars';
+import { openmp } from '../../../libomptarget/devices';
+import { mappedRangesIn } from '../../../libomptarget/mappings';
+import { type Recorder, recorder, timeOf } from '../../../libomptarget/trace';
+import type { Span } from '../../../memory/spans';
+import { ArgumentWriter, describePointer, fitsPointer, type Slot } from '../../../runtime/arguments';
+import { DeviceArray, elementTypeOf, spanOf } from '../../../runtime/device-array';
+import { Poller } from '../../../schedule/poller';
+import type { FunctionSignature } from './functions';
+import { LeftMapped } from './left-mapped';
+
+/** The layout of call.h's `Call`: 64-bit words, then the failure's text, then fields that only C uses. */
+const [IS_OVER_WORD, FAILURE_START, FAILURE_END, CALL_BYTES] = [6, 56, 2104, 2176];
+/** The kinds of call.h's `Array`, which has three words. */
+const [TYPED_ARRAY, PINNED_OR_MANAGED, DEVICE_ARRAY, MAPPED_PART] = [0n, 1n, 2n, 3n];
+
+/** The arguments of one call. */
+interface Encoded {
+  /** The values, with room for the result. */
+  readonly block: DataView;
+  /** The memory behind the pointers. */
+  readonly spans: readonly Span[];
+}
+
+/** Whether only a device can address the memory. OpenMP's device number for the host has allocations too. */
+function isDeviceMemory({ allocation }: Span): boolean {
+  return allocation?.kind === 'device' && allocation.location !== openmp().locations[openmp().host];
+}
+
+/** The words of call.h's `Array` for an argument, and for each part of it that JavaScript has mapped. */
+function describeArray(span: Span, deviceNumber: number): bigint[] {
+  if (isDeviceMemory(span)) return [span.address, BigInt(span.byteLength), DEVICE_ARRAY];
+  const parts = mappedRangesIn(span, deviceNumber).flatMap((part) => [
+    part.address,
+    BigInt(part.byteLength),
+    MAPPED_PART,
+  ]);
+  return [span.address, BigInt(span.byteLength), span.allocation === null ? TYPED_ARRAY : PINNED_OR_MANAGED, ...parts];
+}
+
+/** Checks a function's arguments by the rules for kernels, except that a pointer takes a typed array too. */
+export class FunctionArguments extends ArgumentWriter {
+  #spans: Span[] = [];
+
+  constructor(
+    signature: FunctionSignature,
+    private readonly deviceNumber: number,
+  ) {
+    super(signature.name, signature.parameters, new DataView(new ArrayBuffer(signature.blockBytes)));
+  }
+
+  encode(args: unknown): Encoded {
+    const spans: Span[] = (this.#spans = []);
+    try {
+      this.write(args);
+    } finally {
+      this.#spans = [];
+    }
+    // A getter among the arguments may have disposed or transferred an earlier one.
+    if (
+      spans.some(
+        ({ allocation, array, byteLength }) =>
+          allocation?.released || (array ?? { byteLength }).byteLength < byteLength,
+      )
+    ) {
+      throw refuse('OL_ERRC_INVALID_ARGUMENT', `${this.name}: an argument has been disposed or detached`);
+    }
+    return { block: new DataView(this.values.buffer.slice(0)), spans };
+  }
+
+  protected storePointer(slot: Slot, value: unknown): void {
+    if (value === null) return this.values.setBigUint64(slot.offset, 0n, true);
+    const isArray = isTypedArray(value) || value instanceof DeviceArray;
+    const span = isArray ? spanOf(value, `${this.name}: the argument for ${slot.path}`) : null;
+    if (span === null || !fitsPointer(slot, elementTypeOf(value as DeviceArray), span.byteLength)) {
+      throw this.mismatch(slot, describePointer(slot, 'a typed array or a DeviceArray'), value);
+    }
+    if (span.address % BigInt(slot.elementAlignment) !== 0n) {
+      throw this.mismatch(slot, `an array that starts at a multiple of ${slot.elementAlignment} bytes`, value);
+    }
+    if (isDeviceMemory(span) && span.allocation?.location !== openmp().locations[this.deviceNumber]) {
+      const takes = `an array of the library's device, which is OpenMP's device ${this.deviceNumber}`;
+      throw this.mismatch(slot, takes, value, 'OL_ERRC_INVALID_DEVICE');
+    }
+    this.values.setBigUint64(slot.offset, span.address, true);
+    this.#spans.push(span);
+  }
+}
+
+/** A library's loaded file, with the functions of calls.c that are linked into it. */
+export class SharedObject {
+  readonly library: NativeLibrary;
+  readonly call: (call: BigUint64Array) => void;
+  readonly start: (call: BigUint64Array) => boolean;
+  readonly traceOf: (call: BigUint64Array) => bigint;
+  readonly leftMapped: LeftMapped;
+  readonly poller = new Poller();
+
+  constructor(
+    path: string,
+    readonly deviceNumber: number,
+  ) {
+    this.library = openLibrary(path);
+    this.leftMapped = new LeftMapped(deviceNumber);
+    this.call = this.library.bind('void llvm_offload_call(void *)');
+    this.start = this.library.bind('bool llvm_offload_start(void *)');
+    this.traceOf = this.library.bind('void *llvm_offload_trace(void *)');
+  }
+}
+
+/** A call whose arguments have been checked. Either `run` or `start` makes it, once. */
+export class Call<Result> {
+  readonly name: string;
+  readonly spans: readonly Span[];
+  readonly #block: DataView;
+  readonly #record = recorder();
+
+  constructor(
+    private readonly object: SharedObject,
+    private readonly signature: FunctionSignature,
+    private readonly thunk: bigint,
+    { block, spans }: Encoded,
+  ) {
+    this.name = signature.name;
+    this.spans = spans;
+    this.#block = block;
+  }
+
+  /** Makes the call on this thread. */
+  run(): Result {
+    const { words, finish } = this.#begin();
+    this.object.call(words);
+    return finish();
+  }
+
+  /** Makes the call on another thread. */
+  async start(): Promise<Result> {
+    const { words, finish } = this.#begin();
+    if (!this.object.start(words))
+      throw fail('OL_ERRC_OUT_OF_RESOURCES', `${this.name}: the system gave no thread to run it on`);
+    await new Promise<void>((resolve) => {
+      const isOver = (): boolean => Atomics.load(words, IS_OVER_WORD) !== 0n;
+      this.object.poller.watch({ poll: () => (isOver() ? (resolve(), 'idle') : 'waiting') });
+    });
+    return finish();
+  }
+
+  /** Writes call.h's `Call`, and after it the list of arrays. `finish` gives the outcome once C is done with them. */
+  #begin(): { words: BigUint64Array; finish: () => Result } {
+    const { deviceNumber, leftMapped } = this.object;
+    const arrays = this.spans.flatMap((span) => describeArray(span, deviceNumber));
+    const words = new BigUint64Array(CALL_BYTES / 8 + arrays.length);
+    const [list, isTraced] = [addressOf(words) + BigInt(CALL_BYTES), BigInt(this.#record !== null)];
+    words.set([this.thunk, addressOf(this.#block), BigInt(deviceNumber), isTraced, list, BigInt(arrays.length / 3)]);
+    words.set(arrays, CALL_BYTES / 8);
+    const keepMapped = leftMapped.watch(this.spans);
+    const finish = (): Result => {
+      keepMapped();
+      if (this.#record !== null) this.#recordDirectives(this.#record, this.object.traceOf(words));
+      const failure = Buffer.from(words.buffer, FAILURE_START, FAILURE_END - FAILURE_START);
+      if (failure[0] !== 0)
+        throw fail('OFFLOAD_FAIL', `${this.name}: ${failure.toString('utf8', 0, failure.indexOf(0))}`);
+      const { result } = this.signature;
+      return (result === null ? undefined : loadValue(this.#block, result.offset, result.type)) as Result;
+    };
+    return { words, finish };
+  }
+
+  /** Puts the records that calls.c has written on the timeline, and frees them. */
+  #recordDirectives(record: Recorder, text: bigint): void {
+    for (const [, name, place, device, start, end] of stringAt(text).matchAll(
+      /(.*?)\/(.*?)\/(\d+)\/(\d+)\/(\d+)\//gs,
+    )) {
+      const details = { device: Number(device), function: this.name };
+      record(`${name} ${place}`, timeOf(0n, BigInt(start)), timeOf(0n, BigInt(end)), details);
+    }
+    libc().free(text);
+  }
+}

@@ -4,6 +4,7 @@ import { isHalf } from '../../core/halves';
 import { newArray } from './allocations';
 import { bitCast, call, cast, prefix } from './code';
 import type { Frame } from './frame';
+import { LARGEST_GROUP } from './layout';
 import { checkCount, globalConstant, isGlobalFunction } from './math';
 import { checkWritable, elementOf, load, toElement } from './memory';
 import { Unsupported } from './syntax';
@@ -11,8 +12,6 @@ import { floatingType, integerType, type NumberType, UINT32_MAX, UNDEFINED } fro
 import { builtinValue, constant, integerTypeFor, staticValue, type Value } from './values';
 import { hold } from './variables';
 import { ballot, shuffle, SHUFFLES } from './warps';
-
-const LARGEST_GROUP = 1024;
 
 const COORDINATES = new Map<string, readonly [cFunction: string, NumberType]>([
   ['thread.globalId', ['js_global_id', integerType(0, UINT32_MAX * LARGEST_GROUP)]],
@@ -103,7 +102,7 @@ function atomic(frame: Frame, node: acorn.CallExpression, path: string, args: Va
 }
 
 function barrier(frame: Frame): Value {
-  frame.hasEffects = true;
+  frame.hasEffects = frame.translation.pass.synchronizes = true;
   frame.emit('js_barrier();');
   return staticValue(UNDEFINED);
 }

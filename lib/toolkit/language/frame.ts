@@ -43,6 +43,8 @@ export interface Pass {
   changed: boolean;
   /** True once the kernel has read which thread it is. */
   readsPosition: boolean;
+  /** True once the kernel has used a barrier or a warp operation. */
+  synchronizes: boolean;
 }
 
 /** What lasts through all the passes over one kernel. */

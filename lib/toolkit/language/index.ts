@@ -1,4 +1,4 @@
-export { kernel, type TypeScriptKernel } from './kernel';
+export { kernel, type KernelOptions, type TypeScriptKernel } from './kernel';
 export type {
   AtomicUpdate,
   Coordinates,

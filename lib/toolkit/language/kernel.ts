@@ -1,14 +1,27 @@
 import { compileImage, type CompileImageOptions } from '../compiler';
+import { refuse, show } from '../../core/errors';
+import { isCount } from '../../core/numbers';
 import { checkOptions } from '../../core/options';
 import { checkParameterTypes, type ParameterType } from '../../core/parameters';
 import { settings } from '../../core/settings';
 import { checkDevice, type Device } from '../../runtime/device';
 import type { Kernel } from '../../runtime/kernel';
-import { withLengths } from './layout';
+import type { Dims } from '../../runtime/launch-size';
+import { LARGEST_GROUP, withLengths } from './layout';
 import { loadOrCompile } from './precompiled';
 import type { KernelFunction } from './thread';
 import type * as translation from './translate';
 import { checkFunctionAndUses, type UsesOptions } from './uses';
+
+/** The options of `kernel`. */
+export interface KernelOptions extends UsesOptions {
+  /** The size of its groups. A launch gets it by default, and is refused if it names another. */
+  readonly groupSize?: Dims;
+  /** Leaves out the checks of indices. A bad index can then overwrite any memory, or lose the device. */
+  readonly unchecked?: boolean;
+}
+
+const OPTIONS = ['uses', 'groupSize', 'unchecked'];
 
 /** A kernel written in TypeScript. `offload` takes it as it is, and `queue.launch` takes what `compile` gives. */
 export interface TypeScriptKernel<P extends readonly ParameterType[] = readonly ParameterType[]> {
@@ -20,6 +33,10 @@ export interface TypeScriptKernel<P extends readonly ParameterType[] = readonly 
   readonly source: string;
   /** True if it reads `globalId`, `localId`, `groupId` or `laneId`, and so is meant for more than one thread. */
   readonly readsPosition: boolean;
+  /** True if it has barriers, shared arrays or warp operations, so that a launch must not make a smaller group. */
+  readonly needsWholeGroups: boolean;
+  /** The group size that it was declared with, if any. */
+  readonly groupSize: Dims | undefined;
   /** Loads it on a device, from `LLVM_OFFLOAD_IMAGES` or by compiling it. The result is remembered until its program is disposed. */
   compile(device: Device): Promise<Kernel<P>>;
   /** Compiles it for a target such as `sm_90` or `gfx90a`, which need not be present. */
@@ -32,6 +49,20 @@ interface Compilation<P extends readonly ParameterType[]> {
   kernel?: Kernel<P>;
 }
 
+/** A copy of a declared group size. */
+function checkGroupSize(size: Dims): Dims {
+  const axes: readonly unknown[] = typeof size === 'object' && Array.isArray(size) ? [...size] : [size];
+  if (axes.length >= 1 && axes.length <= 3 && axes.every(isCount)) {
+    const threads = axes.reduce((product, count) => product * count, 1);
+    if (threads >= 1 && threads <= LARGEST_GROUP)
+      return typeof size === 'number' ? size : (Object.freeze(axes) as Dims);
+  }
+  throw refuse(
+    'OL_ERRC_INVALID_SIZE',
+    `groupSize is ${show(size)}; give a whole number or [x, y, z], for 1 to ${LARGEST_GROUP} threads in all`,
+  );
+}
+
 /**
  * A kernel from a function, which each thread runs. The function's source is translated at once, and what a kernel
  * cannot do is refused here. It sees its parameters, `Math`, and the outside names that `uses` lists.
@@ -39,16 +70,21 @@ interface Compilation<P extends readonly ParameterType[]> {
 export function kernel<const P extends readonly ParameterType[]>(
   params: P,
   fn: KernelFunction<P>,
-  options?: UsesOptions,
+  options?: KernelOptions,
 ): TypeScriptKernel<P> {
   checkParameterTypes(params);
-  const uses = checkFunctionAndUses('kernel', fn, options);
+  const { uses, groupSize: givenSize, unchecked = false } = checkOptions(options, OPTIONS, 'kernel');
+  checkFunctionAndUses('kernel', fn, uses);
+  const groupSize = givenSize === undefined ? undefined : checkGroupSize(givenSize);
+  if (typeof unchecked !== 'boolean') {
+    throw refuse('OL_ERRC_INVALID_ARGUMENT', `unchecked is ${show(unchecked)}; give true or false`);
+  }
   // eslint-disable-next-line @typescript-eslint/no-require-imports -- A program with only C kernels never loads it.
   const { Translator } = require('./translate') as typeof translation;
   const counted = Object.freeze(params.map(withLengths)) as P;
   const name = typeof fn.name === 'string' && /^[A-Za-z][A-Za-z0-9]*$/.test(fn.name) ? `${fn.name}_kernel` : 'kernel';
   const translator = new Translator({ fn, uses, params: counted, name });
-  const { source: plainSource, readsPosition } = translator.translate(false);
+  const { source: plainSource, readsPosition, needsWholeGroups } = translator.translate(false);
   let checkedSource: string | undefined;
   const compilations = new WeakMap<Device, Compilation<P>>();
 
@@ -59,6 +95,8 @@ export function kernel<const P extends readonly ParameterType[]>(
   return {
     name,
     readsPosition,
+    needsWholeGroups,
+    groupSize,
     params: counted,
     get source() {
       return currentSource();

@@ -12,6 +12,9 @@ import type { Scalar } from '../../core/scalars';
 import { declaration } from './code';
 import { Names } from './names';
 
+/** No GPU runs more threads in a group. */
+export const LARGEST_GROUP = 1024;
+
 /** The C type of each scalar. */
 export const C_SCALARS: Record<Scalar, string> = {
   bool: '_Bool',

@@ -33,6 +33,7 @@ export interface Definition extends UsesOptions {
 export interface Translated {
   readonly source: string;
   readonly readsPosition: boolean;
+  readonly needsWholeGroups: boolean;
 }
 
 function newPass(): Pass {
@@ -46,6 +47,7 @@ function newPass(): Pass {
     outdated: new Set(),
     changed: false,
     readsPosition: false,
+    synchronizes: false,
   };
 }
 
@@ -85,7 +87,9 @@ function clearShared(frame: Frame, params: readonly ParameterType[], names: stri
     if (typeof type === 'string' || type.kind !== 'local') continue;
     lines.push(`${call('js_clear', [...partsOf(localArray(frame, type, names[position]))], 'void').text};`);
   }
-  return lines.length === 0 ? [] : [...lines, 'js_barrier();'];
+  if (lines.length === 0) return [];
+  frame.translation.pass.synchronizes = true;
+  return [...lines, 'js_barrier();'];
 }
 
 function translatePass(frame: Frame, { params, name }: Definition): string {
@@ -162,7 +166,10 @@ export class Translator {
       const { pass, tentative } = translation;
       if (pass.changed) settle(pass);
       else if (tentative) translation.tentative = false;
-      else return { source: `${supportFor(code, tables)}\n\n${code}\n`, readsPosition: pass.readsPosition };
+      else {
+        const source = `${supportFor(code, tables)}\n\n${code}\n`;
+        return { source, readsPosition: pass.readsPosition, needsWholeGroups: pass.synchronizes };
+      }
     }
   }
 

@@ -17,14 +17,13 @@ export interface UsesOptions {
 // A registered symbol, because a package of helpers may have its own copy of this package.
 const USES = Symbol.for('llvm-offload.uses');
 
-/** Checks the arguments that `kernel` and `helper` share, and returns `uses`. */
-export function checkFunctionAndUses(caller: string, fn: unknown, options?: UsesOptions): UsesOptions['uses'] {
+/** Checks the arguments that `kernel` and `helper` share. */
+export function checkFunctionAndUses(caller: string, fn: unknown, uses: UsesOptions['uses']): void {
   if (typeof fn !== 'function') {
     const example = caller === 'kernel' ? '(thread, x) => { ... }' : '(x) => x * SCALE';
     throw refuse('OL_ERRC_INVALID_ARGUMENT', `${caller}() got ${show(fn)}; give a function, such as ${example}`);
   }
-  const { uses } = checkOptions(options, ['uses'], caller);
-  if (uses === undefined || typeof uses === 'function') return uses;
+  if (uses === undefined || typeof uses === 'function') return;
   throw refuse(
     'OL_ERRC_INVALID_ARGUMENT',
     `uses is ${show(uses)}; give a function that returns the list, as in { uses: () => [lerp, RADIUS] }`,
@@ -36,7 +35,8 @@ export function checkFunctionAndUses(caller: string, fn: unknown, options?: Uses
  * still works on the host. A function that uses nothing from outside needs no `helper`.
  */
 export function helper<Fn extends AnyFunction>(fn: Fn, options?: UsesOptions): Fn {
-  const uses = checkFunctionAndUses('helper', fn, options);
+  const { uses } = checkOptions(options, ['uses'], 'helper');
+  checkFunctionAndUses('helper', fn, uses);
   return uses === undefined ? fn : Object.defineProperty(fn, USES, { value: uses, configurable: true });
 }
 

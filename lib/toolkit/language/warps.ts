@@ -39,13 +39,13 @@ export function shuffle(frame: Frame, node: Node, path: string, [value, operand]
     }
     frame.emit(`${name} = ${cFunction}(${name}, ${lane.text});`);
   }
-  frame.hasEffects = true;
+  frame.hasEffects = frame.translation.pass.synchronizes = true;
   return read(frame, variable);
 }
 
 /** `thread.ballot(condition)`. */
 export function ballot(frame: Frame, node: Node, _: string, [condition]: Value[]): Value {
-  frame.hasEffects = true;
+  frame.hasEffects = frame.translation.pass.synchronizes = true;
   const code = call('js_ballot', [cast(toBoolean(condition), '_Bool')], 'uint32_t');
   return hold(frame, node, 'ballot', { type: integerType(0, UINT32_MAX), code: () => code });
 }

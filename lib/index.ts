@@ -11,7 +11,7 @@ export {
 export type { ElementType, Storage } from './core/elements';
 export { type ErrorCode, OffloadError } from './core/errors';
 export type { Half } from './core/halves';
-export { pack, type Packable, unpack, type Unpacked } from './core/packing';
+export { pack, type Packable, type Packed, unpack, type Unpacked } from './core/packing';
 export {
   array,
   type ArrayType,

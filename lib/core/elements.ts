@@ -1,7 +1,7 @@
 // What a device array may hold: a scalar type, or a struct without pointers.
 import { type ErrorCode, refuse, show } from './errors';
 import { isValueType, type StructType, type ValueType } from './parameters';
-import { checkScalar, sameElements, type Scalar, SCALARS, type TypedArrays } from './scalars';
+import { checkScalar, sameElements, type Scalar, SCALARS, type UnsharedArrays } from './scalars';
 
 /** The type of an array's elements: a scalar such as `'f32'`, or a `struct()` without pointers. */
 export type ElementType = Scalar | StructType;
@@ -30,7 +30,7 @@ export function storageOf<T extends ElementType>(type: T): (typeof SCALARS)[Stor
 }
 
 /** The typed array that holds elements of type `T` on the host. */
-export type Storage<T extends ElementType> = TypedArrays[StorageOf<T>];
+export type Storage<T extends ElementType> = UnsharedArrays[StorageOf<T>];
 
 /** True if two types have the same fields, by name, type and offset. The names of the structs themselves don't count. */
 export function sameLayout(first: ValueType, second: ValueType): boolean {

@@ -1,5 +1,5 @@
 // JavaScript values to the bytes of an array's elements, and back.
-import { checkElementType, type ElementType, type Storage, storageOf } from './elements';
+import { checkElementType, type ElementType, type Storage, type StorageOf, storageOf } from './elements';
 import { type OffloadError, refuse, show } from './errors';
 import { type Half, halfBits, halfValue, isHalf } from './halves';
 import { codeForPointer } from './numbers';
@@ -26,6 +26,33 @@ export type Unpacked<T> = T extends 'i64' | 'u64'
       : T extends StructType<infer Fields>
         ? { -readonly [Name in keyof Fields]: Unpacked<Fields[Name]> }
         : Uint8Array;
+
+declare const packedType: unique symbol;
+
+/** What `pack` gives: a typed array that stands for elements of type `T`, here and in its subarrays. */
+export type Packed<T extends ElementType> = Storage<T> & { readonly [packedType]?: T };
+
+/** The type that `Array` was packed as, or `Otherwise`. */
+export type PackedTypeOf<Array, Otherwise> = typeof packedType extends keyof Array
+  ? Extract<Array[typeof packedType], ElementType>
+  : Otherwise;
+
+/** By buffer, so that a subarray keeps the type too. */
+const packedTypes = new WeakMap<ArrayBufferLike, ElementType>();
+
+/** Notes that a new array holds elements of this type, where its own class cannot say so: halves, bools and structs. */
+export function markPacked<T extends ElementType>(array: Storage<T>, type: T): Packed<T> {
+  if (scalarOf(array) !== type) packedTypes.set(array.buffer, type);
+  return array as Packed<T>;
+}
+
+/** The type of a typed array's elements: the one that it was packed as, and otherwise that of its class. */
+export function packedTypeOf(array: TypedArray): ElementType {
+  const type = packedTypes.get(array.buffer);
+  // A view of another class, or of part of a struct, is a wish for the bits.
+  if (type === undefined || storageOf(type).name !== array[Symbol.toStringTag]) return scalarOf(array);
+  return array.byteOffset % sizeOf(type) === 0 && array.byteLength % sizeOf(type) === 0 ? type : scalarOf(array);
+}
 
 /** A value that does not fit its type. The path is put together on the way out, so that good values pay nothing. */
 interface Misfit {
@@ -98,14 +125,14 @@ function refuseMisfit({ path, takes, value }: Misfit): OffloadError {
 /**
  * Turns values into the typed array that a device array of this type is written from. Halves become their bits in a
  * `Uint16Array`, rounded to nearest even, and to infinity if they are too large. Structs become a `Uint8Array` in C's
- * layout, with zeros for padding.
+ * layout, with zeros for padding. The result and its subarrays keep the type, for `device.from` and the algorithms.
  *
  * @example
  * const Particle = struct({ x: 'f32', id: 'u32' });
  * const bytes = pack(Particle, [{ x: 1, id: 7 }]);
  * const bits = pack('f16', [1.5, 2]);
  */
-export function pack<T extends ElementType>(type: T, values: ArrayLike<Packable<T>>): Storage<T> {
+export function pack<T extends ElementType>(type: T, values: ArrayLike<Packable<T>>): Packed<T> {
   checkElementType(type);
   if (!isList(values)) throw refuse(codeForPointer(values), `pack() got ${show(values)}; give an array of values`);
   const buffer = new ArrayBuffer(values.length * sizeOf(type));
@@ -120,7 +147,7 @@ export function pack<T extends ElementType>(type: T, values: ArrayLike<Packable<
     const misfit = storeList(new DataView(buffer), 0, type, values);
     if (misfit !== null) throw refuseMisfit(misfit);
   }
-  return new (storageOf(type))(buffer);
+  return markPacked(new (storageOf(type))(buffer), type);
 }
 
 /**
@@ -130,7 +157,7 @@ export function pack<T extends ElementType>(type: T, values: ArrayLike<Packable<
  * const [first, second] = unpack('f16', Uint16Array.of(0x3e00, 0x4000)); // 1.5 and 2
  */
 export function unpack<T extends Half>(type: T, bits: TypedArray<T>): Float32Array;
-export function unpack<T extends ElementType>(type: T, data: Storage<T>): Unpacked<T>[];
+export function unpack<T extends ElementType>(type: T, data: TypedArray<StorageOf<T>>): Unpacked<T>[];
 export function unpack(type: ElementType, data: TypedArray): Float32Array | unknown[] {
   checkElementType(type);
   if (!isTypedArray(data) || !sameElements(typeof type === 'string' ? type : 'u8', scalarOf(data))) {

@@ -21,6 +21,12 @@ export interface TypedArrays {
 /** The type of an array's element or of a kernel's by-value parameter. */
 export type Scalar = keyof TypedArrays;
 
+/**
+ * The same over a plain `ArrayBuffer`, which `Blob` and `Response` ask for. Naming the result of `slice` says so in a
+ * way that TypeScript before 5.7 can read too.
+ */
+export type UnsharedArrays = { [T in Scalar]: ReturnType<TypedArrays[T]['slice']> };
+
 /** The engine's `Float16Array`, where the TypeScript libraries in use declare one. */
 type EngineHalves = typeof globalThis extends { Float16Array: { prototype: infer Array } } ? Array : never;
 
@@ -45,8 +51,8 @@ export type ScalarValue<T extends Scalar> = T extends 'bool'
     : number;
 
 interface ArrayConstructorOf<T extends Scalar> {
-  new (length: number): TypedArrays[T];
-  new (buffer: ArrayBuffer, byteOffset?: number, length?: number): TypedArrays[T];
+  new (length: number): UnsharedArrays[T];
+  new (buffer: ArrayBuffer, byteOffset?: number, length?: number): UnsharedArrays[T];
 }
 
 /** Each scalar type's size in bytes, and the constructor of its typed array. */

@@ -1,4 +1,5 @@
 import { array, input, pack, struct, unpack } from '../../lib';
+import { packedTypeOf } from '../../lib/core/packing';
 import { checkParameterTypes } from '../../lib/core/parameters';
 
 /** A half's value straight from IEEE 754's definition, for finite positive bit patterns and the one after them. */
@@ -98,4 +99,12 @@ describe('the limits of types', () => {
     expect(nest(15, (type) => struct({ a: type, b: type })).size).toBe(2 ** 15);
     expect(() => checkParameterTypes(Array(8191).fill('f32'))).not.toThrow();
   });
+});
+
+it('keeps the type of what it packs in subarrays, but not in a view of other bits', () => {
+  const Pair = struct({ a: 'u16', b: 'u16' });
+  const [halves, pairs] = [pack('bf16', [1, 2]), pack(Pair, Array(2).fill({ a: 1, b: 2 }))];
+  expect([halves, halves.subarray(1), pairs.subarray(4)].map(packedTypeOf)).toEqual(['bf16', 'bf16', Pair]);
+  const others = [new Uint8Array(halves.buffer), pairs.subarray(1, 5), Uint16Array.of(1)];
+  expect(others.map(packedTypeOf)).toEqual(['u8', 'u8', 'u16']);
 });

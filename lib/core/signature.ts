@@ -22,6 +22,8 @@ export interface KernelSignature {
   readonly staticSharedBytes?: number;
   /** The most threads in a group that the kernel was compiled for, where it has such a bound. */
   readonly maxGroupSize?: number;
+  /** Whether it, or anything that it calls, reads a thread's or group's index or size. Undefined if that is not known. */
+  readonly readsPosition?: boolean;
 }
 
 /** What an image says about one of its global variables. */

@@ -50,7 +50,8 @@ function isKernel(kernel: KernelSignature): boolean {
     Array.isArray(kernel.parameters) &&
     kernel.parameters.every(follows) &&
     isOptionalCount(kernel.staticSharedBytes) &&
-    isOptionalCount(kernel.maxGroupSize)
+    isOptionalCount(kernel.maxGroupSize) &&
+    ['undefined', 'boolean'].includes(typeof kernel.readsPosition)
   );
 }
 

@@ -107,6 +107,32 @@ describe.each(['emulator', 'sm_90', 'gfx90a'])('on %s', (target) => {
     expect(cases.map(describe)).toEqual(cases);
   });
 
+  it('a signature tells whether the kernel reads its position', async () => {
+    const { kernels } = await read(
+      `#include <assert.h>
+       __device__ __noinline__ int place() { return blockIdx.y; }
+       __device__ int (*table[])() = {place};
+       __global__ void index(int *o) { o[threadIdx.x] = 1; }
+       __global__ void size(int *o) { *o = blockDim.x; }
+       __global__ void count(int *o) { *o = gridDim.z; }
+       __global__ void calls(int *o) { *o = place(); }
+       __global__ void indirect(int *o) { *o = table[*o](); }
+       __global__ void assembly(int *o) {
+       #ifdef __AMDGPU__
+         *o = threadIdx.y;
+       #else
+         asm("mov.u32 %0, %%tid.y;" : "=r"(*o));
+       #endif
+       }
+       __global__ void plain(int *o) { *o = 1; }
+       __global__ void reports(int *o) { assert(*o); printf("%%tid %d", *o); }`,
+      'cuda',
+    );
+    const namesWith = (value) => kernels.filter((each) => each.readsPosition === value).map(({ name }) => name);
+    expect(namesWith(true)).toEqual(['index', 'size', 'count', 'calls', 'indirect', 'assembly']);
+    expect(namesWith(false)).toEqual(['plain', 'reports']);
+  });
+
   it('kernels and variables have the names of the source', async () => {
     const { kernels, globals } = await read(
       `template <class T> struct Box { T value; };

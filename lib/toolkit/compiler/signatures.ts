@@ -13,6 +13,7 @@ import type { GlobalSignature, KernelSignature, Parameter } from '../../core/sig
 import type { ImageRecord } from '../../image';
 import * as ir from '../ir';
 import { isConstType, qualifiedName, typeOf, TypeTooLarge } from './debug-types';
+import { positionReaders } from './position';
 import { aliasesOf, typedefsIn } from './template-aliases';
 
 /** Beyond this, NVIDIA's offsets depend on the GPU that the PTX is finally compiled for. */
@@ -119,8 +120,10 @@ function readGlobal(debug: ir.DebugInfo, line: string): GlobalSignature[] {
 export function readSignatures(module: ir.Module): ImageRecord {
   const debug = new ir.DebugInfo(module);
   let typedefs: [string, string][] | undefined;
+  const readers = positionReaders(module);
   const kernels = module.definitions.filter(ir.isKernel).map((kernel) => {
-    const [signature, subprogram] = [readKernel(module, debug, kernel), debug.attachedTo(kernel.head)];
+    const signature = { ...readKernel(module, debug, kernel), readsPosition: readers.has(kernel.name) };
+    const subprogram = debug.attachedTo(kernel.head);
     if (subprogram?.fields.templateParams === undefined) return signature;
     const aliases = aliasesOf(debug, subprogram, (typedefs ??= typedefsIn(module, debug)));
     return Object.keys(aliases).length > 0 ? { ...signature, aliases } : signature;

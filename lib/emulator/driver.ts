@@ -5,8 +5,9 @@ import { join } from 'node:path';
 import { DRIVER_NAMES, type EmulatedVendor } from '../../bindings/emulator';
 import { settings } from '../core/settings';
 import { cachedFileSync, digestOf } from '../toolkit/toolchain/cache';
+import { sourceDigests } from '../toolkit/toolchain/source-digests';
 import { findTool, runToolSync, toolchainFingerprint } from '../toolkit/toolchain/tools';
-import { abiVersion, contentsOf, sourcesIn } from './sources';
+import { abiVersion, sourcesIn } from './sources';
 
 const FACE_FOLDERS = { nvidia: 'cuda', amd: 'hsa' };
 
@@ -22,7 +23,7 @@ export function driverSources(vendor: EmulatedVendor): string[] {
 
 /** A file name that tells the driver's version and machine, but not the compiler that built it. */
 function savedName(vendor: EmulatedVendor): string {
-  const version = digestOf([machine(), ...contentsOf('emulator/driver', /\.[ch]$/)]);
+  const version = digestOf([machine(), sourceDigests().driver]);
   return `${version.slice(0, 16)}-${DRIVER_NAMES[vendor]}`;
 }
 

@@ -2,15 +2,12 @@
 import { once } from '../../bindings/native';
 import { settings } from '../core/settings';
 import { digestOf } from '../toolkit/toolchain/cache';
+import { sourceDigests } from '../toolkit/toolchain/source-digests';
 import { cpuFeatures, hostTriple } from './host';
-import { contentsOf } from './sources';
 
 export { emulatorDriverPath, saveDriver } from './driver';
 
-const versionAndCpu = once(() => {
-  const builder = contentsOf('emulator', /^(driver\/abi\.h|(label|index|image\/.*)(?<!\.d)\.\w{1,2})$/);
-  return digestOf([...builder, ...contentsOf('toolkit/ir', /(?<!\.d)\.[jt]s$/), hostTriple(), ...cpuFeatures()]);
-});
+const versionAndCpu = once(() => digestOf([sourceDigests().compiler, hostTriple(), ...cpuFeatures()]));
 
 /** What an image depends on besides its source and the compiler: the emulated vendor, this version, and the CPU. */
 export function emulatorFingerprint(): string {

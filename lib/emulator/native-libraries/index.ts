@@ -1,10 +1,10 @@
 // Lets OpenMP libraries that were built for some devices be loaded into a process that has others. See interposer.c.
-import { readFileSync } from 'node:fs';
 import { machine } from 'node:os';
 import { loadedLibrary, openLibrary } from '../../../bindings/native';
 import { OffloadError } from '../../core/errors';
 import { ownPath } from '../../core/installed';
 import { cachedFileSync } from '../../toolkit/toolchain/cache';
+import { sourceDigests } from '../../toolkit/toolchain/source-digests';
 import { findTool, runToolSync, toolchainFingerprint } from '../../toolkit/toolchain/tools';
 
 const INTERPOSER = 'libllvm-offload-interposer.so';
@@ -17,7 +17,7 @@ export function libomptargetHeader(): string {
 function interposerPath(): string {
   const source = ownPath('emulator', 'native-libraries', 'interposer.c');
   const flags = ['-D_GNU_SOURCE', '-O2', '-fPIC', '-shared', '-fvisibility=hidden', `-Wl,-soname,${INTERPOSER}`];
-  const key = [machine(), toolchainFingerprint(), readFileSync(source), readFileSync(libomptargetHeader()), ...flags];
+  const key = [machine(), toolchainFingerprint(), sourceDigests().compiler];
   return cachedFileSync(key, INTERPOSER, (output) => {
     runToolSync('clang', [...flags, `--ld-path=${findTool('ld.lld')}`, source, '-ldl', '-pthread', '-o', output]);
   });

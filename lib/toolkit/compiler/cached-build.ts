@@ -1,11 +1,10 @@
 // Runs a build at most once: the cache on disk, the builds under way, and each compile's span on the timeline.
-import { readdirSync, readFileSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname } from 'node:path';
 import { fail, messageOf } from '../../core/errors';
-import { ownPath } from '../../core/installed';
 import { settings } from '../../core/settings';
 import { openTrack, traceTime, type Track } from '../../core/trace';
 import { buildForCache, digestOf, type KeyParts, readCached } from '../toolchain/cache';
+import { sourceDigests } from '../toolchain/source-digests';
 import { toolchainFingerprint } from '../toolchain/tools';
 import { areUnchanged, type Dependencies, recordDependencies } from './dependencies';
 import { type Job, readSource, type Request } from './request';
@@ -16,18 +15,6 @@ export interface Recipe {
   readonly key: KeyParts;
   /** `files` are the source and every header that the compiler read. */
   build(job: Job): Promise<{ readonly bytes: Uint8Array; readonly files: readonly string[] }>;
-}
-
-/** A digest of the code that shapes an image. The headers are dependencies like any others, and are found by path. */
-function packageFingerprint(): string {
-  const codeIn = (folder: string): Buffer[] =>
-    readdirSync(folder)
-      .filter((name) => /(?<!\.d)\.[jt]s$/.test(name))
-      .map((name) => readFileSync(join(folder, name)));
-  return digestOf([
-    ownPath('toolkit', 'compiler'),
-    ...['toolkit/compiler', 'image', 'toolkit/ir'].flatMap((name) => codeIn(ownPath(name))),
-  ]);
 }
 
 /** A cache entry is its dependencies on one line, then the built bytes. */
@@ -56,7 +43,6 @@ async function buildAndStore(key: string, recipe: Recipe, request: Request, sour
 /** All that the compiler remembers between calls. */
 class Builds {
   readonly #underWay = new Map<string, Promise<Uint8Array>>();
-  #packageFingerprint: string | undefined;
   #timeline: { path: string | undefined; track: Track | null } | undefined;
 
   /** The bytes that the recipe makes, from the cache if they are there. `source` is what the request was made from. */
@@ -81,9 +67,8 @@ class Builds {
     source: Buffer,
     recipe: Recipe,
   ): Promise<{ bytes: Uint8Array; cached: boolean }> {
-    this.#packageFingerprint ??= packageFingerprint();
     const key = digestOf([
-      this.#packageFingerprint,
+      sourceDigests().compiler,
       toolchainFingerprint(),
       ...recipe.key,
       JSON.stringify(request),

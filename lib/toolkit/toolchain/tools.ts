@@ -6,7 +6,6 @@ import { isMainThread } from 'node:worker_threads';
 import { listFrom, namesIn, surveyInstallations } from '../../../bindings/installation';
 import { fail, messageOf, type OffloadError, refuse } from '../../core/errors';
 import { settings } from '../../core/settings';
-import { killWithDescendants } from './exit-cleanups';
 import { toolchainState } from './state';
 
 /** A program of clang's own installation. */
@@ -179,9 +178,9 @@ export function runProgram(program: string, args: readonly string[], options: To
       const child = spawn(...boundToThread(program, args), { cwd: options.cwd, env: environment() });
       child.on('error', (error) => reject(notStarted(program, error)));
       // A program that could not start has no id, or no pipes, and the error above follows.
-      const { pid } = child;
-      if (!child.stdin || pid === undefined) return;
-      const withdrawCleanup = toolchainState().cleanups.add(() => killWithDescendants(pid));
+      if (!child.stdin || child.pid === undefined) return;
+      // What the program has started, such as clang's linker, finds its folder gone and ends by itself.
+      const withdrawCleanup = toolchainState().cleanups.add(() => child.kill('SIGKILL'));
       child.on('exit', withdrawCleanup);
       const output = { stdout: '', stderr: '' };
       child.stdout.setEncoding('utf8').on('data', (text: string) => (output.stdout += text));

@@ -1,12 +1,10 @@
 // Gets an OpenMP library from the cache or builds it, and loads it for a device.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { checkOneLibomptarget, installationFor } from '../../../../bindings/runtimes';
 import { refuse, show } from '../../../core/errors';
 import { checkOptions } from '../../../core/options';
 import { settings } from '../../../core/settings';
 import { emulatorFingerprint } from '../../../emulator';
-import { libomptargetHeader } from '../../../emulator/native-libraries';
-import { contentsOf } from '../../../emulator/sources';
 import { checkDeviceNumber, openmp } from '../../../libomptarget/devices';
 import { checkDevice, type Device, getDevice, getDevices } from '../../../runtime/device';
 import { cachedFileSync } from '../../toolchain/cache';
@@ -47,15 +45,10 @@ function destinationOf(given: Device | number): { deviceNumber: number; target: 
   return { deviceNumber, target: device.target };
 }
 
-/** The code and the C sources that shape a library. */
-function ownFiles(): Buffer[] {
-  return [...contentsOf('toolkit/compiler/openmp', /(?<!\.d)\.([jt]s|[ch])$/), readFileSync(libomptargetHeader())];
-}
-
 /** The cached result is the functions' signatures on one line, and then the shared object. */
 function recipeFor(library: LibrarySettings): Recipe {
   return {
-    key: [JSON.stringify(library), emulatorFingerprint(), ...ownFiles()],
+    key: [JSON.stringify(library), emulatorFingerprint()],
     async build(job) {
       const { sharedObject, functions, files } = await buildLibrary({ ...job, ...library });
       return { bytes: Buffer.concat([Buffer.from(`${JSON.stringify(functions)}\n`), sharedObject]), files };

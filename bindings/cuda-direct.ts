@@ -11,6 +11,8 @@ const driver = once(() => {
   const bind = (prototype: string): ((...args: (Pointer | number)[]) => number) => library.bind(prototype);
   return {
     cuDeviceGet: bind('int cuDeviceGet(void *, int)'),
+    cuDeviceGetCount: bind('int cuDeviceGetCount(void *)'),
+    cuDeviceGetUuid: bind('int cuDeviceGetUuid(void *, int)'),
     cuDeviceGetAttribute: bind('int cuDeviceGetAttribute(void *, int, int)'),
     cuDevicePrimaryCtxRetain: bind('int cuDevicePrimaryCtxRetain(void *, int)'),
     cuDevicePrimaryCtxRelease: bind('int cuDevicePrimaryCtxRelease_v2(int)'),
@@ -49,6 +51,35 @@ export function cudaContextSetter(ordinal: number): () => void {
     return handle[0];
   });
   return () => void driver().cuCtxSetCurrent(context());
+}
+
+/**
+ * Throws if one of NVIDIA's GPUs cannot make a context, as when other processes have filled it or own it. liboffload
+ * then lists no further device, and may not say why. This is slow, so call it only when devices are missing.
+ */
+export function checkCudaContexts(): void {
+  const count = new Int32Array(1);
+  if (loadedLibrary('libcuda.so') === null || driver().cuDeviceGetCount(count) !== 0) return;
+  const failures = Array.from({ length: count[0] }, (_, ordinal) => {
+    const status = driver().cuDevicePrimaryCtxRetain(new BigUint64Array(1), deviceAt(ordinal));
+    if (status !== 0) return `NVIDIA's GPU ${ordinal} cannot make a context: ${describe(status)}`;
+    driver().cuDevicePrimaryCtxRelease(deviceAt(ordinal));
+    return null;
+  }).filter((failure) => failure !== null);
+  if (failures.length === 0) return;
+  const fix = 'LLVM starts every GPU that it sees, so free that one, or list only the others in CUDA_VISIBLE_DEVICES';
+  throw fail('OL_ERRC_BACKEND_FAILURE', `${failures.join('; ')}. ${fix}`);
+}
+
+/** The driver's number for the device with this UID of LLVM's. LLVM's own numbers skip a GPU that it could not start. */
+export function cudaOrdinalOf(uid: string): number {
+  const [count, uuid] = [new Int32Array(1), Buffer.alloc(16)];
+  call('cuDeviceGetCount', count);
+  for (let ordinal = 0; ordinal < count[0]; ordinal++) {
+    call('cuDeviceGetUuid', uuid, deviceAt(ordinal));
+    if (uid.endsWith(uuid.toString('hex'))) return ordinal;
+  }
+  throw fail('OL_ERRC_BACKEND_FAILURE', `NVIDIA's driver has no device ${uid}, which LLVM lists`);
 }
 
 /** A function that gives the text of the failure that has ended a device's context, or null if there is none. */

@@ -1,7 +1,7 @@
 // What the emulator's drivers offer besides their vendor's API.
 import { refuse } from '../lib/core/errors';
 import { aliasLibrary } from './alias';
-import { loadedLibrary, once, openLibrary } from './native';
+import { loadedLibrary, type NativeLibrary, once, openLibrary } from './native';
 
 /** A vendor whose driver the emulator can stand in for. */
 export type EmulatedVendor = 'nvidia' | 'amd';
@@ -19,6 +19,15 @@ const ownName = (vendor: EmulatedVendor): string => `libllvm-offload-emulator-${
 export function openEmulator(vendor: EmulatedVendor, path: string): void {
   openLibrary(path);
   aliasLibrary(ownName(vendor), path);
+  // The name that other libraries link to, or open.
+  aliasLibrary(`${DRIVER_NAMES[vendor]}.1`, path);
+}
+
+/** True if a library that was opened by a vendor's name is this process's emulator. */
+export function isEmulator(library: NativeLibrary): boolean {
+  const vendor = emulatedVendor();
+  const markOf = (each: NativeLibrary): bigint | null => each.symbol('llvmOffloadEmulator');
+  return vendor !== null && markOf(library) === markOf(openLibrary(ownName(vendor)));
 }
 
 /** Whose driver the emulator is in this process, or null if the process has not loaded it. */

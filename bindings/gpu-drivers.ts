@@ -3,9 +3,17 @@
 import { accessSync, constants, existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { aliasLibrary } from './alias';
-import { DRIVER_NAMES } from './emulator';
+import { DRIVER_NAMES, isEmulator } from './emulator';
 import { hasLibrary } from './installation';
-import { loadedLibrary, type NativeLibrary, once, type Pointer, registerCallback, tryOpenLibrary } from './native';
+import {
+  loadedLibrary,
+  type NativeLibrary,
+  once,
+  type Pointer,
+  registerCallback,
+  stringAt,
+  tryOpenLibrary,
+} from './native';
 import { installationFor } from './runtimes';
 
 /** What one vendor's driver answered. */
@@ -15,11 +23,17 @@ export interface DriverProbe {
   readonly library: string | null;
   /** The name that LLVM's plugin opens. */
   readonly pluginName: string;
-  /** Whether the driver sees a GPU. LLVM may still be unable to use it. */
+  /** Whether the driver's answer shows that a GPU is there. The driver or LLVM may still be unable to use it. */
   readonly seesGpu: boolean;
   /** Why LLVM gets no GPU from it, with the fix; null if it gets one. */
   readonly problem: string | null;
 }
+
+type Answer = Pick<DriverProbe, 'seesGpu' | 'problem'>;
+
+const WORKS: Answer = { seesGpu: true, problem: null };
+const noGpu = (problem: string): Answer => ({ seesGpu: false, problem });
+const unusableGpu = (problem: string): Answer => ({ seesGpu: true, problem });
 
 interface Vendor extends Pick<DriverProbe, 'vendor' | 'pluginName'> {
   /** What to install to get the driver. */
@@ -30,22 +44,40 @@ interface Vendor extends Pick<DriverProbe, 'vendor' | 'pluginName'> {
   readonly newFunctions: Readonly<Record<string, string>>;
   /** The fix for an LLVM that has no plugin for this vendor. */
   readonly pluginAdvice: string;
-  /** Why the driver sees no GPU, or null if it sees one. */
-  findProblem(library: NativeLibrary): string | null;
+  /** Starts the driver, and asks it for a GPU. */
+  ask(library: NativeLibrary): Answer;
 }
 
-function nvidiaProblem(library: NativeLibrary): string | null {
-  const CUDA_ERROR_NO_DEVICE = 100;
+/** A failed start, in the driver's own words. `describe` is its function that gives a status's text. */
+function startFailure(library: NativeLibrary, start: string, describe: string, status: number): string {
+  const text = new BigUint64Array(1);
+  type Describe = (status: number, text: Pointer) => number;
+  if (library.symbol(describe)) library.bind<Describe>(`int ${describe}(int, void *)`)(status, text);
+  return `${start} failed with error ${status}${text[0] === 0n ? '' : ` (${stringAt(text[0])})`}`;
+}
+
+const [CUDA_ERROR_STUB_LIBRARY, CUDA_ERROR_NO_DEVICE] = [34, 100];
+
+/** What to do about a status of `cuInit`. */
+const NVIDIA_FIXES: Record<number, string | undefined> = {
+  802: 'start nvidia-fabricmanager, of the same version as the driver',
+  803: "libcuda and the kernel module are of different versions, so restart after a driver update, or use the host's libcuda in a container",
+  804: "take CUDA's compat folder off the library path, or update the driver",
+};
+
+function askNvidia(library: NativeLibrary): Answer {
   const count = new Int32Array(1);
   const status =
     library.bind<(flags: number) => number>('int cuInit(unsigned int)')(0) ||
     library.bind<(count: Pointer) => number>('int cuDeviceGetCount(void *)')(count);
-  if (status === 0 && count[0] > 0) return null;
+  if (status === 0 && count[0] > 0) return WORKS;
+  if (status === CUDA_ERROR_STUB_LIBRARY) return noGpu("this is the CUDA toolkit's stub; install NVIDIA's driver");
   if (status !== 0 && status !== CUDA_ERROR_NO_DEVICE) {
-    return `cuInit failed with error ${status}; check that nvidia-smi works, and restart after a driver update`;
+    const fix = NVIDIA_FIXES[status] ?? 'check that nvidia-smi works, and restart after a driver update';
+    return unusableGpu(`${startFailure(library, 'cuInit', 'cuGetErrorString', status)}; ${fix}`);
   }
-  return (
-    hiddenBy('CUDA_VISIBLE_DEVICES') ?? 'the driver sees no GPU; in a container, pass one in (docker run --gpus all)'
+  return noGpu(
+    hiddenBy('CUDA_VISIBLE_DEVICES') ?? 'the driver sees no GPU; in a container, pass one in (docker run --gpus all)',
   );
 }
 
@@ -63,32 +95,40 @@ function hasAmdGpu(library: NativeLibrary): boolean {
   const stopAtGpu = (agent: bigint): number => (getInfo(agent, DEVICE_TYPE, type) === 0 && type[0] === GPU ? STOP : 0);
   const callback = registerCallback(stopAtGpu, 'int', ['void *', 'void *']);
   try {
-    return library.bind<() => number>('int hsa_init()')() === 0 && iterate(callback.address, null) === STOP;
+    return iterate(callback.address, null) === STOP;
   } finally {
     callback.unregister();
   }
 }
 
-// The runtime itself is asked, because under WSL2 it works without /dev/kfd. The device files only explain a refusal.
-function amdProblem(library: NativeLibrary): string | null {
-  if (hasAmdGpu(library)) return null;
-  if (existsSync('/dev/dxg'))
-    return "the driver sees no GPU; under WSL2, install ROCm's build for WSL and AMD's Windows driver";
+// The runtime itself is asked, because under WSL2 it works without /dev/kfd. It fails alike where there is no GPU and
+// where it cannot open one, so the device file tells which it is.
+function askAmd(library: NativeLibrary): Answer {
+  const status = library.bind<() => number>('int hsa_init()')();
+  if (status === 0 && hasAmdGpu(library)) return WORKS;
+  if (existsSync('/dev/dxg')) {
+    return noGpu("the driver sees no GPU; under WSL2, install ROCm's build for WSL and AMD's Windows driver");
+  }
   if (!existsSync('/dev/kfd')) {
-    return 'there is no /dev/kfd; load the amdgpu kernel module, or pass /dev/kfd and /dev/dri into the container';
+    return noGpu(
+      'there is no /dev/kfd; load the amdgpu kernel module, or pass /dev/kfd and /dev/dri into the container',
+    );
   }
   try {
     accessSync('/dev/kfd', constants.R_OK | constants.W_OK);
   } catch {
-    return '/dev/kfd cannot be used; add this user to the render group';
+    return unusableGpu('/dev/kfd cannot be opened; add this user to the render group');
   }
-  return hiddenBy('ROCR_VISIBLE_DEVICES') ?? 'the driver sees no GPU; check that rocminfo lists one';
+  const fix = 'check that rocminfo lists the GPU';
+  if (status !== 0) return unusableGpu(`${startFailure(library, 'hsa_init', 'hsa_status_string', status)}; ${fix}`);
+  return noGpu(hiddenBy('ROCR_VISIBLE_DEVICES') ?? `the driver sees no GPU; ${fix}`);
 }
 
-function intelProblem(library: NativeLibrary): string | null {
+function askIntel(library: NativeLibrary): Answer {
   const GPUS_ONLY = 1;
   const status = library.bind<(flags: number) => number>('unsigned int zeInit(unsigned int)')(GPUS_ONLY);
-  return status === 0 ? null : `zeInit failed with error 0x${status.toString(16)}; install Intel's compute runtime`;
+  if (status === 0) return WORKS;
+  return noGpu(`zeInit failed with error 0x${status.toString(16)}; install Intel's compute runtime`);
 }
 
 const WSL_FOLDER = '/usr/lib/wsl/lib';
@@ -104,7 +144,7 @@ function vendors(): Vendor[] {
       folders: ['/usr/local/nvidia/lib64', '/usr/local/nvidia/lib', WSL_FOLDER],
       newFunctions: { cuFuncGetParamInfo: '550', cuLaunchKernelEx: '520', cuMemAllocAsync: '460' },
       pluginAdvice: "install a build of LLVM that has one, such as Debian's",
-      findProblem: nvidiaProblem,
+      ask: askNvidia,
     },
     {
       vendor: 'AMD',
@@ -113,7 +153,7 @@ function vendors(): Vendor[] {
       folders: rocmRoots.flatMap((root) => [join(root, 'lib'), join(root, 'lib64')]),
       newFunctions: { hsa_amd_vmem_address_reserve: 'ROCm 6.0', hsa_amd_memory_async_copy_on_engine: 'ROCm 5.7' },
       pluginAdvice: "install a build of LLVM that has one, such as Debian's",
-      findProblem: amdProblem,
+      ask: askAmd,
     },
     {
       vendor: 'Intel',
@@ -122,7 +162,7 @@ function vendors(): Vendor[] {
       folders: [],
       newFunctions: {},
       pluginAdvice: 'install a build of LLVM 23 or later that has one',
-      findProblem: intelProblem,
+      ask: askIntel,
     },
   ];
 }
@@ -161,8 +201,9 @@ function probe(each: Vendor): DriverProbe {
     if (library !== name) openCompanions(dirname(library));
     const driver = tryOpenLibrary(library);
     if (driver === null) continue;
-    const problem = each.findProblem(driver);
-    return { ...unseen, library, seesGpu: problem === null, problem: problem ?? pluginProblem(each, driver) };
+    if (isEmulator(driver)) return { ...unseen, problem: "the emulator has taken the driver's place in this process" };
+    const { seesGpu, problem } = each.ask(driver);
+    return { ...unseen, library, seesGpu, problem: problem ?? pluginProblem(each, driver) };
   }
   const broken = `${paths[0]} cannot be loaded; run ldd on it to see what it lacks`;
   return { ...unseen, problem: paths.length > 0 ? broken : `${name} is not installed; install ${product}` };

@@ -1,5 +1,5 @@
 // llvm-offload: devices, typed memory, queues and kernels, through LLVM's liboffload.
-import './core/not-bundled';
+import { fillHooks } from './fill-hooks';
 
 export { compile, compileImage, type CompileImageOptions, type CompileOptions } from './toolkit/compiler';
 export {
@@ -45,3 +45,5 @@ export { PreparedLaunch } from './runtime/prepared-launch';
 export { Program } from './runtime/program';
 export { Queue } from './runtime/queue';
 export type { RegisteredMemory } from './runtime/registered-memory';
+
+fillHooks();

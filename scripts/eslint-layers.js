@@ -11,6 +11,7 @@ const LAYERS = [
   ['selftest'],
   ['testing'],
   ['index'],
+  ['fill'],
   ['algorithms'],
   ['offload'],
   ['language'],
@@ -27,6 +28,8 @@ const LAYERS = [
   ['image'],
   ['core'],
 ];
+
+const ENTRY_POINT = /^lib\/((c|openmp|toolkit\/algorithms|tools\/(cli|testing))\/)?index\.ts$/;
 
 const layerOf = (file) => /^(?:lib\/(?:toolkit\/|tools\/)?)?(\w+)/.exec(relative(ROOT, file))[1];
 const depthOf = (layer) => LAYERS.findIndex((row) => row.includes(layer));
@@ -59,6 +62,9 @@ function route(from, to, seen = new Set()) {
 }
 
 function problemWith(file, target) {
+  if (relative(ROOT, target) === 'lib/fill-hooks.ts') {
+    return ENTRY_POINT.test(relative(ROOT, file)) ? null : 'Only an entry point fills the hooks.';
+  }
   const [own, other] = [layerOf(file), layerOf(target)];
   if (own !== other && !(depthOf(own) >= 0 && depthOf(own) < depthOf(other))) {
     return `${own} may import only the layers below it, and ${other} is not; see docs/architecture.md.`;

@@ -1,5 +1,5 @@
 // llvm-offload/c: the functions of liboffload and libomptarget under their C names, checked before every call.
-import '../core/not-bundled';
+import { fillHooks } from '../fill-hooks';
 
 export * from '../../bindings/constants';
 export { type ErrorCode, OffloadError } from '../core/errors';
@@ -19,3 +19,5 @@ export * from './queues';
 export * from './copies';
 export * from './memory';
 export * from './registrations';
+
+fillHooks();

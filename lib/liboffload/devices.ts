@@ -25,9 +25,10 @@ export interface PlatformRecord {
 export interface Limits {
   readonly threadsPerGroup: number;
   readonly groupSize: Dimensions;
-  readonly grid: Dimensions;
-  /** CUDA limits a grid's groups, and the other backends its threads. */
-  readonly gridCountsGroups: boolean;
+  /** The most groups along each axis. */
+  readonly groups: Dimensions;
+  /** The most threads along each axis. */
+  readonly threads: Dimensions;
   /** The most shared memory for one group. */
   readonly sharedBytes: number;
   /** How much of that NVIDIA gives to a kernel that has not opted in to more. Null for other vendors. */
@@ -96,11 +97,17 @@ function limitsOf(library: Library, handle: bigint, backend: number, ordinal: nu
   const shared = Math.min(tryAsk(library, handle, ol.OL_DEVICE_INFO_WORK_GROUP_LOCAL_MEM_SIZE) ?? UNLIMITED, UNLIMITED);
   const optIn = isCuda ? cudaOptInSharedBytes(ordinal) : 0;
   const unlimited = { x: UNLIMITED, y: UNLIMITED, z: UNLIMITED };
+  const grid = tryAsk(library, handle, ol.OL_DEVICE_INFO_MAX_WORK_SIZE_PER_DIMENSION) ?? unlimited;
   return {
     threadsPerGroup: tryAsk(library, handle, ol.OL_DEVICE_INFO_MAX_WORK_GROUP_SIZE) ?? UNLIMITED,
     groupSize: tryAsk(library, handle, ol.OL_DEVICE_INFO_MAX_WORK_GROUP_SIZE_PER_DIMENSION) ?? unlimited,
-    grid: tryAsk(library, handle, ol.OL_DEVICE_INFO_MAX_WORK_SIZE_PER_DIMENSION) ?? unlimited,
-    gridCountsGroups: isCuda,
+    groups: grid,
+    // What NVIDIA and AMD report counts groups, whatever HSA says. AMD's packets also count threads, in 32 bits.
+    threads: isCuda
+      ? { x: Infinity, y: Infinity, z: Infinity }
+      : backend === ol.OL_PLATFORM_BACKEND_AMDGPU
+        ? unlimited
+        : grid,
     sharedBytes: library.has('cap on shared memory') ? shared : Math.max(shared, optIn),
     sharedBytesWithoutOptIn: isCuda ? shared : null,
   };

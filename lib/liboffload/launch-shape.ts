@@ -43,17 +43,19 @@ function checkGroup(kernel: SymbolRecord, { sizeX, sizeY, sizeZ, sharedBytes }: 
   sharedBytesToRequest(kernel, sharedBytes);
 }
 
+function checkGrid(kernel: SymbolRecord, unit: 'groups' | 'threads', x: number, y: number, z: number): void {
+  const most = kernel.program.device.limits[unit];
+  if (x < 1 || y < 1 || z < 1 || x > most.x || y > most.y || z > most.z) {
+    throw tooLarge(kernel, `the grid has [${x}, ${y}, ${z}] ${unit}`, `[1, 1, 1] to ${listOf(most)}`);
+  }
+}
+
 /** Refuses a shape that the device or the kernel does not allow. */
 export function checkShape(kernel: SymbolRecord, shape: Shape): void {
+  const { groupsX, groupsY, groupsZ } = shape;
   checkGroup(kernel, shape);
-  const { grid, gridCountsGroups } = kernel.program.device.limits;
-  const x = gridCountsGroups ? shape.groupsX : shape.groupsX * shape.sizeX;
-  const y = gridCountsGroups ? shape.groupsY : shape.groupsY * shape.sizeY;
-  const z = gridCountsGroups ? shape.groupsZ : shape.groupsZ * shape.sizeZ;
-  if (x < 1 || y < 1 || z < 1 || x > grid.x || y > grid.y || z > grid.z) {
-    const what = `the grid has [${x}, ${y}, ${z}] ${gridCountsGroups ? 'groups' : 'threads'}`;
-    throw tooLarge(kernel, what, `[1, 1, 1] to ${listOf(grid)}`);
-  }
+  checkGrid(kernel, 'groups', groupsX, groupsY, groupsZ);
+  checkGrid(kernel, 'threads', groupsX * shape.sizeX, groupsY * shape.sizeY, groupsZ * shape.sizeZ);
 }
 
 /** Refuses a symbol that is no kernel, or is another device's. The library checks only the first. */

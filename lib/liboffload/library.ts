@@ -32,7 +32,10 @@ export class Library {
   errorOf(result: bigint, name: string): OffloadError {
     const { code, details } = this.binding.readError(result);
     // Every driver error arrives as OL_ERRC_UNKNOWN, and only its text tells that memory ran out.
-    const outOfMemory = /^[^:]*: (out of memory|HSA_STATUS_ERROR_OUT_OF_RESOURCES)\b/i.test(details);
+    // AMD's runtime calls a request for more than the whole pool an invalid allocation.
+    const outOfMemory = /^[^:]*: (out of memory|HSA_STATUS_ERROR_(OUT_OF_RESOURCES|INVALID_ALLOCATION))\b/i.test(
+      details,
+    );
     const errorName = outOfMemory ? 'OL_ERRC_OUT_OF_RESOURCES' : (ERROR_NAMES[code] ?? 'OL_ERRC_UNKNOWN');
     return fail(errorName, `${name} failed: ${details}`);
   }

@@ -1,5 +1,8 @@
 // Starting and stopping liboffload, for `getDevice` and for the C names.
 import { isMainThread } from 'node:worker_threads';
+import { chooseDriver } from '../../bindings/choose-driver';
+import { OL_PLATFORM_BACKEND_CUDA } from '../../bindings/constants';
+import { checkCudaContexts } from '../../bindings/cuda-direct';
 import { launchFunction } from '../../bindings/launch';
 import { libc } from '../../bindings/libc';
 import { type Liboffload, loadLiboffload, offsetsOf } from '../../bindings/liboffload';
@@ -8,7 +11,6 @@ import { refuse } from '../core/errors';
 import type { DeviceChoice } from '../core/settings';
 import { liveAllocations } from '../memory/allocations';
 import { type DeviceRecord, discoverDevices } from './devices';
-import { chooseDriver } from '../emulator/choose-driver';
 import { Library } from './library';
 import { isFromLiboffload } from './memory';
 import { emptyQuarantine } from '../memory/quarantine';
@@ -79,9 +81,18 @@ function start(binding: Liboffload, platforms: number[]): Started {
   // Binding a function aborts the process if this is a Worker that is being terminated, so none is left for later.
   libc();
   launchFunction();
-  library.call('olInit', encodeInitArgs(platforms));
+  const startsCuda = platforms.length === 0 || platforms.includes(OL_PLATFORM_BACKEND_CUDA);
   try {
-    started = { library, devices: discoverDevices(library), references: 0, hasObjects: false };
+    library.call('olInit', encodeInitArgs(platforms));
+  } catch (error) {
+    if (startsCuda) checkCudaContexts();
+    throw error;
+  }
+  try {
+    const devices = discoverDevices(library);
+    // Before LLVM 24 the list just ends at a GPU that fails to start, and the host's devices come last.
+    if (startsCuda && !devices.some(({ isHost }) => isHost)) checkCudaContexts();
+    started = { library, devices, references: 0, hasObjects: false };
   } catch (error) {
     library.call('olShutDown');
     throw error;

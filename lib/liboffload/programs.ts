@@ -2,10 +2,10 @@
 import * as ol from '../../bindings/constants';
 import { libc } from '../../bindings/libc';
 import { fail, OffloadError, refuse, show } from '../core/errors';
+import { hooks } from '../core/hooks';
 import { codeForPointer } from '../core/numbers';
 import { checkParameterLimits } from '../core/parameters';
 import type { GlobalSignature, KernelSignature } from '../core/signature';
-import { emulatorFingerprint } from '../emulator';
 import { checkImageTarget, type ImageInfo, readImage } from '../image';
 import { findNamed } from '../image/names';
 import { Allocation } from '../memory/allocations';
@@ -46,7 +46,7 @@ function copyImage(pointer: unknown, byteLength: number, name: string): Uint8Arr
 /** What the image is, or `OL_ERRC_INVALID_BINARY` if the device cannot run it. The library itself does not look. */
 function inspectImage(device: DeviceRecord, image: Uint8Array): ImageInfo {
   const info = readImage(image.subarray(0, -1), device.target());
-  checkImageTarget(info, device.target(), device.emulated ? emulatorFingerprint() : undefined);
+  checkImageTarget(info, device.target(), device.emulated ? hooks.emulator?.().fingerprint() : undefined);
   return info;
 }
 

@@ -1,6 +1,7 @@
 // OpenMP's device numbers, and which device of liboffload each one is.
 import { isMainThread } from 'node:worker_threads';
-import { cudaFailureProbe } from '../../bindings/cuda-direct';
+import { chooseDriver } from '../../bindings/choose-driver';
+import { checkCudaContexts, cudaFailureProbe, cudaOrdinalOf } from '../../bindings/cuda-direct';
 import { emulatedVendor } from '../../bindings/emulator';
 import { once } from '../../bindings/native';
 import { loadLibomptarget, type Routines } from '../../bindings/openmp';
@@ -10,8 +11,6 @@ import { bindTaskRoutines } from '../../bindings/openmp-tasks';
 import { fail, refuse, show } from '../core/errors';
 import { settings } from '../core/settings';
 import { type Location, locationOf } from '../memory/allocations';
-import { chooseDriver } from '../emulator/choose-driver';
-import { admitNativeLibraries } from '../emulator/native-libraries';
 import type { Span } from '../memory/spans';
 
 /** The host's device number on every release. It also has the number that follows the devices'. */
@@ -56,11 +55,12 @@ function initialDefaultDevice({ uids, accelerators }: OpenMP): unknown {
 /** Starts the library on first use, so that any OpenMP call may come first. */
 export const openmp = once((): OpenMP => {
   chooseDriver('libomptarget');
-  admitNativeLibraries();
   const { release, routines } = loadLibomptarget();
   // koffi aborts if a Worker is terminated while it binds a function, so a Worker binds all in its first call.
   if (!isMainThread) for (const bind of [bindTaskRoutines, mapRoutines, backingStores]) bind();
   const host = routines.omp_get_num_devices();
+  // Earlier releases leave out a GPU that fails to start, and LLVM 24 then has no device at all.
+  if (host === 0) checkCudaContexts();
   const uids = Array.from({ length: host }, (_, number) => routines.omp_get_uid_from_device?.(number) ?? null);
   const accelerators = uids.flatMap((uid, number) => (uid === null || HOST_PLUGIN_UID.test(uid) ? [] : [number]));
   const locations = uids.map((uid, number) => {
@@ -69,8 +69,9 @@ export const openmp = once((): OpenMP => {
     return locationOf(isUnique ? uid : name, name);
   });
   locations.push(locationOf('OpenMP host', 'the host'));
-  const nvidia = uids.filter((uid) => uid?.startsWith(UID_PREFIXES.nvidia));
-  const failureProbes = uids.map((uid) => (nvidia.includes(uid) ? cudaFailureProbe(nvidia.indexOf(uid)) : null));
+  const failureProbes = uids.map((uid) =>
+    uid?.startsWith(UID_PREFIXES.nvidia) ? cudaFailureProbe(cudaOrdinalOf(uid)) : null,
+  );
   const buffersInUse = new BuffersInUse();
   const started = { release, routines, host, uids, accelerators, locations, failureProbes, buffersInUse };
   // Native code on this thread gets the same default device. A wrong setting is refused when the default is asked for.

@@ -1,5 +1,5 @@
 // llvm-offload/openmp: OpenMP's copies, depobjs and tasks, on typed arrays and device arrays.
-import '../core/not-bundled';
+import { fillHooks } from '../fill-hooks';
 
 export { type DependKind, type DependOptions, Depobj, depobj } from '../libomptarget/depobj';
 export { task } from '../libomptarget/tasks';
@@ -10,3 +10,5 @@ export { DeviceArray } from '../runtime/device-array';
 export { memcpy, memcpyAsync, memcpyRect, memcpyRectAsync, memset, memsetAsync } from './copies';
 export { alloc, defaultDevice, deviceNum, initialDevice, numDevices, wrap } from './devices';
 export * from './mapping';
+
+fillHooks();

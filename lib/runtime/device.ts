@@ -1,6 +1,6 @@
 import { Allocation } from '../memory/allocations';
 import type { DeviceRecord } from '../liboffload/devices';
-import { hasGpu, noSuchDevice } from '../emulator/choose-driver';
+import { hasGpu, noSuchDevice } from '../../bindings/choose-driver';
 import { notA } from '../liboffload/handle-kinds';
 import { canReach } from '../liboffload/launch';
 import { listDevices, startForObjects } from '../liboffload/lifecycle';

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { getDevices } from '../../lib';
-import { hasGpu } from '../../lib/emulator/choose-driver';
+import { hasGpu } from '../../bindings/choose-driver';
 import { evaluate, ROOT, runNode, scratchFolder } from '../support/child';
 import { itIf, RELEASE } from '../support/kernels';
 

@@ -1,10 +1,10 @@
 import { copyFileSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { hasGpu } from '../../lib/emulator/choose-driver';
+import { hasGpu } from '../../bindings/choose-driver';
 import { saveDriver } from '../../lib/emulator';
 import { runToolSync } from '../../lib/toolkit/toolchain/tools';
 import { evaluate, runNode, runScript, scratchFolder } from '../support/child';
-import { itIf } from '../support/kernels';
+import { itIf, RELEASE } from '../support/kernels';
 import { standInDriver } from '../support/stand-in-driver';
 
 const folder = scratchFolder();
@@ -79,9 +79,45 @@ it('needs no compiler for a driver that was saved among the images', () => {
   expect(evaluate("return require('llvm-offload').getDevice().emulated", { env })).toBe(true);
 });
 
+it.each([0, 1])('names CUDA_VISIBLE_DEVICES when GPU %i cannot make a context, and OpenMP uses the other', (full) => {
+  const script = `const omp = require('llvm-offload/openmp');
+    const copy = () => {
+      const array = omp.alloc('i32', 2, 0);
+      omp.memcpy(array, Int32Array.of(4, 5));
+      return [require('llvm-offload/c').omp_get_uid_from_device(0).at(-1), ...array.read()];
+    };
+    return [copy, require('llvm-offload/c').olInit, require('llvm-offload').getDevices].map((call) => {
+      try { return call(); } catch (error) { return error.message; }
+    });`;
+  const env = {
+    LLVM_OFFLOAD_DEVICE: 'emulator',
+    LLVM_OFFLOAD_EMULATE: '',
+    LLVM_OFFLOAD_EMULATE_FULL_DEVICE: `${full}`,
+  };
+  const hint = expect.stringMatching(new RegExp(`GPU ${full} cannot make a context: out of mem.*CUDA_VISIBLE_DEVICES`));
+  expect(evaluate(script, { env })).toEqual([RELEASE < 24 ? [`${1 - full}`, 4, 5] : hint, hint, hint]);
+});
+
+it('does not take the emulator for a GPU once it has the name libcuda.so.1', () => {
+  const script = `const { getDevice } = require('llvm-offload');
+    getDevice('emulator');
+    require('koffi').load('libcuda.so.1');
+    return require('./dist/bindings/choose-driver').hasGpu();`;
+  expect(evaluate(script, { env: { ...UNSET, LLVM_OFFLOAD_EMULATE: '' } })).toBe(false);
+});
+
 describe("a vendor's driver", () => {
   const USE_GPU = `const device = require('llvm-offload').getDevice('gpu');
     console.log(device.emulated, device.target, device.from(Int32Array.of(4, 5)).read().join(), require('llvm-offload/openmp').deviceNum(device));`;
+  /** What each way to start gives, in one process, and then what asking for the emulator does. */
+  const outcomes = (env) =>
+    evaluate(
+      `const { getDevice } = require('llvm-offload');
+      const starts = [getDevice, () => getDevice('gpu'), require('llvm-offload/c').olInit,
+        require('llvm-offload/openmp').numDevices, () => getDevice('emulator').target];
+      return starts.map((start) => { try { return start(); } catch (error) { return error.message; } });`,
+      { env },
+    );
   const findings = (env) => {
     const { checks } = JSON.parse(runNode(['dist/lib/tools/cli/index.js', 'doctor', '--json'], { env }).stdout);
     return Object.fromEntries(checks.map(({ name, status, detail }) => [name, `${status}: ${detail}`]));
@@ -116,20 +152,41 @@ describe("a vendor's driver", () => {
     );
   });
 
-  itWithoutGpu('gives way to the emulator when it is too old for LLVM, and the cause and the fix are named', () => {
+  itWithoutGpu('is an error when it is too old for LLVM, unless the emulator is asked for', () => {
     const env = standInDriver(join(folder, 'old'), 'nvidia', ['cuFuncGetParamInfo', 'cuLaunchKernelEx']);
     // With this link, merely asking whether libcuda.so is loaded would give the old driver that name for good.
     symlinkSync('libcuda.so.1', join(folder, 'old', 'libcuda.so'));
     const cause = /too old for LLVM \d+, which needs cu\w+; update it to 5[25]0 or later/;
-    expect(runScript("console.log(require('llvm-offload').getDevice().emulated)", { env })).toMatchObject({
-      stdout: 'true\n',
-      stderr: expect.stringMatching(cause),
-    });
-    expect(failureOf('api.getDevice()', { ...env, LLVM_OFFLOAD_DEVICE: 'gpu' })[1]).toMatch(cause);
+    expect(outcomes(env)).toEqual([...Array(4).fill(expect.stringMatching(cause)), 'emulator']);
     const found = findings(env);
     expect(found['NVIDIA driver']).toMatch(/^note: a GPU is present but not used: /);
     expect(found['NVIDIA driver']).toMatch(cause);
-    expect(found['test launch']).toMatch(/^ok: /);
+    expect(found.devices).toMatch(/^failed: .*cannot be used/);
+  });
+
+  /** A driver whose `cuInit` gives this status. */
+  function failingDriver(status: number) {
+    const path = join(folder, `status ${status}`);
+    mkdirSync(path);
+    const source = `int cuInit(unsigned flags) { return ${status}; }
+      int cuGetErrorString(int status, const char **text) { *text = "the driver's own words"; return 0; }`;
+    writeFileSync(join(path, 'driver.c'), source);
+    runToolSync('clang', ['-shared', '-fPIC', join(path, 'driver.c'), '-o', join(path, 'libcuda.so.1')]);
+    return { ...UNSET, LD_LIBRARY_PATH: path };
+  }
+
+  itWithoutGpu('is an error when it does not match the kernel module, with its reason and the fix', () => {
+    const reason = /^this machine has a GPU that .*803 \(the driver's own words\).*restart.*DEVICE=emulator/s;
+    expect(outcomes(failingDriver(803))).toEqual([...Array(4).fill(expect.stringMatching(reason)), 'emulator']);
+  });
+
+  itWithoutGpu.each([
+    ["the toolkit's stub", 34],
+    ['without a GPU', 100],
+  ])('gives way to the emulator when it is %s', (_, status) => {
+    const script = "console.log(require('llvm-offload').getDevice().emulated)";
+    const result = runScript(script, { env: failingDriver(status) });
+    expect(result).toMatchObject({ stdout: 'true\n', stderr: expect.stringContaining('found no GPU') });
   });
 
   itWithoutGpu("gives way to the emulator when it is Intel's, and LLVM has no plugin for it", () => {

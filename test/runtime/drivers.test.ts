@@ -71,6 +71,18 @@ describe.each(['nvidia', 'amd'])('the driver for %s', (vendor) => {
       const waits = [positive(0).done(), second.launch(checked.kernel('store'), [total], { threads: 1 }).done()];
       results.checks = [...(await Promise.all(waits.map(messageOf))), await messageOf(positive(1).done()), total.read()[0]];
       try { positive(-1).sync(); } catch (error) { results.checks.push(error.message); }
+
+      const shapes = [{ groups: [1, 4096], groupSize: [16, 16] }, { groups: [1, 65536], groupSize: 1 }, { groups: 2 ** 24, groupSize: 256 }];
+      results.grids = shapes.map((shape, index) => {
+        try {
+          const launch = program.kernel('add').prepare([0, 0, total], shape);
+          if (index === 0) queue.launch(launch).sync();
+          return 'allowed';
+        } catch (error) { return error.code; }
+      });
+      results.tooMuch = [1, 2].map((times) => {
+        try { device.alloc('u8', times * device.info.globalMemSize); } catch (error) { return error.code; }
+      });
       return results;`,
       on(vendor),
     );
@@ -82,6 +94,14 @@ describe.each(['nvidia', 'amd'])('the driver for %s', (vendor) => {
   it('has the time of an event as soon as that is complete', () => {
     expect(results.times.filter((time) => typeof time === 'number' && time >= 0)).toHaveLength(200);
   });
+
+  it("limits a grid's groups, and on AMD its threads to 32 bits", () => {
+    const refused = 'OL_ERRC_INVALID_SIZE';
+    expect(results.grids).toEqual(['allowed', refused, vendor === 'amd' ? refused : 'allowed']);
+  });
+
+  it('runs out of resources for more than is free, and for more than there is', () =>
+    expect(results.tooMuch).toEqual(Array(2).fill('OL_ERRC_OUT_OF_RESOURCES')));
 
   it("survives waits for another device's events", () => expect(results.total).toBe(250));
 

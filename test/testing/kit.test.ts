@@ -1,6 +1,6 @@
 import { getDevice } from '../../lib';
 import * as c from '../../lib/c';
-import { hasGpu } from '../../lib/emulator/choose-driver';
+import { hasGpu } from '../../bindings/choose-driver';
 import * as openmp from '../../lib/openmp';
 import { compareArrays, guarded, matchers, trackLeaks } from '../../lib/tools/testing';
 import { evaluate } from '../support/child';

@@ -2,6 +2,7 @@
 // The llvm-offload command.
 import { parseArgs } from 'node:util';
 import { messageOf, OffloadError } from '../../core/errors';
+import { fillHooks } from '../../fill-hooks';
 import { type Command, type Outcome, packageVersion, UsageError } from './command';
 import { compileCommand } from './compile';
 import { devicesCommand } from './devices';
@@ -94,4 +95,5 @@ async function main(args: string[]): Promise<number> {
   }
 }
 
+fillHooks();
 void main(process.argv.slice(2)).then((code) => (process.exitCode = code));

@@ -156,6 +156,10 @@ EXPORT Status cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
 EXPORT Status cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
   TRY(check_device(device));
   REQUIRE(context);
+  // Tests set this variable to a device whose memory other processes have taken.
+  const char *full = getenv("LLVM_OFFLOAD_EMULATE_FULL_DEVICE");
+  if (full && atoi(full) == device)
+    return failure(ERROR_OUT_OF_MEMORY, "device %d has no room for a context", device);
   *context = &contexts[device];
   contexts[device].retained++;
   return STATUS_OK;

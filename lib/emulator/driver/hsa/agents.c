@@ -51,6 +51,7 @@ EXPORT HsaStatus hsa_status_string(HsaStatus status, const char **text) {
       NAMED(HSA_STATUS_SUCCESS),
       NAMED(HSA_STATUS_ERROR),
       NAMED(HSA_STATUS_ERROR_INVALID_ARGUMENT),
+      NAMED(HSA_STATUS_ERROR_INVALID_ALLOCATION),
       NAMED(HSA_STATUS_ERROR_OUT_OF_RESOURCES),
       NAMED(HSA_STATUS_ERROR_NOT_INITIALIZED),
       NAMED(HSA_STATUS_ERROR_INVALID_CODE_OBJECT),
@@ -102,7 +103,7 @@ EXPORT HsaStatus hsa_agent_get_info(const Agent *agent, unsigned attribute, void
   case 6:      /* WAVEFRONT_SIZE */       ANSWER(uint32_t, WARP_SIZE);
   case 7:      /* WORKGROUP_MAX_DIM */    ANSWER(uint16_t, MAX_GROUP_THREADS, MAX_GROUP_THREADS, MAX_GROUP_THREADS);
   case 8:      /* WORKGROUP_MAX_SIZE */   ANSWER(uint32_t, MAX_GROUP_THREADS);
-  case 9:      /* GRID_MAX_DIM */         ANSWER(uint32_t, UINT32_MAX, UINT32_MAX, UINT32_MAX);
+  case 9:      /* GRID_MAX_DIM */         ANSWER(uint32_t, INT32_MAX, UINT16_MAX, UINT16_MAX);
   case 10:     /* GRID_MAX_SIZE */        ANSWER(uint32_t, UINT32_MAX);
   case 12:     /* QUEUES_MAX */           ANSWER(uint32_t, 128);
   case 13:     /* QUEUE_MIN_SIZE */       ANSWER(uint32_t, SMALLEST_QUEUE);

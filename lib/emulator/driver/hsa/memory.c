@@ -76,6 +76,10 @@ EXPORT HsaStatus hsa_amd_agents_allow_access(uint32_t agent_count, const Agent *
 
 EXPORT HsaStatus hsa_amd_memory_pool_allocate(const Pool *pool, size_t size, uint32_t flags, void **start) {
   HSA_REQUIRE(pool && pool->segment == SEGMENT_GLOBAL && size > 0 && flags == 0 && start);
+  if (size > device_memory_bytes) {
+    failure(ERROR_OUT_OF_MEMORY, "%zu bytes were asked for, and the whole pool has %zu", size, device_memory_bytes);
+    return HSA_STATUS_ERROR_INVALID_ALLOCATION;
+  }
   if (pool->device != HOST)
     return hsa_status(allocate_memory(size, MEMORY_DEVICE, pool->device, start));
   if (!(pool->flags & FOR_ARGUMENTS))

@@ -1,14 +1,14 @@
 // Chooses between the real drivers and the emulator: once per process, and before either runtime starts.
-import { emulatedVendor, openEmulator } from '../../bindings/emulator';
-import { type DriverProbe, exposeDriver, probeDrivers } from '../../bindings/gpu-drivers';
-import { hasLibrary, type LibraryName } from '../../bindings/installation';
-import { libc } from '../../bindings/libc';
-import { once } from '../../bindings/native';
-import { installationFor, isRuntimeLoaded } from '../../bindings/runtimes';
-import { OffloadError, refuse } from '../core/errors';
-import { type DeviceChoice, settings } from '../core/settings';
-import { emulatorDriverPath } from './driver';
-import { admitNativeLibraries } from './native-libraries';
+import { OffloadError, refuse } from '../lib/core/errors';
+import { hooks } from '../lib/core/hooks';
+import { ownPath } from '../lib/core/installed';
+import { type DeviceChoice, settings } from '../lib/core/settings';
+import { emulatedVendor } from './emulator';
+import { type DriverProbe, exposeDriver, probeDrivers } from './gpu-drivers';
+import { hasLibrary, type LibraryName } from './installation';
+import { libc } from './libc';
+import { once } from './native';
+import { installationFor, isRuntimeLoaded } from './runtimes';
 
 /** Why the emulator is missing, where it was only the fallback. It is told when someone asks for a device. */
 const fallback = once((): { failure?: OffloadError } => ({}));
@@ -37,16 +37,26 @@ function limitAmdPool(): void {
 }
 
 function loadEmulator(): void {
-  openEmulator(settings.emulate, emulatorDriverPath());
+  if (hooks.emulator === undefined) {
+    // In a bundle this throws the better message.
+    ownPath();
+    throw refuse('OL_ERRC_NOT_FOUND', 'this copy of llvm-offload has no emulator, so it needs a GPU to run kernels');
+  }
+  hooks.emulator().load();
   // A block that the pool keeps would hide a use after free from the checker.
   if (settings.check) limitPool(0, { overwrite: true });
   if (settings.emulate === 'amd') limitAmdPool();
-  try {
-    admitNativeLibraries(settings.emulate);
-  } catch (error) {
-    // A driver from LLVM_OFFLOAD_IMAGES runs on a host that has no compiler.
-    if (!(error instanceof OffloadError && error.code === 'OL_ERRC_HOST_TOOL_NOT_FOUND')) throw error;
-  }
+}
+
+/** Falling back would run a GPU host's work on its CPU, many times slower. Few of LLVM's builds can use Intel's GPUs. */
+function unusableGpuError(): OffloadError | null {
+  const unusable = probeDrivers().filter(({ vendor, seesGpu }) => seesGpu && vendor !== 'Intel');
+  if (unusable.length === 0) return null;
+  return refuse(
+    'OL_ERRC_NOT_FOUND',
+    `this machine has a GPU that cannot be used:${listProblems(unusable)}\n` +
+      'To run on the CPU instead, set LLVM_OFFLOAD_DEVICE=emulator.',
+  );
 }
 
 function fallBackToEmulator(needsKernels: boolean): void {
@@ -78,8 +88,11 @@ export function chooseDriver(library: LibraryName, choice?: DeviceChoice, needsK
   if (wanted === 'emulator') return loadEmulator();
   usableDrivers().forEach(exposeDriver);
   if (usableDrivers().some(({ vendor }) => vendor === 'AMD')) limitAmdPool();
+  if (hasGpu()) return;
+  const error = unusableGpuError();
+  if (error !== null) throw error;
   // Without liboffload nothing could launch a kernel, so the emulator would add nothing to libomptarget's own devices.
-  if (!hasGpu() && wanted !== 'gpu' && hasLibrary('liboffload')) fallBackToEmulator(needsKernels);
+  if (wanted !== 'gpu' && hasLibrary('liboffload')) fallBackToEmulator(needsKernels);
 }
 
 /** Why there is no device of this kind, or none at all. */
@@ -99,7 +112,7 @@ export function noSuchDevice(kind: 'gpu' | 'emulator' | undefined): OffloadError
         'ask for it before any other call, or set LLVM_OFFLOAD_DEVICE=emulator',
     );
   }
-  if (!hasGpu()) return missing(`found no GPU:${listProblems(probeDrivers())}`);
+  if (!hasGpu()) return unusableGpuError() ?? missing(`found no GPU:${listProblems(probeDrivers())}`);
   return missing(
     emulatedVendor() !== null
       ? 'a GPU was asked for, but this process has already started with the emulator; set LLVM_OFFLOAD_DEVICE=gpu'

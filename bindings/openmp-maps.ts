@@ -26,9 +26,9 @@ export const mapRoutines = once(() => {
 /** The items of one call: an address, a size and a map type for each. Every mistake in them aborts the process. */
 export class MapArguments {
   private readonly words: BigUint64Array;
-  private readonly lists: Lists;
+  readonly lists: Lists;
 
-  constructor(private readonly count: number) {
+  constructor(readonly count: number) {
     this.words = new BigUint64Array(new ArrayBuffer(4 * 8 * count));
     const [first, step] = [addressOf(this.words), BigInt(8 * count)];
     this.lists = [first, first + step, first + 2n * step, first + 3n * step];

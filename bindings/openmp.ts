@@ -1,10 +1,8 @@
 // OpenMP's device routines, as libomptarget 19 to 23 export them, and that library's start.
 import { isMainThread } from 'node:worker_threads';
-import { ELF_HEADER_BYTES, writeElfHeader } from './elf-header';
-import { libc } from './libc';
-import { type NativeLibrary, once, type Pointer, processLibrary } from './native';
+import { addon } from './addon';
+import { type NativeLibrary, once, type Pointer } from './native';
 import { startDevices } from './native-libraries';
-import { CallList, functionAddress, INTERPRETER, type NativeCall } from './openmp-calls';
 import { exclusively } from './openmp-shared';
 import { openRuntime } from './runtimes';
 
@@ -103,50 +101,17 @@ export interface Libomptarget {
   readonly routines: Routines;
 }
 
-/**
- * LLVM 19 starts a device only when a program registers an image for it. The host plugin reads no more of the image
- * than its header until a target region runs, and none ever does. The library keeps pointers into this memory.
- */
-function registerEmptyHostImage(library: NativeLibrary): void {
-  const byteLength = 2 * ELF_HEADER_BYTES;
-  const header = libc().calloc(1, byteLength) as bigint;
-  const bytes = Buffer.alloc(byteLength);
-  writeElfHeader(bytes);
-
-  const image = header + BigInt(ELF_HEADER_BYTES);
-  const noEntries = [0n, 0n];
-  const deviceImage = [header, image, ...noEntries];
-  const binaryDescriptor = [1n, image, ...noEntries];
-  new BigUint64Array(bytes.buffer, ELF_HEADER_BYTES).set([...deviceImage, ...binaryDescriptor]);
-  libc().memmove(header, bytes, byteLength);
-  library.bind<(descriptor: bigint) => void>('void __tgt_register_lib(void *)')(image + BigInt(8 * deviceImage.length));
-}
-
-/**
- * When a thread that libomp has registered ends, libomp stops the helper threads of the whole process, and crashes at
- * the next task. It learns of the end through thread-specific data. So this registers a Worker's thread, and in the same
- * step empties every key that was empty before. libomp itself finds the thread's number in a thread-local variable.
- */
-function registerWorkerForGood(library: NativeLibrary): void {
-  const PTHREAD_KEYS_MAX = 1024;
-  const getSpecific = processLibrary().bind<(key: number) => bigint | null>('void *pthread_getspecific(unsigned int)');
-  const setSpecific = functionAddress('pthread_setspecific');
-  const calls: NativeCall[] = [[library.symbol('__kmpc_global_thread_num') as bigint, 0n]];
-  for (let key = 0; key < PTHREAD_KEYS_MAX; key++) {
-    if (getSpecific(key) === null) calls.push([setSpecific, BigInt(key), 0n]);
-  }
-  new CallList(calls).run();
-}
-
 /** Loads and starts the library. It is never stopped, since other threads and jest suites share it. */
 export const loadLibomptarget = once((): Libomptarget => {
   const { installation, library } = openRuntime('libomptarget');
   const routines = bindRoutines(library);
   // A compiled program's constructors make these calls, once and on one thread. Without them every routine crashes.
   exclusively(() => {
-    if (!isMainThread && process.arch in INTERPRETER) registerWorkerForGood(library);
+    if (!isMainThread) addon().registerWorker(library.symbol('__kmpc_global_thread_num') as bigint);
     startDevices(library);
-    if (routines.omp_get_num_devices() === 0 && installation.release === 19) registerEmptyHostImage(library);
+    if (routines.omp_get_num_devices() === 0 && installation.release === 19) {
+      addon().registerEmptyImage(library.symbol('__tgt_register_lib') as bigint);
+    }
   });
   return { release: installation.release, library, routines };
 });

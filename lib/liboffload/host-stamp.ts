@@ -1,9 +1,9 @@
-import { decodeTime, storeTimeFunction, TIME_BYTES } from '../../bindings/host-clock';
+import { addon } from '../../bindings/addon';
 import { libc } from '../../bindings/libc';
 import { readMemory } from '../../bindings/native';
 import type { Library } from './library';
 
-const UNSET = new Int8Array(TIME_BYTES).fill(-1);
+const TIME_BYTES = 8;
 
 /** The host's time, which a native host function stores when a queue gets to it. */
 export class HostStamp {
@@ -12,19 +12,17 @@ export class HostStamp {
   private readonly address = libc().calloc(1, TIME_BYTES) as bigint;
 
   constructor(library: Library, queue: bigint) {
-    libc().memmove(this.address, UNSET, TIME_BYTES);
-    library.call('olLaunchHostFunction', queue, storeTimeFunction(), this.address);
+    library.call('olLaunchHostFunction', queue, addon().storeTime, this.address);
   }
 
   /** True once the queue has got to it. */
   get isSet(): boolean {
-    return this.read() !== null;
+    return this.read() !== 0n;
   }
 
   /** Both stamps must be set. */
   millisecondsSince(earlier: HostStamp): number {
-    const [to, from] = [this.read(), earlier.read()];
-    return to && from ? (to.seconds - from.seconds) * 1000 + (to.microseconds - from.microseconds) / 1000 : NaN;
+    return Number(this.read() - earlier.read()) / 1e6;
   }
 
   /** The stamp must be set. */
@@ -32,7 +30,7 @@ export class HostStamp {
     libc().free(this.address);
   }
 
-  private read(): ReturnType<typeof decodeTime> {
-    return decodeTime(readMemory(this.address, TIME_BYTES));
+  private read(): bigint {
+    return readMemory(this.address, TIME_BYTES).readBigUInt64LE();
   }
 }

@@ -5,7 +5,7 @@ import { checkCudaContexts, cudaFailureProbe, cudaOrdinalOf } from '../../bindin
 import { emulatedVendor } from '../../bindings/emulator';
 import { once } from '../../bindings/native';
 import { loadLibomptarget, type Routines } from '../../bindings/openmp';
-import { backingStores, BuffersInUse } from '../../bindings/openmp-buffers';
+import { BuffersInUse } from '../../bindings/openmp-buffers';
 import { mapRoutines } from '../../bindings/openmp-maps';
 import { bindTaskRoutines } from '../../bindings/openmp-tasks';
 import { fail, refuse, show } from '../core/errors';
@@ -57,7 +57,7 @@ export const openmp = once((): OpenMP => {
   chooseDriver('libomptarget');
   const { release, routines } = loadLibomptarget();
   // koffi aborts if a Worker is terminated while it binds a function, so a Worker binds all in its first call.
-  if (!isMainThread) for (const bind of [bindTaskRoutines, mapRoutines, backingStores]) bind();
+  if (!isMainThread) for (const bind of [bindTaskRoutines, mapRoutines]) bind();
   const host = routines.omp_get_num_devices();
   // Earlier releases leave out a GPU that fails to start, and LLVM 24 then has no device at all.
   if (host === 0) checkCudaContexts();

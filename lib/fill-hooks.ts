@@ -9,5 +9,6 @@ export function fillHooks(): void {
   if (!existsSync(join(__dirname, 'toolkit'))) return;
   /* eslint-disable @typescript-eslint/no-require-imports -- a program that does not use them never loads them */
   hooks.emulator ??= () => (require('./emulator/load') as typeof import('./emulator/load')).emulator;
+  hooks.compiler ??= () => require('./toolkit/compiler/image') as typeof import('./toolkit/compiler/image');
   /* eslint-enable @typescript-eslint/no-require-imports */
 }

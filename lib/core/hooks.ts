@@ -8,5 +8,18 @@ export interface Emulator {
   fingerprint(): string;
 }
 
+/** What an image is to be built for. Without a format, it is the best that the installed tools can make. */
+export interface ImageTarget {
+  readonly target: string;
+  readonly format?: 'ptx';
+}
+
+/** A way to get one of the binding's own kernels compiled. */
+export interface Compiler {
+  compileImage(source: URL, options: ImageTarget): Promise<Uint8Array>;
+  /** What `compileImage` would give, if that is in its cache. This is for callers that cannot await. */
+  findCachedImage(source: URL, options: ImageTarget): Uint8Array | undefined;
+}
+
 /** Each hook gives what is behind it, and loads that at its first call. The package's entry points fill them. */
-export const hooks: { emulator?: () => Emulator } = {};
+export const hooks: { emulator?: () => Emulator; compiler?: () => Compiler } = {};

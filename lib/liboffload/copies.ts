@@ -137,6 +137,11 @@ function bySlices({ destination, source, plan }: Copy): Route {
   return { step: () => ({ kind: 'host', work: work() }) };
 }
 
+/** The best route that needs no kernel. */
+export function plainRoute(device: DeviceRecord, copy: Copy): Route {
+  return byDriver(device, copy) ?? byStaging(copy) ?? bySlices(copy);
+}
+
 function labelOf({ destination, source, plan }: Copy): Label {
   const [to, from] = [destination, source].map((span) => (deviceMemoryOf(span) === null ? 'host' : 'device'));
   return { name: `copy ${from} to ${to}`, category: 'copy', details: { bytes: plan.rowBytes * plan.rowCount } };
@@ -151,8 +156,8 @@ export function enqueueCopy(
 ): void {
   const copy = { destination, source, plan };
   if (!checkCopy(copy)) return;
-  const { device } = queue;
-  enqueueRoute(queue, copy, packedRoute(device, copy) ?? byDriver(device, copy) ?? byStaging(copy) ?? bySlices(copy));
+  const rowByRow = (): Route => plainRoute(queue.device, copy);
+  enqueueRoute(queue, copy, packedRoute(queue.device, copy, rowByRow) ?? rowByRow());
 }
 
 /** Enqueues a checked copy, by a route that was chosen for the queue's device. */

@@ -6,15 +6,16 @@ import { addressOf, bufferAt } from '../../bindings/native';
 import type { RectanglePlan } from '../core/rectangles';
 import { copyRows, extentOf, isPacked, type Side, startOf, withPackedSide } from '../core/rows';
 import { settings } from '../core/settings';
+import type { Allocation } from '../memory/allocations';
 import type { Span } from '../memory/spans';
-import type { Stall } from '../schedule/schedule';
+import type { HostWork, Stall } from '../schedule/schedule';
 import { costsOf, packingPays } from './copy-costs';
 import { checkStillAttached, type Copy, deviceMemoryOf, type Route, SLICE_BYTES, transfer } from './copy-routes';
 import type { DeviceRecord } from './devices';
 import { canReach } from './launch';
 import { deviceAt } from './memory';
 import { ringOf, type Slot } from './ring';
-import { MOST_KERNEL_ROWS, rowKernelOf } from './row-kernel';
+import { MOST_KERNEL_ROWS, type RowKernel, type RowKernelLoader, rowKernelLoaderOf } from './row-kernel';
 
 /** A row that is shorter than this costs the host as much all the same, since it misses the cache. */
 const LEAST_ROW_COST_BYTES = 64;
@@ -24,6 +25,9 @@ const LEAST_OVERLAPPED_ROWS = 16_384;
 
 /** Moves some rows between one side of a copy and a slot, where they lie end to end. */
 type Mover = (slot: Slot, firstRow: number, rowCount: number) => Generator<Stall | void, void>;
+
+/** Gives a device's kernel, or null if it cannot be had now. */
+type KernelOf = (device: DeviceRecord) => RowKernel | null;
 
 const otherSide = (side: Side): Side => (side === 'source' ? 'destination' : 'source');
 
@@ -65,13 +69,13 @@ function hostMover(copy: Copy, side: Side): Mover {
 }
 
 /** Null if that side needs the kernel, and the device has none. */
-function deviceMover(copy: Copy, side: Side, device: DeviceRecord): Mover | null {
+function deviceMover(copy: Copy, side: Side, device: DeviceRecord, kernelOf: KernelOf): Mover | null {
   const { plan, [side]: span } = copy;
   if (isPacked(plan, side)) {
     const addressOfRow = (row: number): bigint => span.address + BigInt(startOf(plan, side) + row * plan.rowBytes);
     return (slot, firstRow, rowCount) => transfer(slot, device, side, addressOfRow(firstRow), rowCount * plan.rowBytes);
   }
-  const kernel = rowKernelOf(device);
+  const kernel = kernelOf(device);
   if (kernel === null) return null;
   return (slot, firstRow, rowCount) => {
     const { allocation } = slot.buffer;
@@ -82,9 +86,9 @@ function deviceMover(copy: Copy, side: Side, device: DeviceRecord): Mover | null
   };
 }
 
-function byOneKernel(device: DeviceRecord, { destination, source, plan }: Copy): Route | null {
+function byOneKernel(device: DeviceRecord, { destination, source, plan }: Copy, kernelOf: KernelOf): Route | null {
   const reaches = ({ allocation }: Span): boolean => allocation !== null && canReach(device, allocation);
-  const kernel = !device.isHost && reaches(destination) && reaches(source) ? rowKernelOf(device) : null;
+  const kernel = !device.isHost && reaches(destination) && reaches(source) ? kernelOf(device) : null;
   if (kernel === null) return null;
   const issue = (queue: bigint): void =>
     kernel.launch(queue, destination.address, source.address, plan, 0, plan.rowCount);
@@ -98,12 +102,12 @@ function byHost(copy: Copy): Route {
 }
 
 /** `to` and `from` are the devices of the two sides, and null for the host's memory. At least one is a device. */
-function throughRing(copy: Copy, to: DeviceRecord | null, from: DeviceRecord | null): Route | null {
+function throughRing(copy: Copy, to: DeviceRecord | null, from: DeviceRecord | null, kernelOf: KernelOf): Route | null {
   const device = (from ?? to) as DeviceRecord;
   // Only the devices of one platform can reach each other's pinned memory.
   if (device.host === null || (to !== null && to.platform !== device.platform)) return null;
-  const gather = from === null ? hostMover(copy, 'source') : deviceMover(copy, 'source', from);
-  const scatter = to === null ? hostMover(copy, 'destination') : deviceMover(copy, 'destination', to);
+  const gather = from === null ? hostMover(copy, 'source') : deviceMover(copy, 'source', from, kernelOf);
+  const scatter = to === null ? hostMover(copy, 'destination') : deviceMover(copy, 'destination', to, kernelOf);
   const ring = ringOf(device);
   if (gather === null || scatter === null || !ring.reserve()) return null;
   const { rowBytes, rowCount } = copy.plan;
@@ -116,8 +120,7 @@ function throughRing(copy: Copy, to: DeviceRecord | null, from: DeviceRecord | n
   return { step: () => ({ kind: 'host', work: ring.run(Math.ceil(rowCount / rowsInChunk), chunk) }) };
 }
 
-/** The packed way to make a copy on a queue of `device`, or null if going row by row is faster, or the only way. */
-export function packedRoute(device: DeviceRecord, copy: Copy): Route | null {
+function chooseRoute(device: DeviceRecord, copy: Copy, kernelOf: KernelOf): Route | null {
   const { plan } = copy;
   if (!packingPays(plan, costsOf(device)) || plan.rowCount > MOST_KERNEL_ROWS) return null;
   // The emulator's checker would report the kernel for reading unwritten memory, which a copy may do.
@@ -127,8 +130,49 @@ export function packedRoute(device: DeviceRecord, copy: Copy): Route | null {
   // Undefined stands for a device that only OpenMP sees.
   const [to, from] = memories.map((memory) => memory && (deviceAt(memory.location) ?? undefined));
   if (to === undefined || from === undefined) return null;
-  const direct = (to ?? from) && byOneKernel(device, copy);
+  const direct = (to ?? from) && byOneKernel(device, copy, kernelOf);
   if (direct !== null) return direct;
   if (sides.some((side, index) => !memories[index] && extentOf(plan, side) > constants.MAX_LENGTH)) return null;
-  return to === null && from === null ? byHost(copy) : throughRing(copy, to, from);
+  return to === null && from === null ? byHost(copy) : throughRing(copy, to, from, kernelOf);
+}
+
+/** Makes a copy by a route from within other host work, on a queue of the ring's if the route needs one. */
+function* follow(device: DeviceRecord, route: Route): Generator<Stall | void, void> {
+  const issue = (queue: bigint): void => (route.step(queue) as { issue(): void }).issue();
+  const step = route.step(0n);
+  if (step.kind === 'host') yield* { [Symbol.iterator]: (): HostWork => step.work };
+  else yield* ringOf(device).run(1, (slot) => slot.run(device, issue, route.uses ?? []));
+}
+
+/**
+ * The packed way to make a copy on a queue of `device`, or null if going row by row is faster, or the only way.
+ * If the kernel is still being compiled, the copy waits for it. A blocking wait would stop the compile, so then it goes
+ * by `rowByRow`, as it does if the compile fails.
+ */
+export function packedRoute(device: DeviceRecord, copy: Copy, rowByRow: () => Route): Route | null {
+  const loaders = new Set<RowKernelLoader>();
+  const kernelOf: KernelOf = (each) => {
+    const loader = rowKernelLoaderOf(each);
+    loaders.add(loader);
+    return loader.get();
+  };
+  const isCompiling = (): boolean => [...loaders].some((loader) => loader.isCompiling);
+  const route = chooseRoute(device, copy, kernelOf);
+  if (route !== null || !isCompiling()) return route;
+  // The copy itself must not allocate, and the route that it will take may need the buffers.
+  const memory = (deviceMemoryOf(copy.source) ?? deviceMemoryOf(copy.destination)) as Allocation;
+  if (!ringOf(deviceAt(memory.location) as DeviceRecord).reserve()) return null;
+  function* afterCompile(): Generator<Stall | void, void> {
+    let packed: Route | null;
+    let isBlocked = false;
+    const stall = { block: () => void (isBlocked = true) };
+    // Loading one image may start the compile of another.
+    do {
+      while (isCompiling() && !isBlocked) yield stall;
+      for (const side of ['destination', 'source'] as const) checkStillAttached(copy[side], `the ${side}`);
+      packed = chooseRoute(device, copy, kernelOf);
+    } while (packed === null && isCompiling() && !isBlocked);
+    yield* follow(device, packed ?? rowByRow());
+  }
+  return { step: () => ({ kind: 'host', work: afterCompile() }) };
 }

@@ -1,14 +1,11 @@
 // The kernel that copies a rectangle's rows on a device: getting its image, and launching it.
-import { spawnSync } from 'node:child_process';
-import { existsSync, readFileSync } from 'node:fs';
-import { emulatedVendor } from '../../bindings/emulator';
-import { fail, OffloadError } from '../core/errors';
+import { pathToFileURL } from 'node:url';
+import { messageOf, OffloadError } from '../core/errors';
+import { type Compiler, hooks, type ImageTarget } from '../core/hooks';
 import { ownPath } from '../core/installed';
 import type { RectanglePlan } from '../core/rectangles';
 import { wordBytesOf } from '../core/rows';
-import { emulatorFingerprint } from '../emulator';
-import { cachedFileSync } from '../toolkit/toolchain/cache';
-import { toolchainFingerprint } from '../toolkit/toolchain/tools';
+import { readImage } from '../image';
 import { ArgumentBlock, encodeShape } from './argument-block';
 import { costsOf } from './copy-costs';
 import type { DeviceRecord } from './devices';
@@ -24,44 +21,6 @@ const MOST_AXES = 32;
 export const MOST_KERNEL_ROWS = 2 ** 31;
 const MOST_THREADS = 2 ** 31;
 const GROUP_SIZE = 256;
-const BUILD_MILLISECONDS = 60_000;
-/** The command must not write over this process's trace, or load its preloaded modules. */
-const COMMAND_ENVIRONMENT = {
-  LLVM_OFFLOAD_TRACE: '',
-  LLVM_OFFLOAD_CHECK: '0',
-  NODE_OPTIONS: '',
-  ELECTRON_RUN_AS_NODE: '1',
-};
-
-/**
- * The kernel's image, from the cache if it is there. The binding does not import the compiler, and a blocking copy could
- * not await it, so this runs the package's own command.
- */
-function imageFor(device: DeviceRecord): Uint8Array {
-  const [source, target] = [ownPath('liboffload', 'row-kernel.c'), device.target()];
-  const vendor = device.emulated ? emulatedVendor() : null;
-  const key = [
-    readFileSync(source),
-    target,
-    toolchainFingerprint(),
-    vendor === null ? '' : vendor + emulatorFingerprint(),
-  ];
-  const path = cachedFileSync(key, 'row-kernel.image', (output) => {
-    const built = ownPath('tools', 'cli', 'index.js');
-    // The package's own tests run it from its TypeScript sources.
-    const command = existsSync(built) ? [built] : ['--require', 'tsx/cjs', ownPath('tools', 'cli', 'index.ts')];
-    const env = { ...process.env, ...COMMAND_ENVIRONMENT, LLVM_OFFLOAD_EMULATE: vendor ?? '' };
-    const args = [...command, 'compile', source, '--target', target, '-o', output];
-    const { status } = spawnSync(process.execPath, args, {
-      cwd: ownPath(),
-      env,
-      stdio: 'ignore',
-      timeout: BUILD_MILLISECONDS,
-    });
-    if (status !== 0) throw fail('OL_ERRC_COMPILE_FAILURE', `${source} did not compile for ${target}`);
-  });
-  return readFileSync(path);
-}
 
 /** The kernel, loaded on one device. */
 export class RowKernel {
@@ -69,8 +28,10 @@ export class RowKernel {
   private readonly handle: bigint;
   private readonly block: ArgumentBlock;
 
-  constructor(private readonly device: DeviceRecord) {
-    const image = imageFor(device);
+  constructor(
+    private readonly device: DeviceRecord,
+    image: Uint8Array,
+  ) {
     this.program = Object.assign(new ProgramRecord(device, image, image.length, 'the image'), { internal: true });
     this.handle = this.program.symbol('copy_rows', true).handle;
     this.block = new ArgumentBlock(device, [{ offset: 0, size: HEADER_BYTES + MOST_AXES * AXIS_BYTES }]);
@@ -115,12 +76,63 @@ export class RowKernel {
   }
 }
 
-/** A device's kernel, or null if it cannot be had: there is no clang, or the package cannot compile for that GPU. */
-export const rowKernelOf = perDevice((device): RowKernel | null => {
-  try {
-    return new RowKernel(device);
-  } catch (error) {
-    if (error instanceof OffloadError) return null;
-    throw error;
+/** Gets the kernel for one device: at once from the cache, or else by a compile that nothing blocks for. */
+export class RowKernelLoader {
+  /** True while the compiler runs. Until it is over, `get` gives null. */
+  isCompiling = false;
+  private kernel: RowKernel | null = null;
+  /** An image that has arrived. It is loaded at the next use, since liboffload may be shut down before there is one. */
+  private image: Uint8Array | undefined;
+
+  constructor(
+    private readonly device: DeviceRecord,
+    private readonly compiler: Compiler | undefined,
+  ) {
+    this.request({ target: device.target() });
   }
-});
+
+  /** The kernel, or null if it cannot be had now. */
+  get(): RowKernel | null {
+    const { device, image } = this;
+    if (image === undefined) return this.kernel;
+    this.image = undefined;
+    try {
+      this.kernel = new RowKernel(device, image);
+    } catch (error) {
+      // A driver refuses the cubins of a toolkit that is newer than itself, and still compiles our PTX.
+      if (readImage(image).format === 'cubin') this.request({ target: device.target(), format: 'ptx' });
+      else this.giveUp(error);
+    }
+    return this.get();
+  }
+
+  private request(options: ImageTarget): void {
+    if (this.compiler === undefined) return;
+    const source = pathToFileURL(ownPath('liboffload', 'row-kernel.c'));
+    try {
+      this.image = this.compiler.findCachedImage(source, options);
+    } catch (error) {
+      if (!(error instanceof OffloadError)) throw error;
+      return this.giveUp(error);
+    }
+    if (this.image !== undefined) return;
+    this.isCompiling = true;
+    void this.compiler
+      .compileImage(source, options)
+      .then(
+        (image) => (this.image = image),
+        (error: unknown) => this.giveUp(error),
+      )
+      .finally(() => (this.isCompiling = false));
+  }
+
+  private giveUp(error: unknown): void {
+    const reason = `its kernel for that cannot be had: ${messageOf(error)}`;
+    process.emitWarning(`llvm-offload copies rectangles on ${this.device.name} one row at a time, because ${reason}`, {
+      code: 'LLVM_OFFLOAD_ROW_BY_ROW',
+    });
+  }
+}
+
+/** A device's loader. The first call asks for the kernel. */
+export const rowKernelLoaderOf = perDevice((device) => new RowKernelLoader(device, hooks.compiler?.()));

@@ -2,7 +2,7 @@
 // kernel, so liboffload makes these copies, on a queue that nothing else uses meanwhile.
 import { fail, messageOf, OffloadError } from '../core/errors';
 import type { RectanglePlan } from '../core/rectangles';
-import { enqueueCopy, enqueueRoute } from '../liboffload/copies';
+import { enqueueCopy, enqueueRoute, plainRoute } from '../liboffload/copies';
 import { GPU_COSTS, packingPays } from '../liboffload/copy-costs';
 import { type Copy, deviceMemoryOf } from '../liboffload/copy-routes';
 import type { DeviceRecord } from '../liboffload/devices';
@@ -40,7 +40,7 @@ export function packRectangle(destination: Span, source: Span, plan: RectanglePl
   const copy = { destination, source, plan };
   // Packing pays soonest on a GPU, so this spares most small copies the start of liboffload.
   const device = packingPays(plan, GPU_COSTS) ? deviceFor(copy) : null;
-  const route = device && packedRoute(device, copy);
+  const route = device && packedRoute(device, copy, () => plainRoute(device, copy));
   if (device === null || route === null) return null;
   // The device is looked up again, because olShutDown may have ended its record while the copy waited for its turn.
   const takeQueue = (): QueueRecord => scratchOf(deviceFor(copy) ?? device).takeQueue();

@@ -189,6 +189,14 @@ describe("a vendor's driver", () => {
     expect(result).toMatchObject({ stdout: 'true\n', stderr: expect.stringContaining('found no GPU') });
   });
 
+  itWithoutGpu('copies for OpenMP without the emulator, the toolkit or the interposer', () => {
+    const script = `const omp = require('llvm-offload/openmp'), array = omp.alloc('i32', 2);
+      await omp.memcpyAsync(array, Int32Array.of(4, 5));
+      const loaded = Object.keys(require.cache).filter((path) => /dist.lib.(emulator|toolkit|tools)/.test(path));
+      return [[...array.read()], loaded, require('node:fs').readFileSync('/proc/self/maps', 'utf8').includes('interposer')];`;
+    expect(evaluate(script, { env: standInDriver(join(folder, 'plain'), 'nvidia') })).toEqual([[4, 5], [], false]);
+  });
+
   itWithoutGpu("gives way to the emulator when it is Intel's, and LLVM has no plugin for it", () => {
     const path = join(folder, 'intel');
     mkdirSync(path);

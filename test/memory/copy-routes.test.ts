@@ -63,6 +63,12 @@ function holding(place, bytes) {
 }
 
 describe('a rectangle', () => {
+  // A blocking copy is packed only once the kernel has been compiled.
+  beforeAll(async () => {
+    using queue = device.createQueue();
+    using array = device.alloc('u8', 4000);
+    await queue.copyRect(array, new Uint8Array(4000), spaced(1000, 3)).done();
+  });
   const place = fc.constantFrom(...Object.keys(PLACES));
   const start = fc.constantFrom(16, 16, 16, 4, 2, 1);
 
@@ -138,7 +144,7 @@ describe('a rectangle', () => {
     const plan = planRectangle(rect, 1, 800, 800, LIBOFFLOAD_CODES);
     const [first, second] = [early, late].map((array) => {
       const copy = { destination: spanOf(array, ''), source: spanOf(source, ''), plan };
-      return (packedRoute(device.record, copy).step(0n) as { work }).work;
+      return (packedRoute(device.record, copy, null).step(0n) as { work }).work;
     });
     const finish = (work) => {
       for (const stall of work) stall?.block();
@@ -197,6 +203,8 @@ describe('a rectangle', () => {
     );
 
   it('is packed when only the C names are imported', () => {
+    // With a cold cache, this first process goes row by row, and leaves the kernel there.
+    expect(throughC('')[2]).toBe(true);
     expect(throughC('')).toEqual([1, 0, true]);
   });
 

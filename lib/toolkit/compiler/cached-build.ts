@@ -24,6 +24,15 @@ function bytesIfCurrent(entry: Uint8Array): Uint8Array | undefined {
   return areUnchanged(dependencies) ? entry.subarray(end + 1) : undefined;
 }
 
+function keyOf(request: Request, source: Buffer, recipe: Recipe): string {
+  return digestOf([sourceDigests().compiler, toolchainFingerprint(), ...recipe.key, JSON.stringify(request), source]);
+}
+
+/** The bytes that the recipe makes from the request's file, if they are in the cache. */
+export function findBuilt(request: Request, recipe: Recipe): Uint8Array | undefined {
+  return readCached(keyOf(request, readSource(request.path as string), recipe), bytesIfCurrent);
+}
+
 async function buildAndStore(key: string, recipe: Recipe, request: Request, source: Buffer): Promise<Uint8Array> {
   try {
     return await buildForCache(key, async (folder, store) => {
@@ -67,13 +76,7 @@ class Builds {
     source: Buffer,
     recipe: Recipe,
   ): Promise<{ bytes: Uint8Array; cached: boolean }> {
-    const key = digestOf([
-      sourceDigests().compiler,
-      toolchainFingerprint(),
-      ...recipe.key,
-      JSON.stringify(request),
-      source,
-    ]);
+    const key = keyOf(request, source, recipe);
     // The running build's result is taken from the cache too, since a header may have changed after it began.
     while (this.#underWay.has(key)) await this.#underWay.get(key);
     const bytes = readCached(key, bytesIfCurrent);

@@ -3,7 +3,7 @@ import { settings } from '../../core/settings';
 import { emulatorFingerprint } from '../../emulator';
 import { attachRecord } from '../../image';
 import type { Backend } from './backend';
-import { builds, type Recipe } from './cached-build';
+import { builds, findBuilt, type Recipe } from './cached-build';
 import { checkRequest, type CompileImageOptions, type Request } from './request';
 import { findToolkitHeaders } from './vendor-files';
 
@@ -37,4 +37,10 @@ function imageRecipe(request: Request): Recipe {
  */
 export async function compileImage(source: string | URL, options: CompileImageOptions): Promise<Uint8Array> {
   return builds.get(checkRequest(source, options), source, imageRecipe);
+}
+
+/** What `compileImage` would give for a file, if that is in the cache. */
+export function findCachedImage(source: URL, options: CompileImageOptions): Uint8Array | undefined {
+  const request = checkRequest(source, options);
+  return findBuilt(request, imageRecipe(request));
 }

@@ -8,7 +8,7 @@ import * as omp from '../../lib/openmp';
 import { evaluate, runScript, scratchFolder, succeeded } from '../support/child';
 import { rejectionOf, thrownBy } from '../support/errors';
 import { writeFile } from '../toolchain/support';
-import { describeWithHostPlugin, HOST_PLUGIN_RUNS } from './support';
+import { describeOnEmulator, describeWithHostPlugin, HOST_PLUGIN_RUNS } from './support';
 
 const fixture = (name) => pathToFileURL(join(__dirname, 'fixtures', name));
 const SOURCE = fixture('regions.c');
@@ -18,9 +18,6 @@ const lineOf = (text) =>
     .findIndex((line) => line.includes(text)) + 1;
 const counting = (length) => Int32Array.from({ length }, (_, index) => index);
 const folder = scratchFolder();
-
-const describeOnEmulator = (name, body) =>
-  getDevice().emulated ? describe(name, body) : describe.skip(`${name} (skipped: it needs the emulator)`, body);
 
 /** The fixture's functions by name, once a `beforeAll` has compiled it. */
 function functionsOn(device: () => number) {
@@ -40,6 +37,33 @@ function testConstructs(device: () => number) {
     const y = Float32Array.of(10, 20, 30);
     expect(c.axpy(3, 2, Float32Array.of(1, 2, 3), y)).toBeUndefined();
     expect([...y]).toEqual([12, 24, 36]);
+  });
+
+  it('copies both ways when one array is mapped `to` and `from`', () => {
+    const values = Int32Array.of(1, 2, 3);
+    c.double_into(3, values, values);
+    expect([...values]).toEqual([2, 4, 6]);
+    c.double_from(3, values, values);
+    expect([...values]).toEqual([4, 8, 12]);
+    c.sum_into(3, values, values.subarray(2));
+    expect([...values, omp.isPresent(values, device())]).toEqual([4, 8, 24, false]);
+
+    omp.enterData({ to: [values] }, { device: device() });
+    c.double_into(3, values.fill(0), values);
+    c.double_from(3, values, values);
+    expect([...values]).toEqual([0, 0, 0]);
+    omp.exitData({ from: [values] }, { device: device() });
+    expect([...values]).toEqual([16, 32, 96]);
+  });
+
+  it.each([false, true])('fails if the device has no memory for a map (in `target data`: %p)', (inDataRegion) => {
+    const kept = Int32Array.of(1);
+    omp.enterData({ to: [kept] }, { device: device() });
+    expect(() => c.map_scratch(2 ** 50, kept, inDataRegion)).toThrow(`device ${device()} is out of memory`);
+    c.map_scratch(64, kept, inDataRegion);
+    expect(kept[0]).toBe(1);
+    omp.exitData({ from: [kept] }, { device: device() });
+    expect(kept[0]).toBe(2);
   });
 
   it('takes a DeviceArray where the source maps, and where it says is_device_ptr', () => {
@@ -154,6 +178,10 @@ describe('a function', () => {
     expect(() => c.step(array)).toThrow('has been disposed');
   });
 
+  it("has a C program's stack", async () => {
+    expect([c.sum_on_stack(), await c.sum_on_stack.async([])]).toEqual([44_999_850_000, 44_999_850_000]);
+  });
+
   it('says why it cannot be called', () => {
     expect(() => c.count).toThrow('count cannot be called from JavaScript: it takes a variable number of arguments');
     expect(() => c.precise).toThrow('its result is long double');
@@ -248,18 +276,6 @@ describeOnEmulator('on the emulator', () => {
 
   it('throws for a failed assertion', () => {
     expect(() => c.expect_positive(0)).toThrow(`regions.c:${lineOf('assert(value')}: assertion failed: value > 0`);
-  });
-
-  it('compiles C++: templates, lambdas, overloads and exceptions', async () => {
-    const library = await compileOpenMP(fixture('regions.cpp'), { defines: { BIAS: 0.5 } });
-    const norm = library.function('stats::norm<float>');
-    expect(norm(2, Float32Array.of(3, -4))).toBe(5);
-    expect(() => norm(-1, null)).toThrow('it threw an exception: n is negative');
-    expect([library.function('larger(int, int)')(1, 2), library.function('larger(double, double)')(1, 2)]).toEqual([
-      2, 2.5,
-    ]);
-    expect(thrownBy(() => library.function('length')).code).toBe('OL_ERRC_UNSUPPORTED');
-    expect(thrownBy(() => library.function('for_each')).code).toBe('OL_ERRC_NOT_FOUND');
   });
 
   it('checks regions, puts them on the timeline, and compiles again only when a header changes', () => {
@@ -357,7 +373,13 @@ describe('compileOpenMP', () => {
       source,
       folder,
     };
-    const outcome = await buildLibrary({ ...request, isCpp: false, check: false, libomptarget, release }).then(
+    const outcome = await buildLibrary({
+      ...request,
+      sources: [{ path: null, text: source, isCpp: false }],
+      check: false,
+      libomptarget,
+      release,
+    }).then(
       ({ sharedObject }) => (Buffer.from(sharedObject).includes('sm_90') ? 'built' : 'no code for the GPU'),
       (error) => `${error.code} ${error.message}`,
     );

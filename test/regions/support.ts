@@ -1,5 +1,6 @@
 import { whereRegionsRun } from '../../bindings/native-libraries';
 import { installationFor } from '../../bindings/runtimes';
+import { getDevice } from '../../lib';
 import { runToolSync } from '../../lib/toolkit/toolchain/tools';
 
 const clangRelease = parseInt(runToolSync('clang', ['-dumpversion']).stdout, 10);
@@ -11,4 +12,10 @@ export const HOST_PLUGIN_RUNS = whereRegionsRun(clangRelease, installationFor('l
 export function describeWithHostPlugin(name: string, body: () => void) {
   if (HOST_PLUGIN_RUNS) describe(name, body);
   else describe.skip(`${name} (skipped: clang ${clangRelease} is too old for this host plugin)`, body);
+}
+
+/** A suite that needs the default device to be the emulator's. */
+export function describeOnEmulator(name: string, body: () => void) {
+  if (getDevice().emulated) describe(name, body);
+  else describe.skip(`${name} (skipped: it needs the emulator)`, body);
 }

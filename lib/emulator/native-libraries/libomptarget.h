@@ -34,8 +34,10 @@ typedef struct {
 } Location;
 
 // Bits of a list item's type.
-enum {
+enum : int64_t {
   MAP_TO = 0x1,
+  MAP_FROM = 0x2,
+  MAP_ALWAYS = 0x4,
   MAP_POINTER_AND_OBJECT = 0x10,
   MAP_PARAMETER = 0x20,
   MAP_PRIVATE = 0x80,
@@ -44,6 +46,7 @@ enum {
   MAP_PRESENT = 0x1000,
   MAP_ATTACH = 0x4000,
   MAP_STRIDED = 0x100000000000,
+  MAP_MEMBER_OF = -0x1000000000000,
 };
 
 // The items of a directive's clauses. Item i is `sizes[i]` bytes at `pointers[i]`, within the object at `bases[i]`.

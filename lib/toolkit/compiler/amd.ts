@@ -12,7 +12,7 @@ import { findAmdMath } from './vendor-files';
 
 const HOW_TO_GET_MATH =
   "Install ROCm's device libraries (the package rocm-device-libs) in a release that knows this GPU, " +
-  'or set ROCM_PATH to the folder above amdgcn/bitcode.';
+  'or set ROCM_PATH to the folder that they are installed in.';
 
 // Without these, clang may use atomic instructions that are silently dropped on managed and pinned memory.
 const ATOMIC_FLAGS = ['-fatomic-fine-grained-memory', '-fatomic-remote-memory'];

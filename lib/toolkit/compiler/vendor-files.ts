@@ -66,19 +66,30 @@ export function findNvidiaMath(): MathLibrary | undefined {
   return firstLibrary('nvidia', toolkits().flatMap(inToolkit)) ?? llvmLibrary('nvptx64-nvidia-cuda');
 }
 
+/** Where `amdgcn/bitcode` lies below an installation of ROCm or LLVM. It has moved often, and each packager differs. */
+function rocmFoldersIn(root: string): string[] {
+  const resources = ['lib', 'lib64', 'lib/llvm/lib', 'llvm/lib']
+    .map((folder) => join(root, folder, 'clang'))
+    .flatMap((folder) => namesIn(folder).map((release) => join(folder, release)));
+  return [root, join(root, 'lib', 'llvm'), ...resources].flatMap((folder) => [folder, join(folder, 'lib')]);
+}
+
+/** Debian's `rocm-device-libs-N` lies in LLVM N's folder. clang reads the bitcode of older releases, but not of newer. */
+function olderLlvmFolders(prefix: string): string[] {
+  const releaseOf = (name: string): number => Number(/^llvm-(\d+)$/.exec(name)?.[1]);
+  const own = Math.max(...namesIn(join(prefix, 'lib', 'clang')).map((name) => parseInt(name, 10) || 0));
+  const releases = namesIn(dirname(prefix))
+    .map(releaseOf)
+    .filter((release) => release < own);
+  return releases.sort((a, b) => b - a).map((release) => join(dirname(prefix), `llvm-${release}`));
+}
+
 function rocmFolders(): string[] {
   const chosen = configured('ROCM_PATH');
-  if (chosen !== undefined) return [chosen];
-  const resources = ['lib', 'lib64'].map((folder) => join(prefixOf(findTool('clang')), folder, 'clang'));
-  return [
-    ...[...resources, '/usr/lib64/rocm/llvm/lib/clang']
-      .flatMap((folder) => namesIn(folder).map((release) => join(folder, release)))
-      .flatMap((folder) => [folder, join(folder, 'lib')]),
-    '/opt/rocm',
-    `/usr/lib/${machine()}-linux-gnu`,
-    '/usr/lib64',
-    '/usr/lib',
-  ];
+  if (chosen !== undefined) return rocmFoldersIn(chosen);
+  const prefix = prefixOf(findTool('clang'));
+  const roots = [prefix, '/usr/lib64/rocm', '/opt/rocm', ...olderLlvmFolders(prefix)];
+  return [...roots.flatMap(rocmFoldersIn), `/usr/lib/${machine()}-linux-gnu`, '/usr/lib64', '/usr/lib'];
 }
 
 /** ROCm's math reads its settings from constants, each defined by a small file. Later releases have fewer of them. */

@@ -1,5 +1,5 @@
 // A module as lines of text that can be edited in place, and what it defines.
-import { NAME, namesIn, operationOf, replaceNames, splitList } from './syntax';
+import { NAME, namesIn, operationOf, replaceNames, splitList, symbolOf } from './syntax';
 
 /** A basic block, with one instruction to a line. The label has its `%`, and is empty for an unnamed entry block. */
 export interface Block {
@@ -74,6 +74,11 @@ export function parseVariable(line: string): GlobalVariable | null {
   const [, name, traits, mutability, rest] = VARIABLE.exec(line) ?? [];
   const isFixed = mutability === 'constant' && !traits.includes('externally_initialized');
   return name === undefined ? null : { name, traits, mutability, rest, isFixed };
+}
+
+/** The symbol of the global variable or function that a line outside the functions defines or declares, if any. */
+export function definedSymbolOf(line: string): string | undefined {
+  return line[0] === '@' || line.startsWith('declare ') ? symbolOf(namesIn(line, '@')[0]) : undefined;
 }
 
 /** The names of the functions that the module declares and does not define. */

@@ -4,6 +4,7 @@
 export const NAME = '(?:[-\\w$.]+|"[^"]*")';
 const STRINGS_AND_NAMES = new RegExp(`[%@]${NAME}|"[^"]*"`, 'g');
 const RESULT = new RegExp(`^(%${NAME}) = `);
+const ATTRIBUTE = /^(align|\w+\(.*\)|no\w+|\w+ext|\w+only|immarg|returned|writable|dead_on_\w+)$/;
 const CALL = new RegExp(`^(?:(%${NAME}) = )?(?:\\w*tail )?call [^@]*?(@${NAME})\\(`);
 
 /** The text of a quoted name or string, in which LLVM writes an unusual byte as `\` and two hex digits. */
@@ -67,8 +68,12 @@ export function typeOf(operand: string): string {
 
 /** A typed operand without its type and attributes. */
 export function valueOf(operand: string): string {
-  const attributes = /^ (?:(?:align \d+|\w+\((?:[^()]|\([^()]*\))*\)|no\w+|\w+ext|\w+only|immarg|returned) )*/;
-  return operand.slice(typeOf(operand).length).replace(attributes, '');
+  for (let start = typeOf(operand).length + 1; ;) {
+    const end = scanTo(operand, start, ' ');
+    const word = operand.slice(start, end);
+    if (end === operand.length || !ATTRIBUTE.test(word)) return operand.slice(start);
+    start = (word === 'align' ? scanTo(operand, end + 1, ' ') : end) + 1;
+  }
 }
 
 /** The name that an instruction gives to its result, if it has one. */

@@ -1,6 +1,5 @@
 // One call of a library's function: its arguments in C's layout, its run in native/calls.c, and its outcome.
-import { libc } from '../../../../bindings/libc';
-import { addressOf, type NativeLibrary, openLibrary, stringAt } from '../../../../bindings/native';
+import { addressOf, type NativeLibrary, openLibrary } from '../../../../bindings/native';
 import { fail, refuse } from '../../../core/errors';
 import { loadValue } from '../../../core/packing';
 import { isTypedArray } from '../../../core/scalars';
@@ -14,8 +13,6 @@ import { Poller } from '../../../schedule/poller';
 import type { FunctionSignature } from './functions';
 import { LeftMapped } from './left-mapped';
 
-/** The layout of call.h's `Call`: 64-bit words, then the failure's text, then fields that only C uses. */
-const [IS_OVER_WORD, FAILURE_START, FAILURE_END, CALL_BYTES] = [6, 56, 2104, 2176];
 /** The kinds of call.h's `Array`, which has three words. */
 const [TYPED_ARRAY, PINNED_OR_MANAGED, DEVICE_ARRAY, MAPPED_PART] = [0n, 1n, 2n, 3n];
 
@@ -95,9 +92,20 @@ export class FunctionArguments extends ArgumentWriter {
 /** A library's loaded file, with the functions of calls.c that are linked into it. */
 export class SharedObject {
   readonly library: NativeLibrary;
-  readonly call: (call: BigUint64Array) => void;
-  readonly start: (call: BigUint64Array) => boolean;
-  readonly traceOf: (call: BigUint64Array) => bigint;
+  readonly newCall: (
+    thunk: bigint,
+    block: bigint,
+    deviceNumber: number,
+    isTraced: boolean,
+    arrays: BigUint64Array,
+    arrayCount: number,
+  ) => bigint | null;
+  readonly run: (call: bigint) => boolean;
+  readonly start: (call: bigint) => boolean;
+  readonly isOver: (call: bigint) => boolean;
+  readonly failureOf: (call: bigint) => string | null;
+  readonly traceOf: (call: bigint) => string;
+  readonly freeCall: (call: bigint) => void;
   readonly leftMapped: LeftMapped;
   readonly poller = new Poller();
 
@@ -107,9 +115,13 @@ export class SharedObject {
   ) {
     this.library = openLibrary(path);
     this.leftMapped = new LeftMapped(deviceNumber);
-    this.call = this.library.bind('void llvm_offload_call(void *)');
+    this.newCall = this.library.bind('void *llvm_offload_new_call(void *, void *, int, bool, void *, size_t)');
+    this.run = this.library.bind('bool llvm_offload_run(void *)');
     this.start = this.library.bind('bool llvm_offload_start(void *)');
-    this.traceOf = this.library.bind('void *llvm_offload_trace(void *)');
+    this.isOver = this.library.bind('bool llvm_offload_is_over(void *)');
+    this.failureOf = this.library.bind('const char *llvm_offload_failure(void *)');
+    this.traceOf = this.library.bind('const char *llvm_offload_trace(void *)');
+    this.freeCall = this.library.bind('void llvm_offload_free_call(void *)');
   }
 }
 
@@ -133,52 +145,46 @@ export class Call<Result> {
 
   /** Makes the call on this thread. */
   run(): Result {
-    const { words, finish } = this.#begin();
-    this.object.call(words);
-    return finish();
+    return this.#begin(this.object.run).finish();
   }
 
   /** Makes the call on another thread. */
   async start(): Promise<Result> {
-    const { words, finish } = this.#begin();
-    if (!this.object.start(words))
-      throw fail('OL_ERRC_OUT_OF_RESOURCES', `${this.name}: the system gave no thread to run it on`);
-    await new Promise<void>((resolve) => {
-      const isOver = (): boolean => Atomics.load(words, IS_OVER_WORD) !== 0n;
-      this.object.poller.watch({ poll: () => (isOver() ? (resolve(), 'idle') : 'waiting') });
-    });
+    const { poller, start, isOver } = this.object;
+    const { call, finish } = this.#begin(start);
+    await new Promise<void>((resolve) =>
+      poller.watch({ poll: () => (isOver(call) ? (resolve(), 'idle') : 'waiting') }),
+    );
     return finish();
   }
 
-  /** Writes call.h's `Call`, and after it the list of arrays. `finish` gives the outcome once C is done with them. */
-  #begin(): { words: BigUint64Array; finish: () => Result } {
-    const { deviceNumber, leftMapped } = this.object;
-    const arrays = this.spans.flatMap((span) => describeArray(span, deviceNumber));
-    const words = new BigUint64Array(CALL_BYTES / 8 + arrays.length);
-    const [list, isTraced] = [addressOf(words) + BigInt(CALL_BYTES), BigInt(this.#record !== null)];
-    words.set([this.thunk, addressOf(this.#block), BigInt(deviceNumber), isTraced, list, BigInt(arrays.length / 3)]);
-    words.set(arrays, CALL_BYTES / 8);
+  /** Makes call.h's `Call` and gives it to `launch`. Once it is over, `finish` frees it and gives the outcome. */
+  #begin(launch: (call: bigint) => boolean): { call: bigint; finish: () => Result } {
+    const { deviceNumber, leftMapped, newCall, failureOf, traceOf, freeCall } = this.object;
+    const arrays = BigUint64Array.from(this.spans.flatMap((span) => describeArray(span, deviceNumber)));
     const keepMapped = leftMapped.watch(this.spans);
+    const call = newCall(this.thunk, addressOf(this.#block), deviceNumber, !!this.#record, arrays, arrays.length / 3);
+    if (call === null || !launch(call)) {
+      if (call !== null) freeCall(call);
+      throw fail('OL_ERRC_OUT_OF_RESOURCES', `${this.name}: the system gave no memory or no thread to run it with`);
+    }
     const finish = (): Result => {
       keepMapped();
-      if (this.#record !== null) this.#recordDirectives(this.#record, this.object.traceOf(words));
-      const failure = Buffer.from(words.buffer, FAILURE_START, FAILURE_END - FAILURE_START);
-      if (failure[0] !== 0)
-        throw fail('OFFLOAD_FAIL', `${this.name}: ${failure.toString('utf8', 0, failure.indexOf(0))}`);
+      if (this.#record !== null) this.#recordDirectives(this.#record, traceOf(call));
+      const failure = failureOf(call);
+      freeCall(call);
+      if (failure !== null) throw fail('OFFLOAD_FAIL', `${this.name}: ${failure}`);
       const { result } = this.signature;
       return (result === null ? undefined : loadValue(this.#block, result.offset, result.type)) as Result;
     };
-    return { words, finish };
+    return { call, finish };
   }
 
-  /** Puts the records that calls.c has written on the timeline, and frees them. */
-  #recordDirectives(record: Recorder, text: bigint): void {
-    for (const [, name, place, device, start, end] of stringAt(text).matchAll(
-      /(.*?)\/(.*?)\/(\d+)\/(\d+)\/(\d+)\//gs,
-    )) {
+  /** Puts the records that calls.c has written on the timeline. */
+  #recordDirectives(record: Recorder, text: string): void {
+    for (const [, name, place, device, start, end] of text.matchAll(/(.*?)\/(.*?)\/(\d+)\/(\d+)\/(\d+)\//gs)) {
       const details = { device: Number(device), function: this.name };
       record(`${name} ${place}`, timeOf(0n, BigInt(start)), timeOf(0n, BigInt(end)), details);
     }
-    libc().free(text);
   }
 }

@@ -1,15 +1,17 @@
-// Compiles a source's target regions into an image for the emulator, with native/device-runtime.c as their runtime.
-import { readFileSync } from 'node:fs';
+// Compiles a library's target regions into an image for the emulator, with native/device-runtime.c as their runtime.
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { kernelEnvironmentWords } from '../../../../bindings/native-libraries';
+import { fail } from '../../../core/errors';
 import { ownPath } from '../../../core/installed';
 import { buildEmulatorImage, emulatorFrontendFlags } from '../../../emulator';
 import * as ir from '../../ir';
 import { cachedFileSync } from '../../toolchain/cache';
+import { sourceDigests } from '../../toolchain/source-digests';
 import { runTool, runToolSync, toolchainFingerprint } from '../../toolchain/tools';
 import { QUIET_FLAGS } from '../frontend';
 import { BASELINE, nvptxFlags } from '../nvidia';
+import { listingFlags, type Unit } from './sources';
 
 const CONFIGURATION = '%struct.ConfigurationEnvironmentTy';
 const PARALLEL = /^@__kmpc_parallel_\d+$/;
@@ -22,11 +24,15 @@ const DECLARATIONS = [
   'declare i32 @llvm_offload_reduce_teams()',
 ];
 
+function unknownForm(what: string): Error {
+  return fail('OL_ERRC_UNSUPPORTED', `the emulator cannot find ${what} in this clang's code, and so cannot run it`);
+}
+
 function deviceRuntimePath(): string {
   const source = ownPath('toolkit', 'compiler', 'openmp', 'native', 'device-runtime.c');
   const flags = [...QUIET_FLAGS, ...nvptxFlags('c', BASELINE), ...emulatorFrontendFlags(false)];
   flags.push('-std=gnu23', '-ffreestanding', '-nogpulib', '-O3', '-c', '-emit-llvm');
-  return cachedFileSync([toolchainFingerprint(), readFileSync(source), ...flags], 'device-runtime.bc', (output) => {
+  return cachedFileSync([toolchainFingerprint(), sourceDigests().compiler, ...flags], 'device-runtime.bc', (output) => {
     runToolSync('clang', [...flags, source, '-o', output]);
   });
 }
@@ -37,15 +43,21 @@ function deviceRuntimePath(): string {
  */
 function configureLaunches(module: ir.Module, release: number): void {
   const zeros = Array<string>(kernelEnvironmentWords(release) - 4).fill('i32 0');
+  const unconfigured = new Set(module.definitions.filter(ir.isKernel).map(({ name }) => ir.symbolOf(name)));
   module.lines = module.lines.map((line) => {
-    const start = line.indexOf('{', line.indexOf(`${CONFIGURATION} ${line[0] === '%' ? '= type ' : ''}{`)) + 1;
     const isType = line.startsWith(`${CONFIGURATION} = `);
-    if (!isType && !/^@__omp_offloading_\S+_kernel_environment = /.test(line)) return line;
+    const region = /^(.*)_kernel_environment$/s.exec(ir.definedSymbolOf(line) ?? '')?.[1] ?? '';
+    if (!isType && !unconfigured.delete(region)) return line;
+    const opening = isType ? ' = type {' : `${CONFIGURATION} {`;
+    if (!line.includes(opening)) throw unknownForm(`the launch settings of ${region}`);
+    const start = line.indexOf(opening) + opening.length;
     const given = ir.splitList(line, start);
     const fields = [...given.slice(0, 3), 'i32 1', 'i32 1', ...given.slice(5, 7), ...zeros];
     const list = (isType ? fields.map(ir.typeOf) : fields).join(', ');
     return `${line.slice(0, start)} ${list} ${line.slice(ir.scanTo(line, start, '}'))}`;
   });
+  // A region that was launched with more threads would run its body once for each.
+  for (const region of unconfigured) throw unknownForm(`the launch settings of ${region}`);
 }
 
 /**
@@ -55,8 +67,9 @@ function configureLaunches(module: ir.Module, release: number): void {
 function shareLoopsEqually({ blocks }: ir.Definition): void {
   const threadCounts = new Set<string | undefined>();
   const edit = (line: string): string => {
-    const [call, widened] = [ir.parseCall(line), / = [sz]ext i32 (%\S+) to /.exec(line)];
-    if (call?.callee === THREAD_COUNT || (widened && threadCounts.has(widened[1]))) threadCounts.add(ir.resultOf(line));
+    const [call, operation] = [ir.parseCall(line), ir.operationOf(line)];
+    const isWidened = /^[sz]ext /.test(operation) && ir.namesIn(operation, '%').some((name) => threadCounts.has(name));
+    if (call?.callee === THREAD_COUNT || isWidened) threadCounts.add(ir.resultOf(line));
     const chunk = call?.callee.startsWith('@__kmpc_distribute_static_init') ? ir.valueOf(call.operands[8]) : null;
     return chunk !== null && threadCounts.has(chunk) ? line.replace(`${chunk})`, '0)') : line;
   };
@@ -92,7 +105,9 @@ function replaceRuntimeCalls(definition: ir.Definition, definitions: ReadonlyMap
     const [values, location] = [call.operands.map(ir.valueOf), /, !dbg !\d+/.exec(line)?.[0] ?? ''];
     if (TEAMS_REDUCTION.test(call.callee)) return [`${call.result} = call i32 @llvm_offload_reduce_teams()${location}`];
     if (PARALLEL.test(call.callee)) {
-      return callBody(definitions.get(values[5]) as ir.Definition, values[7], `%parallel.${count++}`, location);
+      const body = definitions.get(values[5]);
+      if (body === undefined) throw unknownForm(`the body of a \`parallel\` of ${ir.symbolOf(definition.name)}`);
+      return callBody(body, values[7], `%parallel.${count++}`, location);
     }
     // A variable that a team's threads share can stay on the stack, unless its size varies.
     if (call.callee === '@__kmpc_alloc_shared' && /^\d+$/.test(values[0])) {
@@ -109,16 +124,14 @@ function replaceRuntimeCalls(definition: ir.Definition, definitions: ReadonlyMap
 
 /** What to build an image for, and where. */
 export interface RegionsJob {
-  /** clang's arguments that name the source and say how to read it. */
-  readonly sourceFlags: readonly string[];
   /** libomptarget's release. */
   readonly release: number;
   readonly check: boolean;
   readonly folder: string;
 }
 
-/** Builds the emulator's image of every target region in the source. */
-export async function buildRegions({ sourceFlags, release, check, folder }: RegionsJob): Promise<Uint8Array> {
+/** Compiles a source's regions, and gives the name of the file that has their IR. */
+async function compileRegions(unit: Unit, { release, check, folder }: RegionsJob): Promise<string> {
   const flags = [
     ...[`--offload-arch=${BASELINE}`, '--offload-device-only', '-nogpulib', '-nogpuinc'],
     ...['--cuda-path=.', '--cuda-feature=+ptx78'],
@@ -126,9 +139,9 @@ export async function buildRegions({ sourceFlags, release, check, folder }: Regi
     // What these flags add for the checker concerns barriers and our own headers, and a region has neither.
     ...emulatorFrontendFlags(false),
     ...(check ? ['-Xclang', '-debug-info-kind=standalone'] : []),
-    ...['-S', '-emit-llvm', '-o', '-'],
+    ...['-S', '-emit-llvm', '-o', '-', ...listingFlags(`${unit.name}.device.d`)],
   ];
-  const module = ir.parseModule((await runTool('clang', [...flags, ...sourceFlags], { cwd: folder })).stdout);
+  const module = ir.parseModule((await runTool('clang', [...flags, ...unit.flags], { cwd: folder })).stdout);
   configureLaunches(module, release);
   const definitions = new Map(module.definitions.map((definition) => [definition.name, definition]));
   for (const definition of module.definitions) {
@@ -136,7 +149,17 @@ export async function buildRegions({ sourceFlags, release, check, folder }: Regi
     replaceRuntimeCalls(definition, definitions);
   }
   module.lines.push(...DECLARATIONS);
-  await writeFile(join(folder, 'regions.ll'), ir.printModule(module));
-  const link = ['-S', '--only-needed', 'regions.ll', deviceRuntimePath()];
+  await writeFile(join(folder, `${unit.name}.ll`), ir.printModule(module));
+  return `${unit.name}.ll`;
+}
+
+/** Builds the emulator's image of every target region in the sources. */
+export async function buildRegions(units: readonly Unit[], job: RegionsJob): Promise<Uint8Array> {
+  const { check, folder } = job;
+  const files: string[] = [];
+  for (const unit of units) files.push(await compileRegions(unit, job));
+  // Of all files but the first, `--only-needed` would drop the regions.
+  if (files.length > 1) await runTool('llvm-link', ['-S', ...files, '-o', files[0]], { cwd: folder });
+  const link = ['-S', '--only-needed', files[0], deviceRuntimePath()];
   return buildEmulatorImage((await runTool('llvm-link', link, { cwd: folder })).stdout, { check, folder });
 }

@@ -94,18 +94,20 @@ function readFunction(debug: ir.DebugInfo, definition: ir.Definition, subprogram
   }
 }
 
-/** The functions that the host's IR defines for others to call. Those that are static or inline are left out. */
-export function readFunctions(hostIr: string): FunctionSignature[] {
-  const module = ir.parseModule(hostIr);
+function functionsIn(module: ir.Module): FunctionSignature[] {
   const debug = new ir.DebugInfo(module);
-  const functions = module.definitions.flatMap((definition) => {
+  return module.definitions.flatMap((definition) => {
     const subprogram = debug.attachedTo(definition.head);
-    const isOwn =
-      /^define (internal|private|linkonce|available_)/.test(definition.head) ||
-      definition.name.startsWith('@llvm_offload_');
-    return subprogram === undefined || isOwn ? [] : [readFunction(debug, definition, subprogram)];
+    const isHidden = /^define (internal|private|linkonce|available_)/.test(definition.head);
+    return subprogram === undefined || isHidden ? [] : [readFunction(debug, definition, subprogram)];
   });
-  return tellOverloadsApart(functions) as FunctionSignature[];
+}
+
+/** The functions that the host's code defines for others to call. Those that are static or inline are left out. */
+export function readFunctions(modules: readonly ir.Module[]): FunctionSignature[] {
+  // Two sources may both define a weak function, such as a template's instance.
+  const bySymbol = new Map(modules.flatMap(functionsIn).map((each) => [each.symbol, each]));
+  return tellOverloadsApart([...bySymbol.values()]) as FunctionSignature[];
 }
 
 /** The symbol of the C function that calls the function at this index with the arguments in a block. */

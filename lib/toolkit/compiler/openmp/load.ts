@@ -5,18 +5,21 @@ import { refuse, show } from '../../../core/errors';
 import { checkOptions } from '../../../core/options';
 import { settings } from '../../../core/settings';
 import { emulatorFingerprint } from '../../../emulator';
+import { admitNativeLibraries } from '../../../emulator/native-libraries';
 import { checkDeviceNumber, openmp } from '../../../libomptarget/devices';
 import { checkDevice, type Device, getDevice, getDevices } from '../../../runtime/device';
 import { cachedFileSync } from '../../toolchain/cache';
+import { fileFingerprint } from '../../toolchain/tools';
 import { builds, type Recipe } from '../cached-build';
-import { checkRequest, type CompileOptions, SOURCE_OPTIONS } from '../request';
-import { buildLibrary, type LibrarySettings } from './build';
+import { checkRequest, type CompileOptions, readSource, SOURCE_OPTIONS } from '../request';
+import { buildLibrary, type LibrarySettings, mathLibraryFor } from './build';
 import type { FunctionSignature } from './functions';
 import { OpenMPLibrary } from './library';
+import type { Source } from './sources';
 
-/** How to read an OpenMP source, and where its target regions run. */
+/** How to read OpenMP sources, and where their target regions run. */
 export interface CompileOpenMPOptions extends Omit<CompileOptions, 'language'> {
-  /** The default is `c++` for a file named `.cpp`, `.cc` or `.cxx`, and `c` for anything else. */
+  /** For every source. The default is `c++` for a file named `.cpp`, `.cc` or `.cxx`, and `c` for anything else. */
   readonly language?: 'c' | 'c++';
   /** A device, or OpenMP's number for one. The default is the one that `getDevice()` gives. */
   readonly device?: Device | number;
@@ -42,38 +45,50 @@ function destinationOf(given: Device | number): { deviceNumber: number; target: 
   if (!accelerators.includes(deviceNumber)) return { deviceNumber, target: 'host' };
   const device = getDevices().find(({ record }) => record.location === locations[deviceNumber]);
   checkDevice(device);
-  return { deviceNumber, target: device.target };
+  return { deviceNumber, target: device.emulated ? 'emulator' : device.target };
 }
 
 /** The cached result is the functions' signatures on one line, and then the shared object. */
-function recipeFor(library: LibrarySettings): Recipe {
+function recipeFor(library: LibrarySettings, sources: readonly Source[], target: string): Recipe {
+  const math = mathLibraryFor(target)?.files.map(fileFingerprint) ?? [];
+  const texts = sources.flatMap(({ text, ...rest }) => [JSON.stringify(rest), text]);
   return {
-    key: [JSON.stringify(library), emulatorFingerprint()],
+    key: [JSON.stringify(library), emulatorFingerprint(), ...math, ...texts],
     async build(job) {
-      const { sharedObject, functions, files } = await buildLibrary({ ...job, ...library });
+      const { sharedObject, functions, files } = await buildLibrary({ ...job, ...library, sources });
       return { bytes: Buffer.concat([Buffer.from(`${JSON.stringify(functions)}\n`), sharedObject]), files };
     },
   };
 }
 
 /** Does the work of `compileOpenMP`. */
-export async function compileAndLoad(source: string | URL, options?: CompileOpenMPOptions): Promise<OpenMPLibrary> {
+export async function compileAndLoad(
+  given: string | URL | readonly (string | URL)[],
+  options?: CompileOpenMPOptions,
+): Promise<OpenMPLibrary> {
   const { language, device, ...rest } = checkOptions(options, [...SOURCE_OPTIONS, 'device'], 'compileOpenMP');
   if (language !== undefined && language !== 'c' && language !== 'c++') {
     throw refuse('OL_ERRC_INVALID_ARGUMENT', `the language is ${show(language)}; give 'c' or 'c++'`);
   }
   const { deviceNumber, target } = destinationOf(device === undefined ? getDevice() : device);
   checkOneLibomptarget();
-  const request = { ...checkRequest(source, { ...rest, target: target === 'host' ? 'emulator' : target }), target };
-  const isCpp = language === undefined ? /\.(cpp|cc|cxx)$/i.test(request.path ?? '') : language === 'c++';
+  const list = (Array.isArray(given) ? Array.from(given) : [given]) as (string | URL)[];
+  if (list.length === 0) throw refuse('OL_ERRC_INVALID_ARGUMENT', 'the list of sources is empty');
+  const requests = list.map((each) => checkRequest(each, { ...rest, target: target === 'host' ? 'emulator' : target }));
+  const sources = requests.map(({ path }, index) => ({
+    path,
+    text: path === null ? Buffer.from(list[index] as string) : readSource(path),
+    isCpp: language === undefined ? /\.(cpp|cc|cxx)$/i.test(path ?? '') : language === 'c++',
+  }));
   const { libomptarget, release } = installationFor('libomptarget');
-  const library = { isCpp, check: settings.check, libomptarget: libomptarget as string, release };
-  const built = Buffer.from((await builds.get(request, source, () => recipeFor(library))).buffer);
+  const recipe = recipeFor({ check: settings.check, libomptarget: libomptarget as string, release }, sources, target);
+  const built = Buffer.from((await builds.get({ ...requests[0], target }, list[0], () => recipe)).buffer);
 
   const lineEnd = built.indexOf('\n');
   const functions = JSON.parse(built.toString('utf8', 0, lineEnd)) as FunctionSignature[];
   const sharedObject = built.subarray(lineEnd + 1);
   // The loader needs a file. It loads each only once, which matters because a library can never be unloaded.
   const path = cachedFileSync([sharedObject], 'library.so', (output) => writeFileSync(output, sharedObject));
+  admitNativeLibraries();
   return new OpenMPLibrary(path, functions, deviceNumber);
 }

@@ -18,22 +18,21 @@ typedef struct {
   enum : int64_t { TYPED_ARRAY, PINNED_OR_MANAGED, DEVICE_ARRAY, MAPPED_PART, NO_ARRAY } kind;
 } Array;
 
-// call.ts fills in the fields before `is_over`, and reads that and `failure`. The rest starts as zeros.
+// One call of a function of the library. `block` holds its arguments, and then its result.
 typedef struct Call {
   void (*function)(void *block);
   void *block;
-  int64_t device, is_traced;
-  const Array *arrays;
-  size_t array_count;
-  _Atomic int64_t is_over;
+  int device;
+  _Atomic bool is_over, has_failed;
   char failure[2048];
-  _Atomic bool has_failed;
+  // Null unless the call is on the timeline. It writes to `trace_text`.
   FILE *trace;
   char *trace_text;
   size_t trace_bytes;
   struct Call *next_running, *next_waiting;
+  size_t array_count;
+  Array arrays[];
 } Call;
-static_assert(offsetof(Call, failure) == 56 && sizeof(Call) <= 2176, "call.ts has this layout too");
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Call *_Atomic running;

@@ -4,7 +4,11 @@
 // (--wrap), where these become the failure of the call. Once a call has failed, its further regions are skipped.
 #include "call.h"
 #include "checks.h"
+#include "mappings.h"
+#include <stdatomic.h>
+#include <sys/mman.h>
 #include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #define EXPORT __attribute__((visibility("default")))
@@ -46,9 +50,13 @@ static void move_data(const char *name, MoveData *move, DATA_PARAMETERS) {
   Directive directive = directive_of(name, location, device);
   Items items = {bases, pointers, sizes, types, names, mappers};
   long long start = nanoseconds();
-  int64_t checked_types[count + 1];
-  if (!check(&directive, count, &items, checked_types))
+  int64_t copies[2 * count + 1];
+  if (!check(&directive, count, &items, copies))
     return;
+  if (move == __real___tgt_target_data_begin_mapper && check_room(&directive, count, items))
+    copy_new_aliases(&directive, count, items);
+  if (move == __real___tgt_target_data_end_mapper)
+    copy_back_aliases(&directive, count, items);
   move(if_readable(location), directive.device, count, SPREAD(items));
   record(&directive, start);
 }
@@ -95,10 +103,11 @@ int __wrap___tgt_target_kernel(Location *location, int64_t device, int32_t teams
                                RegionArguments *arguments) {
   Directive directive = directive_of("target", location, device);
   long long start = nanoseconds();
-  int64_t checked_types[arguments->count + 1];
-  if (has_failed() || !check(&directive, arguments->count, &arguments->items, checked_types) ||
-      !check_plugin(&directive))
+  int64_t copies[2 * arguments->count + 1];
+  if (has_failed() || !check(&directive, arguments->count, &arguments->items, copies) || !check_plugin(&directive) ||
+      !check_room(&directive, arguments->count, arguments->items))
     return 0;
+  copy_new_aliases(&directive, arguments->count, arguments->items);
   char fault[1536];
   fault[0] = '\0';
   arguments->flags &= ~REGION_NOWAIT;
@@ -155,19 +164,42 @@ Task *__wrap___kmpc_omp_target_task_alloc(Location *location, int thread, int fl
 
 // Calls
 
-// From prelude.h, in a C++ library.
+// From catch.cpp, in a C++ library.
 void llvm_offload_catch(void (*function)(void *), void *block, void (*report)(const char *)) __attribute__((weak));
 
 static void report_exception(const char *what) { fail(NULL, "it threw an exception: %s", what); }
 
-EXPORT void llvm_offload_call(Call *call) {
-  if (call->is_traced)
+// Returns null if there is no memory.
+EXPORT Call *llvm_offload_new_call(void (*function)(void *), void *block, int device, bool is_traced,
+                                   const Array *arrays, size_t array_count) {
+  Call *call = malloc(sizeof *call + array_count * sizeof *arrays);
+  if (!call)
+    return NULL;
+  *call = (Call){function, block, device, .array_count = array_count};
+  for (size_t i = 0; i < array_count; i++)
+    call->arrays[i] = arrays[i];
+  if (is_traced)
     call->trace = open_memstream(&call->trace_text, &call->trace_bytes);
+  return call;
+}
+
+EXPORT bool llvm_offload_is_over(Call *call) { return call->is_over; }
+EXPORT const char *llvm_offload_failure(Call *call) { return call->has_failed ? call->failure : NULL; }
+EXPORT const char *llvm_offload_trace(Call *call) { return call->trace && !fflush(call->trace) ? call->trace_text : ""; }
+
+EXPORT void llvm_offload_free_call(Call *call) {
+  if (call->trace)
+    fclose(call->trace);
+  free(call->trace_text);
+  free(call);
+}
+
+static void run_own_call(void) {
+  Call *call = own_call;
   pthread_mutex_lock(&lock);
   call->next_running = running;
   running = call;
   pthread_mutex_unlock(&lock);
-  own_call = call;
   // In a task of its own, the function's `taskwait` and dependences concern only the tasks that it makes itself.
   // Otherwise it could wait for a JavaScript task, on the very thread that has to run that.
 #pragma omp task if (0)
@@ -188,17 +220,51 @@ EXPORT void llvm_offload_call(Call *call) {
     if (each->next_running == call)
       each->next_running = call->next_running;
   pthread_mutex_unlock(&lock);
-  if (call->trace)
-    fclose(call->trace);
 }
 
-// The records of a traced call that is over. The caller frees them.
-EXPORT char *llvm_offload_trace(Call *call) { return call->trace_text; }
+// A function gets the stack that a C program has on Linux.
+enum { STACK_BYTES = 8 << 20, GUARD_BYTES = 1 << 20 };
+static char *_Atomic spare_stack;
+
+static char *take_stack(void) {
+  char *stack = atomic_exchange(&spare_stack, NULL);
+  if (stack)
+    return stack;
+  char *guard = mmap(NULL, GUARD_BYTES + STACK_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+  if (guard == MAP_FAILED)
+    return NULL;
+  if (mprotect(guard + GUARD_BYTES, STACK_BYTES, PROT_READ | PROT_WRITE) == 0)
+    return guard + GUARD_BYTES;
+  munmap(guard, GUARD_BYTES + STACK_BYTES);
+  return NULL;
+}
+
+static void give_back_stack(char *stack) {
+  char *extra = atomic_exchange(&spare_stack, stack);
+  if (extra)
+    munmap(extra - GUARD_BYTES, GUARD_BYTES + STACK_BYTES);
+}
+
+// Makes the call on this thread, but not on koffi's stack, which has only 1 MiB. Returns false if there is no other.
+EXPORT bool llvm_offload_run(Call *call) {
+  char *stack = take_stack();
+  if (!stack)
+    return false;
+  ucontext_t caller, callee;
+  getcontext(&callee);
+  callee.uc_stack = (stack_t){.ss_sp = stack, .ss_size = STACK_BYTES};
+  callee.uc_link = &caller;
+  makecontext(&callee, run_own_call, 0);
+  own_call = call;
+  swapcontext(&caller, &callee);
+  give_back_stack(stack);
+  return true;
+}
 
 // Asynchronous calls get threads of their own. On libomp's helper threads a `parallel` would have one thread, and
 // waiting for `nowait` regions could leave none to run them. These never end, since libomp does not survive that.
 
-enum { MOST_THREADS = 16, STACK_BYTES = 8 << 20, EXIT_PATIENCE_MILLISECONDS = 2000 };
+enum { MOST_THREADS = 16, EXIT_PATIENCE_MILLISECONDS = 2000 };
 static pthread_cond_t has_work = PTHREAD_COND_INITIALIZER;
 static Call *first_waiting, *last_waiting;
 static int thread_count, unfinished_count;
@@ -211,7 +277,8 @@ static void *serve(void *) {
     Call *call = first_waiting;
     first_waiting = call->next_waiting;
     pthread_mutex_unlock(&lock);
-    llvm_offload_call(call);
+    own_call = call;
+    run_own_call();
     pthread_mutex_lock(&lock);
     unfinished_count--;
     call->is_over = true;
@@ -234,6 +301,7 @@ EXPORT bool llvm_offload_start(Call *call) {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_attr_setguardsize(&attributes, GUARD_BYTES);
     if (pthread_create(&(pthread_t){0}, &attributes, serve, NULL) == 0 && ++thread_count == 1)
       atexit(stop_calls);
   }

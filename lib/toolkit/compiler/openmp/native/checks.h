@@ -36,17 +36,25 @@ static bool is_partly_mapped(Range item, int device) {
   return false;
 }
 
+static Range range_of(Items items, int i) { return (Range){items.pointers[i], items.sizes[i]}; }
+
+static bool overlap(Range one, Range other) {
+  return holds(one, (Range){other.start, 1}) || holds(other, (Range){one.start, 1});
+}
+
+// Whether the item maps memory, as opposed to passing a value or attaching a pointer.
+static bool is_mapping(Items items, int i) {
+  return items.sizes[i] > 0 && !(items.types[i] & (MAP_LITERAL | MAP_PRIVATE | MAP_ATTACH | MAP_STRIDED));
+}
+
 // Whether mapping the directive's earlier items would leave this one partly mapped.
 static bool extends_earlier_item(Items items, int i) {
-  Range item = {items.pointers[i], items.sizes[i]};
+  Range item = range_of(items, i);
   bool overlaps = false;
   while (i-- > 0) {
-    Range earlier = {items.pointers[i], items.sizes[i]};
-    if (items.types[i] & (MAP_LITERAL | MAP_PRIVATE | MAP_ATTACH | MAP_STRIDED) || earlier.size == 0)
-      continue;
-    if (holds(earlier, item))
+    if (is_mapping(items, i) && holds(range_of(items, i), item))
       return false;
-    overlaps |= holds(earlier, (Range){item.start, 1}) || holds(item, (Range){earlier.start, 1});
+    overlaps |= is_mapping(items, i) && overlap(range_of(items, i), item);
   }
   return overlaps;
 }
@@ -67,7 +75,7 @@ static bool check_item(const Directive *directive, Items items, int i) {
   if (type & (MAP_LITERAL | MAP_ATTACH | MAP_STRIDED))
     return true;
   char *base = type & MAP_POINTER_AND_OBJECT ? *(char **)items.bases[i] : items.bases[i];
-  Range item = {items.pointers[i], items.sizes[i]};
+  Range item = range_of(items, i);
   if (items.sizes[i] < 0)
     return fail(directive, "it maps a section whose length is negative");
   if (item.size > 0 && (!base || (uintptr_t)item.start < NULL_RANGE))
@@ -101,10 +109,13 @@ static Directive directive_of(const char *name, const Location *location, int64_
   return (Directive){name, location, device == -1 ? omp_get_default_device() : device};
 }
 
-// It may change the items' types, which clang keeps in constant memory. So it first moves them to `types`.
-static bool check(const Directive *directive, int count, Items *items, int64_t *types) {
+// It may change the items' types and sizes, which clang keeps in constant memory. So it first moves them to `copies`.
+static bool check(const Directive *directive, int count, Items *items, int64_t copies[2 * count]) {
   int host = omp_get_initial_device();
-  items->types = count > 0 ? memcpy(types, items->types, count * sizeof *types) : NULL;
+  if (count > 0) {
+    items->types = memcpy(copies, items->types, count * sizeof *copies);
+    items->sizes = memcpy(copies + count, items->sizes, count * sizeof *copies);
+  }
   if (directive->device < 0 || directive->device > host)
     return fail(directive, "there is no device %ld; the devices are 0 to %d", (long)directive->device, host - 1);
   for (int i = 0; i < count; i++)

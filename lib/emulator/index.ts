@@ -23,7 +23,7 @@ export function emulatorFrontendFlags(check: boolean): string[] {
     ...['-Xclang', '-disable-llvm-passes', '-Xclang', '-disable-lifetime-markers'],
     // The checker finds return statements by the source's text and the names of clang's blocks.
     ...(check ? ['-fno-discard-value-names', '-Xclang', '-gembed-source'] : []),
-    ...(isAmd ? ['-D__OFFLOAD_EMULATED_AMD'] : []),
+    ...(isAmd ? ['-D__OFFLOAD_EMULATED_AMD', '-U__CUDA_ARCH__', '-D__HIP_DEVICE_COMPILE__'] : []),
     // AMD's plugin aborts on any error of a queue's, so the checker's findings need the program's report block.
     ...(isAmd && check ? ['-D__OFFLOAD_KEEP_REPORTS', '-include', 'llvm-offload/reports.h'] : []),
   ];

@@ -92,6 +92,17 @@ const MATH = {
   'cyl_bessel_i0(t + 1.0)': 1.2660658777520084,
   'cyl_bessel_i1(t - 10.0)': -2670.988303701255,
   'j0(t + 1.0)': 0.7651976865579666,
+  // AMD's GPUs get these for jn and yn. The emulator has the C library's to compare them with.
+  ...Object.fromEntries(
+    ['0, 0.5', '1, 0.5', '2, 1.0', '3, 20.0', '5, -3.8', '10, 2.404825557695773', '60, 59.5', '100, 1.0'].flatMap(
+      (pair) => [
+        [`__offload_jn(t + ${pair}) / jn(t + ${pair})`, 1],
+        [`__offload_yn(t + ${pair.replace('-', '')}) / yn(t + ${pair.replace('-', '')})`, 1],
+      ],
+    ),
+  ),
+  '__offload_jn(t + 2, 0)': 0,
+  '__offload_yn(t + 3, 0)': -Infinity,
 };
 
 const source = (...kernels) => `

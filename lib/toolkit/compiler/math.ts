@@ -1,6 +1,15 @@
 // A GPU has no instruction for sinf and its kin. This points the IR's calls to them at a device math library.
 import { refuse } from '../../core/errors';
-import { declaredFunctions, type Module, renameDeclarations } from '../ir';
+import {
+  declare,
+  declaredFunctions,
+  type Module,
+  operationOf,
+  parseCall,
+  renameDeclarations,
+  resultOf,
+  splitList,
+} from '../ir';
 import type { MathLibrary } from './vendor-files';
 
 // prettier-ignore
@@ -47,6 +56,36 @@ function nameIn(maker: MathLibrary['maker'], { stem, isSingle }: MathFunction): 
   return `${maker === 'nvidia' ? '__nv_' : ''}${stem}${isSingle ? 'f' : ''}`;
 }
 
+/** Replaces each instruction for which `rewrite` gives others. It may add to `needed` what those call. */
+function rewriteLines(module: Module, rewrite: (line: string, needed: string[]) => string[] | undefined): void {
+  const needed: string[] = [];
+  for (const block of module.definitions.flatMap(({ blocks }) => blocks)) {
+    block.lines = block.lines.flatMap((line) => rewrite(line, needed) ?? line);
+  }
+  declare(module, needed);
+}
+
+/** The C++ library's `fmod` is the instruction `frem`, which for NVIDIA becomes the inexact `x - trunc(x / y) * y`. */
+function callForRemainder(line: string, needed: string[]): string[] | undefined {
+  const [start, type] = /^frem (?:\w+ )*?(float|double) /.exec(operationOf(line)) ?? [];
+  if (start === undefined) return undefined;
+  const [x, y] = splitList(operationOf(line), start.length);
+  const callee = `${type} @fmod${type === 'float' ? 'f' : ''}`;
+  needed.push(`declare ${callee}(${type}, ${type})`);
+  return [`${resultOf(line)} = call ${callee}(${type} ${x}, ${type} ${y})`];
+}
+
+/** NVIDIA's code generator crashes on the intrinsics for `lround` and `lrint`. They round, and then convert. */
+function roundThenConvert(line: string, needed: string[]): string[] | undefined {
+  const call = line.includes('@llvm.l') ? parseCall(line) : null;
+  const [, how, integer, bits] = /^@llvm\.ll?(round|rint)\.(i\d+)\.f(32|64)$/.exec(call?.callee ?? '') ?? [];
+  if (!call?.result || how === undefined) return undefined;
+  const [type, whole] = [bits === '32' ? 'float' : 'double', `%"whole.${call.result.replace(/[%"]/g, '')}"`];
+  const [round, convert] = [`${type} @llvm.${how}.f${bits}`, `${integer} @llvm.fptosi.sat.${integer}.f${bits}`];
+  needed.push(`declare ${round}(${type})`, `declare ${convert}(${type})`);
+  return [`${whole} = call ${round}(${call.operands[0]})`, `${call.result} = call ${convert}(${type} ${whole})`];
+}
+
 /**
  * Renames the module's math calls to the library's names, and returns the files to link it with: none, if it calls no
  * such function. `remedy` says how to get a library.
@@ -57,6 +96,9 @@ export function bindMath(
   target: string,
   remedy: string,
 ): readonly string[] {
+  if (target.startsWith('sm_')) {
+    rewriteLines(module, (line, needed) => callForRemainder(line, needed) ?? roundThenConvert(line, needed));
+  }
   const used = declaredFunctions(module).flatMap((name) => mathFunctionOf(name.slice(1)) ?? []);
   if (used.length === 0) return [];
   if (library === undefined) {

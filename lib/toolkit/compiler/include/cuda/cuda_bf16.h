@@ -24,6 +24,7 @@ __OFFLOAD_INLINE float __offload_bfloat16_value(uint16_t __bits) {
 #define __OFFLOAD_HALF_RAW __nv_bfloat16_raw
 #define __OFFLOAD_PAIR_RAW __nv_bfloat162_raw
 #define __OFFLOAD_NATIVE __bf16
+#define __OFFLOAD_HAS_FMA (__CUDA_ARCH__ >= 800 && !__LLVM_OFFLOAD_EMULATOR__)
 #define __OFFLOAD_NAMED(before, after) before##bfloat16##after
 #ifdef __CUDA_NO_BFLOAT16_OPERATORS__
 #define __OFFLOAD_NO_HALF_OPERATORS

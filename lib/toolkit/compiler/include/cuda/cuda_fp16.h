@@ -12,6 +12,11 @@ __OFFLOAD_INLINE float __offload_half_value(uint16_t __bits) { return __builtin_
 #define __OFFLOAD_HALF_RAW __half_raw
 #define __OFFLOAD_PAIR_RAW __half2_raw
 #define __OFFLOAD_NATIVE _Float16
+#if defined(__LLVM_OFFLOAD_EMULATOR__) || defined(__GFX6__) || defined(__GFX7__)
+#define __OFFLOAD_HAS_FMA 0
+#else
+#define __OFFLOAD_HAS_FMA (__AMDGPU__ || __CUDA_ARCH__ >= 530)
+#endif
 #define __OFFLOAD_NAMED(before, after) before##half##after
 #ifdef __CUDA_NO_HALF_OPERATORS__
 #define __OFFLOAD_NO_HALF_OPERATORS

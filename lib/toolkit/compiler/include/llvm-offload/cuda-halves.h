@@ -127,8 +127,8 @@ __OFFLOAD_SIDE(high, y)
 /// Clamps to [0, 1], and turns NaN into 0.
 __OFFLOAD_INLINE __OFFLOAD_HALF __offload_clamp(__OFFLOAD_HALF __a) { return (float)__a > 0 ? fminf(__a, 1) : 0.0f; }
 
-__OFFLOAD_INLINE __OFFLOAD_HALF __offload_fused(__OFFLOAD_HALF __a, __OFFLOAD_HALF __b, __OFFLOAD_HALF __c) {
-#if __CUDA_ARCH__ >= 800 && !defined(__LLVM_OFFLOAD_EMULATOR__)
+__OFFLOAD_INLINE __OFFLOAD_HALF __hfma(__OFFLOAD_HALF __a, __OFFLOAD_HALF __b, __OFFLOAD_HALF __c) {
+#if __OFFLOAD_HAS_FMA
   return __builtin_bit_cast(__OFFLOAD_HALF, __builtin_elementwise_fma(__builtin_bit_cast(__OFFLOAD_NATIVE, __a),
                                                                       __builtin_bit_cast(__OFFLOAD_NATIVE, __b),
                                                                       __builtin_bit_cast(__OFFLOAD_NATIVE, __c)));
@@ -149,7 +149,16 @@ __OFFLOAD_ARITHMETIC(__hadd, +)
 __OFFLOAD_ARITHMETIC(__hsub, -)
 __OFFLOAD_ARITHMETIC(__hmul, *)
 __OFFLOAD_BINARY(__hdiv, __h2div, (float)__a / (float)__b)
-__OFFLOAD_TERNARY(__hfma, __hfma2, __offload_fused(__a, __b, __c))
+__OFFLOAD_INLINE __OFFLOAD_PAIR __hfma2(__OFFLOAD_PAIR __a, __OFFLOAD_PAIR __b, __OFFLOAD_PAIR __c) {
+#if __OFFLOAD_HAS_FMA
+  typedef __OFFLOAD_NATIVE __Both __attribute__((ext_vector_type(2)));
+  return __builtin_bit_cast(__OFFLOAD_PAIR,
+                            __builtin_elementwise_fma(__builtin_bit_cast(__Both, __a), __builtin_bit_cast(__Both, __b),
+                                                      __builtin_bit_cast(__Both, __c)));
+#else
+  return {__hfma(__a.x, __b.x, __c.x), __hfma(__a.y, __b.y, __c.y)};
+#endif
+}
 __OFFLOAD_TERNARY(__hfma_sat, __hfma2_sat, __offload_clamp(__hfma(__a, __b, __c)))
 __OFFLOAD_UNARY(__hneg, __hneg2, __OFFLOAD_NAMED(__ushort_as_, )(__a.__x ^ 0x8000))
 __OFFLOAD_UNARY(__habs, __habs2, __OFFLOAD_NAMED(__ushort_as_, )(__a.__x & 0x7fff))
@@ -281,6 +290,7 @@ __OFFLOAD_DEVICE __OFFLOAD_PAIR atomicAdd(__OFFLOAD_PAIR *__address, __OFFLOAD_P
 #undef __OFFLOAD_HALF_RAW
 #undef __OFFLOAD_PAIR_RAW
 #undef __OFFLOAD_NATIVE
+#undef __OFFLOAD_HAS_FMA
 #undef __OFFLOAD_NAMED
 #undef __OFFLOAD_NO_HALF_OPERATORS
 #undef __OFFLOAD_NO_PAIR_OPERATORS

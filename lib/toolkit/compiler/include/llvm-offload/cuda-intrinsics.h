@@ -77,9 +77,7 @@ __OFFLOAD_DEVICE void cudaTriggerProgrammaticLaunchCompletion() {}
 
 // As in CUDA, a vector is added one element at a time.
 #define __OFFLOAD_MORE_ATOMICS(suffix, scope)                                                                          \
-  __OFFLOAD_ATOMIC(atomicAnd##suffix, long long, fetch_and, scope)                                                     \
-  __OFFLOAD_ATOMIC(atomicOr##suffix, long long, fetch_or, scope)                                                       \
-  __OFFLOAD_ATOMIC(atomicXor##suffix, long long, fetch_xor, scope)                                                     \
+  __OFFLOAD_BITWISE_ATOMICS(suffix, scope, long long, "64", "l")                                                       \
   __OFFLOAD_DEVICE float2 atomicAdd##suffix(float2 *__address, float2 __value) {                                       \
     return {atomicAdd##suffix(&__address->x, __value.x), atomicAdd##suffix(&__address->y, __value.y)};                 \
   }                                                                                                                    \

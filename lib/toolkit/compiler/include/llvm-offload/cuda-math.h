@@ -97,6 +97,37 @@ __OFFLOAD_INLINE double __offload_bessel_i(int __order, double __x) {
 __OFFLOAD_DEVICE double cyl_bessel_i0(double __x) { return __offload_bessel_i(0, __x); }
 __OFFLOAD_DEVICE double cyl_bessel_i1(double __x) { return __offload_bessel_i(1, __x); }
 
+/// The Bessel functions of any order, from those of orders 0 and 1. As in CUDA, a negative order gives NaN.
+__OFFLOAD_INLINE double __offload_bessel_upward(int __order, double __x, double __current, double __next) {
+  for (int __k = 1; __k <= __order; __k++) {
+    double __after = isinf(__next) ? __next : 2.0 * __k / __x * __next - __current;
+    __current = __next, __next = __after;
+  }
+  return __order < 0 ? NAN : __current;
+}
+__OFFLOAD_INLINE double __offload_yn(int __order, double __x) {
+  return __offload_bessel_upward(__order, __x, y0(__x), y1(__x));
+}
+__OFFLOAD_INLINE double __offload_jn(int __order, double __x) {
+  if (!(fabs(__x) < __order))
+    return __offload_bessel_upward(__order, __x, j0(__x), j1(__x));
+  // Going upward is unstable here. The ratios of neighbouring orders are stable downward, from any start far enough up.
+  double __ratio = 0, __product = 1;
+  for (long __k = __order + 20 + (long)sqrt(60.0 * __order); __k > fabs(__x); __k--) {
+    __ratio = __x / (2 * __k - __x * __ratio);
+    __product *= __k <= __order ? __ratio : 1;
+  }
+  return __product * __offload_bessel_upward((int)fabs(__x), __x, j0(__x), j1(__x));
+}
+
+// ROCm's math library has only the orders 0 and 1.
+#ifdef __AMDGPU__
+__OFFLOAD_C_INLINE double jn(int __order, double __x) { return __offload_jn(__order, __x); }
+__OFFLOAD_C_INLINE double yn(int __order, double __x) { return __offload_yn(__order, __x); }
+__OFFLOAD_C_INLINE float jnf(int __order, float __x) { return __offload_jn(__order, __x); }
+__OFFLOAD_C_INLINE float ynf(int __order, float __x) { return __offload_yn(__order, __x); }
+#endif
+
 #define __OFFLOAD_THROUGH_DOUBLE(linkage, name)                                                                        \
   linkage float name##f(float __x) { return name((double)__x); }                                                       \
   template <class __T>                                                                                                 \

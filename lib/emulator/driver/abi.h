@@ -107,6 +107,7 @@ typedef struct {
   uint32_t size[3], id[3], count[3];
   uint32_t dynamic_shared_bytes, core_count;
   uint64_t private_distances[MAX_ACCUMULATORS]; // from each accumulator's array to the runner's copy of it
+  void *workspace;                              // null unless the launch is cooperative
   char *arrays;                                 // the threads' local arrays, in a kernel that suspends them
   char *shared[];                               // by the index of the variable
 } Group;

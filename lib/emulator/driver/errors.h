@@ -38,6 +38,8 @@ enum { REPORT_BYTES = 4096 };
 __attribute__((format(printf, 2, 3))) Status failure(Status code, const char *format, ...);
 // The details of this thread's latest failure.
 const char *failure_details(void);
+// NVIDIA's name for the code, or null.
+const char *status_name(Status code);
 // The code in words, and then the details if it is this thread's latest failure. Null for an unknown code.
 const char *describe_status(Status code);
 

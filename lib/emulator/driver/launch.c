@@ -1,6 +1,7 @@
 // Checks a launch, and shares its groups among the cores when its turn comes.
 #include "launch.h"
 #include "checker.h"
+#include "memory.h"
 #include "workers.h"
 #include <pthread.h>
 #include <stdio.h>
@@ -68,7 +69,7 @@ static Status check_pointers(const Launch *launch) {
   return STATUS_OK;
 }
 
-static Status run_grid(const Launch *launch) {
+static Status run_grid(const Launch *launch, void *workspace) {
   TRY(check_pointers(launch));
   char report[REPORT_BYTES];
   const uint32_t *groups = launch->size.groups, *size = launch->size.group_size;
@@ -82,7 +83,8 @@ static Status run_grid(const Launch *launch) {
                .thread_count = size[0] * size[1] * size[2],
                .dynamic_shared_bytes = launch->size.dynamic_shared_bytes,
                .group_count = group_count,
-               .runner_count = group_count < core_count() ? group_count : core_count(),
+               .runner_count = launch->cooperative || group_count < core_count() ? group_count : core_count(),
+               .workspace = workspace,
                .report = report,
                .views = launch->views},
       .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -98,12 +100,22 @@ static Status run_grid(const Launch *launch) {
   return crew.grid.result == STATUS_OK ? STATUS_OK : failure(crew.grid.result, "%s", report);
 }
 
+// NVIDIA's driver lends such a launch two words: their size, and the counter of its barrier.
+static Status run_cooperative_grid(const Launch *launch) {
+  const uint32_t words[] = {2 * sizeof(uint32_t), 0};
+  void *workspace;
+  TRY(allocate_memory(sizeof words, MEMORY_PINNED, 0, &workspace));
+  Status status = run_grid(launch, memcpy(workspace, words, sizeof words));
+  free_memory(allocation_near((uintptr_t)workspace));
+  return status;
+}
+
 // libomptarget aborts on any error of a driver's. Until this is called with null, the failure of a kernel that this
 // thread launches is written to `text`, and the launch counts as a success.
 EXPORT void llvmOffloadDivertFaults(char *text, size_t size) { diversion = (Diversion){text, size}; }
 
 Status run_launch(const Launch *launch) {
-  Status status = run_grid(launch);
+  Status status = launch->cooperative ? run_cooperative_grid(launch) : run_grid(launch, NULL);
   if (status == STATUS_OK || !launch->diversion.text)
     return status;
   snprintf(launch->diversion.text, launch->diversion.size, "%s", describe_status(status));

@@ -16,6 +16,8 @@ typedef struct {
 typedef struct {
   Function *function;
   LaunchSize size;
+  // Its groups all run at once, and may wait for each other.
+  bool cooperative;
   Diversion diversion;
   struct Views *views;
   _Alignas(16) char arguments[];
@@ -35,6 +37,7 @@ typedef struct {
   uint32_t groups[3], group_size[3], thread_count, dynamic_shared_bytes;
   uint64_t group_count;
   unsigned runner_count;
+  void *workspace;
   _Atomic uint64_t next_group;
   // The first runner to fail sets the code and writes the report; the others stop when they see it.
   _Atomic Status result;

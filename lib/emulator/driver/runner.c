@@ -80,6 +80,7 @@ static bool prepare(Runner *runner, Grid *grid) {
   memcpy(runner->group->size, grid->group_size, sizeof grid->group_size);
   memcpy(runner->group->count, grid->groups, sizeof grid->groups);
   runner->group->dynamic_shared_bytes = grid->dynamic_shared_bytes;
+  runner->group->workspace = grid->workspace;
   runner->group->core_count = core_count();
   runner->shared_bytes = lay_out_shared(runner, 0);
   size_t array_bytes = grid->kernel->array_bytes, value_bytes = grid->kernel->frame_bytes - array_bytes;

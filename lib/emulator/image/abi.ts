@@ -61,8 +61,9 @@ export const GROUP = {
   dynamicSharedBytes: 36,
   coreCount: 40,
   privateDistances: 48,
-  arrays: 80,
-  shared: 88,
+  workspace: 80,
+  arrays: 88,
+  shared: 96,
 } as const;
 
 const COLUMN = 4 * MAX_GROUP_THREADS;

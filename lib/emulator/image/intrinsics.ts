@@ -48,6 +48,8 @@ const REGISTERS: [RegExp, Lowering][] = [
     (emit, _, [, field, axis]) => groupField(emit, GROUP_FIELDS[field] + 4 * 'xyz'.indexOf(axis)),
   ],
   [/^dynamic_smem_size$/, (emit) => groupField(emit, GROUP.dynamicSharedBytes)],
+  // The upper and the lower half of the address of a cooperative launch's workspace.
+  [/^envreg([12])$/, (emit, _, [, half]) => groupField(emit, GROUP.workspace + (half === '1' ? 4 : 0))],
   [/^nsmid$/, (emit) => groupField(emit, GROUP.coreCount)],
   [
     /^smid$/,

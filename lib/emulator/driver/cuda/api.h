@@ -1,4 +1,5 @@
-// The part of the CUDA driver API's ABI that LLVM's plugin uses. Numbers and layouts are NVIDIA's.
+// The part of the CUDA driver API's ABI that LLVM's plugin and everyday libraries use. Numbers and layouts are
+// NVIDIA's.
 #pragma once
 #include "../launch.h"
 
@@ -12,9 +13,11 @@ typedef struct Stream *CUstream;
 typedef struct Event *CUevent;
 typedef struct Module *CUmodule;
 typedef struct Function *CUfunction;
+typedef struct Graph *CUgraph, *CUgraphNode;
 
 enum { CU_CTX_SCHED_MASK = 7, CU_CTX_FLAGS_MASK = 0xff };
 enum { CU_STREAM_NON_BLOCKING = 1 };
+enum { CU_STREAM_LEGACY = 1, CU_STREAM_PER_THREAD = 2 };
 enum { CU_EVENT_DISABLE_TIMING = 2, CU_EVENT_INTERPROCESS = 4, CU_EVENT_ALL_FLAGS = 7 };
 enum { CU_MEM_ATTACH_GLOBAL = 1, CU_MEM_ATTACH_HOST = 2 };
 enum { CU_MEMORYTYPE_HOST = 1, CU_MEMORYTYPE_DEVICE = 2 };

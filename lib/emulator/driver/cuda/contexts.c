@@ -17,6 +17,9 @@ const size_t device_memory_bytes = (size_t)16 << 30;
 static Context contexts[DEVICE_COUNT] = {{.device = 0, .limits = DEFAULT_LIMITS},
                                          {.device = 1, .limits = DEFAULT_LIMITS}};
 static _Thread_local Context *current;
+// The contexts that were current before each cuCtxPushCurrent.
+static _Thread_local Context *pushed[16];
+static _Thread_local unsigned pushed_count;
 
 EXPORT Status cuInit(unsigned flags) {
   REQUIRE(flags == 0);
@@ -48,6 +51,10 @@ Status require_current(int device, const char *call) {
 
 EXPORT Status cuGetErrorString(Status code, const char **text) {
   return text && (*text = describe_status(code)) ? STATUS_OK : ERROR_INVALID_VALUE;
+}
+
+EXPORT Status cuGetErrorName(Status code, const char **name) {
+  return name && (*name = status_name(code)) ? STATUS_OK : ERROR_INVALID_VALUE;
 }
 
 EXPORT Status cuDriverGetVersion(int *version) {
@@ -84,6 +91,7 @@ EXPORT Status cuDeviceGetUuid(char uuid[16], CUdevice device) {
   uuid[15] = (char)('0' + device);
   return STATUS_OK;
 }
+ALSO_AS_V2(cuDeviceGetUuid);
 
 EXPORT Status cuDeviceTotalMem(size_t *bytes, CUdevice device) {
   TRY(check_device(device));
@@ -126,7 +134,7 @@ EXPORT Status cuDeviceGetAttribute(int *value, int attribute, CUdevice device) {
       [90] = 1,                       // COMPUTE_PREEMPTION_SUPPORTED
       [95] = 1,                       // COOPERATIVE_LAUNCH
       [97] = MAX_OPT_IN_SHARED_BYTES, // MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
-      [106] = 1,                      // MAX_BLOCKS_PER_MULTIPROCESSOR
+      [106] = MAX_GROUPS_PER_CORE,    // MAX_BLOCKS_PER_MULTIPROCESSOR
   };
   TRY(check_device(device));
   REQUIRE(value && attribute > 0 && attribute < ATTRIBUTE_COUNT);
@@ -198,6 +206,31 @@ EXPORT Status cuCtxSetCurrent(CUcontext context) {
   current = context;
   return STATUS_OK;
 }
+
+EXPORT Status cuCtxGetCurrent(CUcontext *context) {
+  TRY(check_started());
+  REQUIRE(context);
+  *context = current;
+  return STATUS_OK;
+}
+
+EXPORT Status cuCtxPushCurrent(CUcontext context) {
+  TRY(check_context(context));
+  REQUIRE(pushed_count < sizeof pushed / sizeof *pushed);
+  pushed[pushed_count++] = current;
+  current = context;
+  return STATUS_OK;
+}
+ALSO_AS_V2(cuCtxPushCurrent);
+
+EXPORT Status cuCtxPopCurrent(CUcontext *context) {
+  TRY(check_context(current));
+  if (context)
+    *context = current;
+  current = pushed_count > 0 ? pushed[--pushed_count] : NULL;
+  return STATUS_OK;
+}
+ALSO_AS_V2(cuCtxPopCurrent);
 
 EXPORT Status cuCtxGetDevice(CUdevice *device) {
   TRY(check_context(current));

@@ -10,6 +10,8 @@ enum {
   MAX_GRID_HEIGHT = 65535,
   MAX_SHARED_BYTES = 48 << 10,
   MAX_OPT_IN_SHARED_BYTES = 227 << 10,
+  // Fewer than a GPU's, because each group of a cooperative launch takes a thread.
+  MAX_GROUPS_PER_CORE = 8,
 };
 
 // A device's primary context, the only kind that the plugin uses.

@@ -67,17 +67,16 @@ EXPORT Status cuMemcpyPeerAsync(void *destination, CUcontext destination_context
   return cuMemcpyDtoDAsync(destination, source, size, stream);
 }
 
-EXPORT Status cuMemcpyHtoD(void *destination, const void *source, size_t size) {
-  TRY(cuMemcpyHtoDAsync(destination, source, size, NULL));
-  return cuStreamSynchronize(NULL);
-}
-ALSO_AS_V2(cuMemcpyHtoD);
-
-EXPORT Status cuMemcpyDtoH(void *destination, const void *source, size_t size) {
-  TRY(cuMemcpyDtoHAsync(destination, source, size, NULL));
-  return cuStreamSynchronize(NULL);
-}
-ALSO_AS_V2(cuMemcpyDtoH);
+#define BLOCKING_COPY(name)                                                                                            \
+  EXPORT Status name(void *destination, const void *source, size_t size) {                                             \
+    TRY(name##Async(destination, source, size, NULL));                                                                 \
+    return cuStreamSynchronize(NULL);                                                                                  \
+  }                                                                                                                    \
+  ALSO_AS_V2(name);
+BLOCKING_COPY(cuMemcpy)
+BLOCKING_COPY(cuMemcpyHtoD)
+BLOCKING_COPY(cuMemcpyDtoH)
+BLOCKING_COPY(cuMemcpyDtoD)
 
 static Status enqueue_fill(Fill fill, CUstream stream) {
   TRY(resolve_stream(&stream));
@@ -95,6 +94,10 @@ static Status enqueue_fill(Fill fill, CUstream stream) {
   EXPORT Status cuMemsetD##bits##Async(void *destination, uint##bits##_t value, size_t length, CUstream stream) {      \
     return enqueue_fill((Fill){destination, 0, sizeof value, length, 1, value}, stream);                               \
   }                                                                                                                    \
+  EXPORT Status cuMemsetD##bits(void *destination, uint##bits##_t value, size_t length) {                              \
+    return cuMemsetD##bits##Async(destination, value, length, NULL);                                                   \
+  }                                                                                                                    \
+  ALSO_AS_V2(cuMemsetD##bits);                                                                                         \
   EXPORT Status cuMemsetD2D##bits##Async(void *destination, size_t pitch, uint##bits##_t value, size_t width,          \
                                          size_t height, CUstream stream) {                                             \
     return enqueue_fill((Fill){destination, pitch, sizeof value, width, height, value}, stream);                       \

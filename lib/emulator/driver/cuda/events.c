@@ -54,6 +54,14 @@ EXPORT Status cuStreamSynchronize(CUstream stream) {
   return synchronize(end_of_stream(stream), context_of_stream(stream));
 }
 
+// A fault stays with its stream, for whoever waits for that.
+EXPORT Status cuCtxSynchronize(void) {
+  Context *context;
+  TRY(current_context(&context));
+  wait_for_context(context);
+  return synchronize((Mark){0}, context);
+}
+
 static Status check_event(CUevent event) {
   return event ? STATUS_OK : failure(ERROR_INVALID_HANDLE, "the event is null");
 }
@@ -159,6 +167,7 @@ EXPORT Status cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end
   *milliseconds = (float)((int64_t)(ended - started) / 1e6);
   return STATUS_OK;
 }
+ALSO_AS_V2(cuEventElapsedTime);
 
 EXPORT Status cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
   TRY(resolve_stream(&stream));

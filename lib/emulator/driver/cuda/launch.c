@@ -1,5 +1,6 @@
 // The calls that queue a launch.
 #include "../print.h"
+#include "capture.h"
 #include "modules.h"
 #include "streams.h"
 #include <string.h>
@@ -27,13 +28,23 @@ static Status check_size(const CUlaunchConfig *config, const Function *function)
   if (config->size.dynamic_shared_bytes > dynamic_shared_limit(function))
     return failure(ERROR_INVALID_VALUE, "%u bytes of dynamic shared memory exceed the %u left beside %u static",
                    config->size.dynamic_shared_bytes, dynamic_shared_limit(function), function->static_shared_bytes);
+  return STATUS_OK;
+}
+
+static Status read_attributes(const CUlaunchConfig *config, bool *cooperative) {
   for (unsigned i = 0; i < config->attribute_count; i++) {
     const CUlaunchAttribute *attribute = &config->attributes[i];
     REQUIRE(attribute->id == CU_LAUNCH_ATTRIBUTE_IGNORE || attribute->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
-    bool cooperative = attribute->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && attribute->value.cooperative;
-    if (cooperative && (uint64_t)groups[0] * groups[1] * groups[2] > core_count())
-      return failure(ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, "only %u groups can run at once", core_count());
+    *cooperative |= attribute->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && attribute->value.cooperative;
   }
+  return STATUS_OK;
+}
+
+static Status check_resident(LaunchSize size, const Function *function) {
+  unsigned threads = size.group_size[0] * size.group_size[1] * size.group_size[2];
+  unsigned most = core_count() * resident_groups_per_core(function, threads, size.dynamic_shared_bytes);
+  if ((uint64_t)size.groups[0] * size.groups[1] * size.groups[2] > most)
+    return failure(ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, "only %u such groups can run at once", most);
   return STATUS_OK;
 }
 
@@ -76,7 +87,7 @@ static Status enqueue_launch(Launch *launch, CUstream stream, void **pointers, v
 EXPORT Status cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **pointers, void **extra) {
   REQUIRE(config && (config->attribute_count == 0 || config->attributes));
   CUstream stream = config->stream;
-  TRY(resolve_stream(&stream));
+  TRY(resolve_capturing_stream(&stream));
   TRY(check_function(function));
   int device = context_of_stream(stream)->device;
   if (device != function->module->device)
@@ -84,9 +95,16 @@ EXPORT Status cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function
                    function->kernel->name, function->module->device, device);
   TRY(require_current(device, __func__));
   TRY(check_size(config, function));
+  bool cooperative = false;
+  TRY(read_attributes(config, &cooperative));
+  if (cooperative)
+    TRY(check_resident(config->size, function));
+  if (*capture_of_stream(stream))
+    return capture_launch(*capture_of_stream(stream), function, config->size);
   flush_printed(device);
   Launch *launch;
   TRY(new_launch(function, config->size, &launch));
+  launch->cooperative = cooperative;
   Status status = enqueue_launch(launch, stream, pointers, extra);
   if (status != STATUS_OK)
     free_launch(launch);
@@ -98,4 +116,12 @@ EXPORT Status cuLaunchKernel(CUfunction function, unsigned groups_x, unsigned gr
                              void **pointers, void **extra) {
   CUlaunchConfig config = {{{groups_x, groups_y, groups_z}, {size_x, size_y, size_z}, shared_bytes}, stream, NULL, 0};
   return cuLaunchKernelEx(&config, function, pointers, extra);
+}
+
+EXPORT Status cuLaunchCooperativeKernel(CUfunction function, unsigned groups_x, unsigned groups_y, unsigned groups_z,
+                                        unsigned size_x, unsigned size_y, unsigned size_z, unsigned shared_bytes,
+                                        CUstream stream, void **pointers) {
+  CUlaunchAttribute attribute = {CU_LAUNCH_ATTRIBUTE_COOPERATIVE, {.cooperative = 1}};
+  LaunchSize size = {{groups_x, groups_y, groups_z}, {size_x, size_y, size_z}, shared_bytes};
+  return cuLaunchKernelEx(&(CUlaunchConfig){size, stream, &attribute, 1}, function, pointers, NULL);
 }

@@ -30,6 +30,12 @@ ALSO_AS_V2(cuMemAlloc);
 EXPORT Status cuMemAllocHost(void **address, size_t size) { return allocate_here(address, size, MEMORY_PINNED); }
 ALSO_AS_V2(cuMemAllocHost);
 
+// Pinned memory is always portable and mapped here.
+EXPORT Status cuMemHostAlloc(void **address, size_t size, unsigned flags) {
+  REQUIRE(flags <= 7);
+  return cuMemAllocHost(address, size);
+}
+
 EXPORT Status cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned flags) {
   REQUIRE(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST);
   return allocate_here(address, size, MEMORY_MANAGED);

@@ -19,6 +19,10 @@ EXPORT Status cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned o
   return strstr(image, ".target sm_") ? STATUS_OK : load_module(image, context->device, module);
 }
 
+EXPORT Status cuModuleLoadData(CUmodule *module, const void *image) {
+  return cuModuleLoadDataEx(module, image, 0, NULL, NULL);
+}
+
 static Status check_module(CUmodule module) {
   return module ? STATUS_OK : failure(ERROR_INVALID_HANDLE, "the module is null");
 }
@@ -124,12 +128,21 @@ EXPORT Status cuOccupancyMaxPotentialBlockSize(int *groups, int *group_size, CUf
   return STATUS_OK;
 }
 
-// A core runs one group at a time.
+unsigned resident_groups_per_core(const Function *function, unsigned group_size, size_t dynamic_shared_bytes) {
+  size_t shared_bytes = function->static_shared_bytes + dynamic_shared_bytes;
+  unsigned groups = group_size <= function->kernel->max_threads ? MAX_GROUPS_PER_CORE : 0;
+  while (groups * group_size > MAX_GROUP_THREADS || groups * shared_bytes > MAX_OPT_IN_SHARED_BYTES)
+    groups--;
+  return groups;
+}
+
 EXPORT Status cuOccupancyMaxActiveBlocksPerMultiprocessor(int *groups, CUfunction function, int group_size,
                                                           size_t shared_bytes) {
   TRY(check_function(function));
   TRY(require_current(function->module->device, __func__));
   REQUIRE(groups && group_size > 0);
-  *groups = (unsigned)group_size <= function->kernel->max_threads && shared_memory_fits(function, shared_bytes);
+  // NVIDIA's driver counts none for a kernel that has not opted in to that much.
+  bool is_allowed = shared_bytes <= dynamic_shared_limit(function);
+  *groups = is_allowed ? resident_groups_per_core(function, group_size, shared_bytes) : 0;
   return STATUS_OK;
 }

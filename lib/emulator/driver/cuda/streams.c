@@ -44,6 +44,7 @@ struct Stream {
   Fault *_Atomic first_fault;
   Fault *last_fault;
   Stream *next_made, *next_spare;
+  CUgraph capture;
   _Atomic uint64_t enqueued;
   // What follows is the running worker's, and is kept off the cache lines that enqueueing writes.
   _Alignas(64) _Atomic uint64_t finished;
@@ -121,8 +122,8 @@ static bool park(Wait *wait) {
 
 static void record_fault(Stream *stream, Status code) {
   Context *context = stream->context;
-  // Tests set this variable to lose the context, as a GPU does.
-  if (context && getenv("LLVM_OFFLOAD_EMULATE_STICKY_FAULTS"))
+  // Tests set this variable to lose the context, as a GPU does. There the package's own checks do not trap.
+  if (context && code != ERROR_ASSERT && getenv("LLVM_OFFLOAD_EMULATE_STICKY_FAULTS"))
     context->lasting_fault = code;
   const char *details = failure_details();
   Fault *fault = malloc(sizeof(Fault) + strlen(details) + 1);
@@ -301,8 +302,8 @@ static Status make_stream(Context *context, Stream **result) {
   return STATUS_OK;
 }
 
-Status resolve_stream(CUstream *stream) {
-  if (*stream)
+Status resolve_capturing_stream(CUstream *stream) {
+  if ((uintptr_t)*stream > CU_STREAM_PER_THREAD)
     return (*stream)->context ? STATUS_OK : failure(ERROR_INVALID_HANDLE, "the stream has been destroyed");
   Context *context;
   TRY(current_context(&context));
@@ -314,7 +315,24 @@ Status resolve_stream(CUstream *stream) {
   return result;
 }
 
+Status resolve_stream(CUstream *stream) {
+  TRY(resolve_capturing_stream(stream));
+  return (*stream)->capture ? failure(ERROR_NOT_SUPPORTED, "the emulator captures only a launch") : STATUS_OK;
+}
+
 Context *context_of_stream(Stream *stream) { return stream->context; }
+
+CUgraph *capture_of_stream(Stream *stream) { return &stream->capture; }
+
+// Streams are never freed, and new ones go to the front, so the list can be walked without its lock.
+void wait_for_context(const Context *context) {
+  pthread_mutex_lock(&registry_lock);
+  Stream *newest = made;
+  pthread_mutex_unlock(&registry_lock);
+  for (Stream *stream = newest; stream; stream = stream->next_made)
+    if (stream->context == context)
+      wait_until_reached(end_of_stream(stream));
+}
 
 EXPORT Status cuStreamCreate(CUstream *stream, unsigned flags) {
   Context *context;
@@ -324,6 +342,13 @@ EXPORT Status cuStreamCreate(CUstream *stream, unsigned flags) {
   Status result = make_stream(context, stream);
   pthread_mutex_unlock(&registry_lock);
   return result;
+}
+
+EXPORT Status cuStreamGetCtx(CUstream stream, CUcontext *context) {
+  TRY(resolve_stream(&stream));
+  REQUIRE(context);
+  *context = stream->context;
+  return STATUS_OK;
 }
 
 // Returns at once; the work that is queued still runs.

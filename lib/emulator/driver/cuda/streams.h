@@ -17,9 +17,13 @@ typedef struct Operation {
   struct Operation *next;
 } Operation;
 
-// Checks a handle, and replaces null with the current device's default stream.
+// Checks a handle, and replaces null and the two special ones with the current device's default stream.
 Status resolve_stream(CUstream *stream);
+// The same, for the calls that a stream takes while it is being captured.
+Status resolve_capturing_stream(CUstream *stream);
 Context *context_of_stream(Stream *stream);
+// Where the stream keeps the graph that it is being captured into, or null.
+CUgraph *capture_of_stream(Stream *stream);
 
 Status new_operation(size_t size, Status (*run)(Operation *), void *result);
 Mark enqueue(Stream *stream, Operation *operation);
@@ -30,6 +34,8 @@ Status run_in_turn(Stream *stream, void (*action)(void *), void *argument);
 Mark end_of_stream(Stream *stream);
 bool is_reached(Mark mark);
 void wait_until_reached(Mark mark);
+// Waits for all the work that the context's streams have now.
+void wait_for_context(const Context *context);
 // Returns the first fault before a reached mark that nobody has been told of, and forgets all such.
 Status take_fault(Mark mark);
 // The code of the earliest fault that nobody has taken.

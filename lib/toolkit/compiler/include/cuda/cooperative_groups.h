@@ -3,6 +3,8 @@
 #ifndef _COOPERATIVE_GROUPS_H_
 #define _COOPERATIVE_GROUPS_H_
 
+#include <llvm-offload/cuda-grid.h>
+
 namespace cooperative_groups {
 
 namespace __detail {
@@ -76,12 +78,18 @@ template <unsigned __N> __OFFLOAD_DEVICE thread_block this_thread_block(block_ti
 }
 
 struct grid_group {
-  /// Only a cooperative launch keeps every block running, and we make none. A grid of one block needs none.
-  __OFFLOAD_DEVICE bool is_valid() { return num_blocks() == 1; }
+  /// Only a cooperative launch keeps every block running. A grid of one block needs none.
+  __OFFLOAD_DEVICE bool is_valid() { return num_blocks() == 1 || __offload_grid_barrier() != nullptr; }
   __OFFLOAD_DEVICE void sync() {
     if (!is_valid())
-      __offload_fail("grid.sync() across several blocks needs a cooperative launch", __FILE__, __LINE__, "");
+      __offload_fail("grid.sync() across several blocks needs a cooperative launch; add cooperative: true to its size",
+                     __FILE__, __LINE__, "");
     __syncthreads();
+    if (num_blocks() > 1) {
+      if (__detail::__block_rank() == 0)
+        __offload_meet_blocks(num_blocks());
+      __syncthreads();
+    }
   }
   __OFFLOAD_DEVICE unsigned long long num_blocks() { return 1ull * gridDim.x * gridDim.y * gridDim.z; }
   __OFFLOAD_DEVICE unsigned long long block_rank() {

@@ -3,6 +3,7 @@
 #include "checker.h"
 #include "reports.h"
 #include "runner.h"
+#include <sched.h>
 
 enum {
   // How many steps a warp takes before the other warps get a turn.
@@ -146,6 +147,9 @@ static void advance_to_barrier(Runner *runner) {
     }
     if (runner->checker && round % SPINNING_ROUNDS == 0)
       let_other_groups_run(runner);
+    // A cooperative launch has more groups than cores, and the one that is waited for may need this core.
+    if (runner->grid->workspace && unsettled)
+      sched_yield();
     stop_if_abandoned(runner);
   }
 }

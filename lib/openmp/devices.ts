@@ -9,11 +9,6 @@ import { Device } from '../runtime/device';
 import { byteLengthOf, DeviceArray } from '../runtime/device-array';
 import { wrapAddress, type Wrapper } from '../runtime/wrap';
 
-/** How many devices OpenMP has besides the host: the GPUs or emulated devices, and the host plugin's. */
-export function numDevices(): number {
-  return openmp().host;
-}
-
 /** The host's device number. -1 names it too. */
 export function initialDevice(): number {
   return openmp().host;

@@ -1,22 +1,35 @@
 // A library that was built the usual way, for the host plugin alone, in one process with this package.
 import { existsSync, symlinkSync, writeFileSync } from 'node:fs';
 import { machine } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
+import { hasGpu } from '../../bindings/choose-driver';
 import { installationFor } from '../../bindings/runtimes';
+import { compileImage } from '../../lib';
+import { libomptargetHeader } from '../../lib/emulator/native-libraries';
 import { runTool } from '../../lib/toolkit/toolchain/tools';
 import { evaluate, runScript, scratchFolder, succeeded } from '../support/child';
+import { itIf } from '../support/kernels';
+import { standInDriver } from '../support/stand-in-driver';
 import { describeWithHostPlugin } from './support';
 
 const folder = scratchFolder();
 const library = join(folder, 'usual.node');
 const env = { LLVM_OFFLOAD_DEVICE: 'emulator' };
 
+const USUAL_FLAGS = [
+  '-O1',
+  '-fPIC',
+  '-shared',
+  '-fopenmp',
+  `-fopenmp-targets=${machine()}-pc-linux-gnu`,
+  `-L${folder}`,
+];
+
 beforeAll(async () => {
   // Only so that a clang of another release links the libomptarget under test.
   symlinkSync(installationFor('libomptarget').libomptarget, join(folder, 'libomptarget.so'));
-  const usualFlags = ['-O1', '-fPIC', '-shared', '-fopenmp', `-fopenmp-targets=${machine()}-pc-linux-gnu`];
-  const source = join(__dirname, 'fixtures', 'usual.c');
-  await runTool('clang', [...usualFlags, `-L${folder}`, source, '-o', library]);
+  await runTool('clang', [...USUAL_FLAGS, '-c', join(__dirname, 'fixtures', 'usual.c')], { cwd: folder });
+  await runTool('clang', [...USUAL_FLAGS, 'usual.o', '-o', library], { cwd: folder });
 });
 
 const PRELUDE = `
@@ -135,6 +148,58 @@ describeWithHostPlugin('loaded at another moment', () => {
     return [c.countDevices(), omp.numDevices(), [...queued], refusal];`;
     const advice = expect.stringMatching(/call numDevices\(\).* before loading/);
     expect(evaluate(script, { env })).toEqual([4, 4, [2, 4], advice]);
+  });
+});
+
+describeWithHostPlugin('with code for another GPU too', () => {
+  const itWithoutGpu = itIf(!hasGpu(), 'this machine has a GPU');
+
+  /** A cubin's header is all that the plugin reads of one that it will not load. */
+  function cubinFor(capability: number) {
+    const header = Buffer.alloc(64);
+    header.set([0x7f, ...Buffer.from('ELF'), 2, 1, 1, 51, 7]);
+    header.writeUInt16LE(2, 16); // an executable
+    header.writeUInt16LE(190, 18); // for CUDA
+    header.writeUInt32LE(0x400 | capability, 48);
+    return header;
+  }
+
+  async function runWithImage(target: string, settings: object) {
+    const image = target.startsWith('sm_') ? cubinFor(Number(target.slice(3))) : await compileImage('', { target });
+    writeFileSync(join(folder, 'gpu.image'), image);
+    const sources = [join(__dirname, 'fixtures', 'gpu-image.c'), 'usual.o', `-I${dirname(libomptargetHeader())}`];
+    await runTool('clang', [...USUAL_FLAGS, ...sources, '-o', `${target}.so`], { cwd: folder });
+    const script = `require('llvm-offload/openmp').numDevices();
+      const values = Int32Array.of(1, 2);
+      require('koffi').load(${JSON.stringify(join(folder, `${target}.so`))}).func('int double_all(void *, int)')(values, 2);
+      console.log(...values);`;
+    const { stdout, stderr } = succeeded(runScript(script, { env: { ...env, ...settings } }));
+    return [stdout, stderr];
+  }
+
+  for (const [vendor, target] of [
+    ['nvidia', 'sm_80'],
+    ['amd', 'gfx90a'],
+  ] as const) {
+    itWithoutGpu(`runs on the CPU with a warning, if the GPU cannot run ${target}`, async () => {
+      const driver = standInDriver(join(folder, vendor), vendor);
+      expect(await runWithImage(target, driver)).toEqual([
+        '2 4\n',
+        expect.stringContaining('has no code for device 0'),
+      ]);
+    });
+  }
+
+  it('runs on the emulator, which cannot load a real cubin of its own generation', async () => {
+    expect(await runWithImage('sm_90', { LLVM_OFFLOAD_EMULATE: 'nvidia' })).toEqual(['2 4\n', '']);
+  });
+
+  itWithoutGpu('is not prepared for by plain copies on a GPU', () => {
+    const script = `const omp = require('llvm-offload/openmp');
+      const isLoaded = () => require('node:fs').readFileSync('/proc/self/maps', 'utf8').includes('interposer');
+      await omp.memcpyAsync(omp.alloc('i32', 2), Int32Array.of(1, 2));
+      return [isLoaded(), omp.numDevices(), isLoaded()];`;
+    expect(evaluate(script, { env: standInDriver(join(folder, 'nvidia'), 'nvidia') })).toEqual([false, 6, true]);
   });
 });
 

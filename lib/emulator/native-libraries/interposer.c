@@ -3,19 +3,12 @@
 // libomptarget assumes one program, with code for every device. It crashes if a library has no image for a device
 // that anything else uses, and a library that was built for the host plugin has none for the emulator or a GPU.
 // So each library is lent an image for the devices that it lacks, and its regions there run the host plugin's code.
-#include "libomptarget.h"
-#include <dlfcn.h>
-#include <elf.h>
+#include "devices.h"
 #include <link.h>
 #include <pthread.h>
-#include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define EXPORT __attribute__((visibility("default")))
-
-typedef enum { NVIDIA, AMD, HOST_PLUGIN, KIND_COUNT } Kind;
 
 typedef struct Library {
   struct Library *next;
@@ -25,7 +18,9 @@ typedef struct Library {
   Entry *entries, *entries_end;
   // Set if it was linked to another libomptarget than the process's first.
   RunRegion *foreign_run;
-  bool has_image[KIND_COUNT], was_lent_image[KIND_COUNT], has_variables;
+  bool has_variables;
+  // By device number.
+  enum : char { NO_IMAGE, LENT_IMAGE, OWN_IMAGE } images[];
 } Library;
 
 static struct {
@@ -38,32 +33,18 @@ static struct {
   int (*associate)(const void *, const void *, size_t, size_t, int);
   int (*default_device)(void);
   int device_count, plugin_device;
-  Kind *kinds;
-  void **contexts; // of the NVIDIA devices
+  Device *devices;
   int (*set_context)(void *);
 } runtime;
 
 static Library *_Atomic libraries;
-static const Image *first_images[KIND_COUNT];
-static Kind emulated_kind = KIND_COUNT;
+static Kind emulated_kind = NO_KIND;
 
 EXPORT void llvmOffloadSetEmulated(bool is_amd) { emulated_kind = is_amd ? AMD : NVIDIA; }
 
 static int find_runtime(struct dl_phdr_info *object, size_t size, void *unused) {
   const char *name = strrchr(object->dlpi_name, '/');
   return name && strstr(name, "/libomptarget.so") && (runtime.path = object->dlpi_name);
-}
-
-static void find_contexts(void) {
-  void *driver = dlopen("libcuda.so", RTLD_LAZY | RTLD_NOLOAD);
-  runtime.contexts = calloc(runtime.device_count, sizeof(void *));
-  if (!driver)
-    return;
-  int (*retain_context)(void **, int) = dlsym(driver, "cuDevicePrimaryCtxRetain");
-  runtime.set_context = dlsym(driver, "cuCtxSetCurrent");
-  for (int device = 0, ordinal = 0; device < runtime.device_count; device++)
-    if (runtime.kinds[device] == NVIDIA)
-      retain_context(&runtime.contexts[device], ordinal++);
 }
 
 static void start_runtime(void) {
@@ -87,15 +68,16 @@ static void start_runtime(void) {
   if (count_devices() == 0)
     ((void (*)(void))dlsym(handle, "__tgt_init_all_rtls"))();
   runtime.device_count = count_devices();
-  runtime.kinds = calloc(runtime.device_count, sizeof(Kind));
+  runtime.devices = calloc(runtime.device_count, sizeof(Device));
   for (int device = 0; device < runtime.device_count; device++) {
     // Asking also ends the new device's wait for images, while no library has been registered yet.
-    const char *uid = uid_of(device);
-    runtime.kinds[device] = !strncmp(uid, "CUDA", 4) ? NVIDIA : !strncmp(uid, "AMD", 3) ? AMD : HOST_PLUGIN;
-    if (runtime.kinds[device] == HOST_PLUGIN)
+    describe_device(runtime.devices, device, uid_of(device));
+    runtime.devices[device].is_emulated = runtime.devices[device].kind == emulated_kind;
+    if (runtime.devices[device].kind == HOST_PLUGIN)
       runtime.plugin_device = device;
+    if (runtime.devices[device].kind == NVIDIA)
+      runtime.set_context = dlsym(loaded_driver(NVIDIA), "cuCtxSetCurrent");
   }
-  find_contexts();
 }
 
 static void start(void) {
@@ -103,33 +85,48 @@ static void start(void) {
   pthread_once(&once, start_runtime);
 }
 
-static void note_images(Library *library, const Descriptor *descriptor) {
-  for (const Image *image = descriptor->images; image < descriptor->images + descriptor->image_count; image++) {
-    // Bitcode, which a GPU's plugin compiles when it loads it.
-    if (memcmp(image->start, ELFMAG, SELFMAG) != 0) {
-      library->has_image[NVIDIA] = library->has_image[AMD] = true;
-      continue;
+// Registers those of the library's images that some device can load. The emulator's plugin would take a real GPU's too.
+static void register_images(Library *library, const Descriptor *given) {
+  Descriptor *descriptor = malloc(sizeof *descriptor);
+  *descriptor = (Descriptor){0, calloc(given->image_count, sizeof(Image)), given->entries, given->entries_end};
+  for (const Image *image = given->images; image < given->images + given->image_count; image++) {
+    bool is_used = false;
+    for (int device = 0; device < runtime.device_count; device++) {
+      if (!fits(image, &runtime.devices[device]))
+        continue;
+      is_used = true;
+      library->images[device] = OWN_IMAGE;
+      if (!runtime.devices[device].image)
+        runtime.devices[device].image = image;
     }
-    int machine = ((const Elf64_Ehdr *)image->start)->e_machine;
-    Kind kind = machine == EM_CUDA ? NVIDIA : machine == EM_AMDGPU ? AMD : HOST_PLUGIN;
-    library->has_image[kind] = true;
-    if (!first_images[kind])
-      first_images[kind] = image;
+    if (is_used)
+      descriptor->images[descriptor->image_count++] = *image;
   }
+  runtime.register_library(descriptor);
 }
 
 // Registers another library's image for this one, with no entries. It fills the gap in libomptarget's table.
 static void lend_images(Library *library) {
-  for (Kind kind = 0; kind < KIND_COUNT; kind++) {
-    if (library->has_image[kind] || library->was_lent_image[kind] || !first_images[kind])
+  for (int device = 0; device < runtime.device_count; device++) {
+    const Image *lent = runtime.devices[device].image;
+    if (library->images[device] != NO_IMAGE || !lent)
       continue;
-    library->was_lent_image[kind] = true;
     Image *image = malloc(sizeof *image);
     Descriptor *descriptor = malloc(sizeof *descriptor);
-    *image = (Image){first_images[kind]->start, first_images[kind]->end, library->entries, library->entries};
+    *image = (Image){lent->start, lent->end, library->entries, library->entries};
     *descriptor = (Descriptor){1, image, library->entries, library->entries_end};
     runtime.register_library(descriptor);
+    // libomptarget gives it to every device that it fits.
+    for (int each = 0; each < runtime.device_count; each++)
+      if (fits(lent, &runtime.devices[each]))
+        library->images[each] = LENT_IMAGE;
   }
+}
+
+// Whether its regions on this device must run, and can run, with the host plugin's code.
+static bool needs_host_plugin(const Library *library, int device) {
+  return library->images[device] != OWN_IMAGE && runtime.devices[runtime.plugin_device].kind == HOST_PLUGIN &&
+         library->images[runtime.plugin_device] == OWN_IMAGE;
 }
 
 // Gives an emulated device its own copy of each `declare target` variable, as loading an image would have.
@@ -160,7 +157,7 @@ EXPORT void __tgt_register_lib(Descriptor *descriptor) {
   void *handle = dlopen(caller.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
   Library *library = library_of(caller.dli_fbase);
   if (!library) {
-    library = malloc(sizeof *library);
+    library = calloc(1, sizeof *library + runtime.device_count);
     *library = (Library){libraries,  caller.dli_fname,    caller.dli_fbase,
                          descriptor, descriptor->entries, descriptor->entries_end};
     libraries = library;
@@ -176,15 +173,14 @@ EXPORT void __tgt_register_lib(Descriptor *descriptor) {
     library->foreign_run = dlsym(handle, "__tgt_target_kernel");
     return own_register(descriptor);
   }
-  runtime.register_library(descriptor);
   if (runtime.device_count == 0)
-    return;
-  note_images(library, descriptor);
+    return runtime.register_library(descriptor);
+  register_images(library, descriptor);
   for (Library *each = libraries; each; each = each->next)
     if (!each->foreign_run)
       lend_images(each);
   for (int device = 0; device < runtime.device_count; device++)
-    if (runtime.kinds[device] == emulated_kind && !library->has_image[emulated_kind] && library->has_image[HOST_PLUGIN])
+    if (runtime.devices[device].is_emulated && needs_host_plugin(library, device))
       map_variables(library, device);
 }
 
@@ -272,15 +268,15 @@ int __tgt_target_kernel(Location *location, int64_t given, int32_t teams, int32_
   int64_t device = given == -1 ? runtime.default_device() : given;
   bool is_known = device >= 0 && device < runtime.device_count;
   // NVIDIA's driver needs the device's context to be current for a launch, and LLVM's plugin sets it only for copies.
-  if (is_known && runtime.contexts[device])
-    runtime.set_context(runtime.contexts[device]);
-  if (!library || !is_known || library->has_image[runtime.kinds[device]])
+  if (is_known && runtime.devices[device].context)
+    runtime.set_context(runtime.devices[device].context);
+  if (!library || !is_known || library->images[device] == OWN_IMAGE)
     return runtime.run(location, given, teams, threads, region, arguments);
-  if (library->has_image[HOST_PLUGIN] && runtime.kinds[device] == emulated_kind)
+  if (needs_host_plugin(library, device) && runtime.devices[device].is_emulated)
     return run_on_emulated(library, location, device, teams, threads, region, arguments);
 
   // The host plugin cannot reach a GPU's memory, and would compute on stale data. libomptarget aborts here too.
-  bool can_move = library->has_image[HOST_PLUGIN] && !has_data_on(device, arguments);
+  bool can_move = needs_host_plugin(library, device) && !has_data_on(device, arguments);
   static _Atomic bool has_warned;
   if (!can_move || !has_warned)
     fprintf(stderr, "%s: llvm-offload: %s has no code for device %d%s. Build it with --offload-arch for that device.\n",

@@ -185,7 +185,9 @@ EXPORT Call *llvm_offload_new_call(void (*function)(void *), void *block, int de
 
 EXPORT bool llvm_offload_is_over(Call *call) { return call->is_over; }
 EXPORT const char *llvm_offload_failure(Call *call) { return call->has_failed ? call->failure : NULL; }
-EXPORT const char *llvm_offload_trace(Call *call) { return call->trace && !fflush(call->trace) ? call->trace_text : ""; }
+EXPORT const char *llvm_offload_trace(Call *call) {
+  return call->trace && !fflush(call->trace) ? call->trace_text : "";
+}
 
 EXPORT void llvm_offload_free_call(Call *call) {
   if (call->trace)

@@ -27,7 +27,9 @@ static double scaled(double factor, double by) { return factor == 0 ? factor * c
 
 TO_REAL(cabs) { return hypot(RE(z), IM(z)); }
 TO_REAL(carg) { return atan2(IM(z), RE(z)); }
-TO_COMPLEX(cproj) { return fabs(RE(z)) == INFINITY || fabs(IM(z)) == INFINITY ? COMPLEX(INFINITY, copysign(0, IM(z))) : z; }
+TO_COMPLEX(cproj) {
+  return fabs(RE(z)) == INFINITY || fabs(IM(z)) == INFINITY ? COMPLEX(INFINITY, copysign(0, IM(z))) : z;
+}
 TO_COMPLEX(cexp) { return COMPLEX(cos(IM(z)) * exp(RE(z)), scaled(sin(IM(z)), exp(RE(z)))); }
 
 TO_COMPLEX(clog) {

@@ -10,8 +10,8 @@ static bool check_room(const Directive *directive, int count, Items items) {
   size_t needed = 0;
   bool has_room = true;
   for (int i = 0; i < count; i++) {
-    bool is_new = items.types[i] & MAP_PRIVATE ||
-                  (is_mapping(items, i) && !omp_target_is_present(items.pointers[i], device));
+    bool is_new =
+        items.types[i] & MAP_PRIVATE || (is_mapping(items, i) && !omp_target_is_present(items.pointers[i], device));
     for (int earlier = 0; is_new && earlier < i; earlier++)
       is_new = !(is_mapping(items, earlier) && holds(range_of(items, earlier), range_of(items, i)));
     is_new &= items.sizes[i] > 0;

@@ -1,12 +1,10 @@
 // The little that cannot be done from JavaScript. It ships built, in prebuilt/, so that no compiler is needed to use it.
 // After a change, run `node scripts/build-addon.js`. addon.ts declares these functions.
-#define _GNU_SOURCE
+#include "addon.h"
 #include <dlfcn.h>
-#include <elf.h>
 #include <limits.h>
 #include <node_api.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,10 +12,46 @@
 #include <time.h>
 #include <unistd.h>
 
-#define EXPORT __attribute__((visibility("default")))
-
 // A test compares this with the source, so that a stale build cannot ship.
 EXPORT const char llvm_offload_source_digest[] = SOURCE_DIGEST;
+
+// Calls to make when this thread ends. A Worker that is terminated runs no more JavaScript, and could not make them.
+typedef struct Cleanup {
+  struct Cleanup *next, **link_to_this;
+  void (*function)(uintptr_t, uintptr_t);
+  uintptr_t arguments[2];
+} Cleanup;
+
+// The lists, in the order in which they are run. Each has its newest call first.
+typedef enum { AWAIT_QUEUES, FREE_RESOURCES, RELEASE_BUFFERS, STAGE_COUNT } Stage;
+static _Thread_local Cleanup *cleanups[STAGE_COUNT];
+
+EXPORT Cleanup *llvm_offload_add_cleanup(Stage stage, void *function, uintptr_t first, uintptr_t second) {
+  Cleanup *cleanup = malloc(sizeof *cleanup);
+  if (!cleanup)
+    abort();
+  *cleanup = (Cleanup){cleanups[stage], &cleanups[stage], function, {first, second}};
+  if (cleanup->next)
+    cleanup->next->link_to_this = &cleanup->next;
+  return cleanups[stage] = cleanup;
+}
+
+EXPORT void llvm_offload_remove_cleanup(Cleanup *cleanup, bool run_now) {
+  if ((*cleanup->link_to_this = cleanup->next))
+    cleanup->next->link_to_this = cleanup->link_to_this;
+  if (run_now)
+    cleanup->function(cleanup->arguments[0], cleanup->arguments[1]);
+  free(cleanup);
+}
+
+static void *run_cleanups(void *list) {
+  for (Cleanup *cleanup = list, *next; cleanup; cleanup = next) {
+    next = cleanup->next;
+    cleanup->function(cleanup->arguments[0], cleanup->arguments[1]);
+    free(cleanup);
+  }
+  return NULL;
+}
 
 // Holding an ArrayBuffer's memory. A reference to the buffer is not enough: transferring the buffer gives the memory to a
 // new owner, which may drop it. V8 counts the owners of that memory, its "backing store", with a std::shared_ptr.
@@ -43,39 +77,63 @@ __attribute__((weak)) SharedPointer get_backing_store(napi_value) __asm__("_ZN2v
 __attribute__((weak)) void v8_uses_libstdcxx(void) __asm__(
     "_ZN2v811ArrayBuffer3NewEPNS_7IsolateESt10shared_ptrINS_12BackingStoreEE");
 
-// A thread's holds are a list, so that those of a Worker that is terminated can be released.
-typedef struct Hold {
-  struct Hold *next, **link_to_this;
-  Counts *counts;
-} Hold;
-
-EXPORT void llvm_offload_release_buffer(Hold *hold) {
-  Counts *counts = hold->counts;
-  if (atomic_fetch_sub(&counts->owners, 1) == 1) {
-    counts->methods->free_object(counts);
-    if (atomic_fetch_sub(&counts->watchers, 1) == 1)
-      counts->methods->free_counts(counts);
-  }
-  if ((*hold->link_to_this = hold->next))
-    hold->next->link_to_this = hold->link_to_this;
-  free(hold);
+static void drop_owner(Counts *counts) {
+  if (atomic_fetch_sub(&counts->owners, 1) > 1)
+    return;
+  counts->methods->free_object(counts);
+  if (atomic_fetch_sub(&counts->watchers, 1) == 1)
+    counts->methods->free_counts(counts);
 }
 
-// Takes an ArrayBuffer, and gives the hold's address as a bigint. That is 0 on an engine that offers no way to hold it.
+// holdBuffer(buffer) gives the cleanup that lets go of it, as a bigint. That is 0 on an engine other than Node's V8.
 static napi_value hold_buffer(napi_env env, napi_callback_info call) {
   napi_value buffer, result = NULL;
-  Hold **first;
-  napi_get_cb_info(env, call, &(size_t){1}, &buffer, NULL, (void **)&first);
+  napi_get_cb_info(env, call, &(size_t){1}, &buffer, NULL, NULL);
   Counts *counts = get_backing_store && v8_uses_libstdcxx ? get_backing_store(buffer).counts : NULL;
-  Hold *hold = counts ? malloc(sizeof *hold) : NULL;
-  if (hold) {
-    *hold = (Hold){.next = *first, .link_to_this = first, .counts = counts};
-    if (hold->next)
-      hold->next->link_to_this = &hold->next;
-    *first = hold;
-  }
+  Cleanup *hold = counts ? llvm_offload_add_cleanup(RELEASE_BUFFERS, drop_owner, (uintptr_t)counts, 0) : NULL;
   napi_create_bigint_uint64(env, (uintptr_t)hold, &result);
   return result;
+}
+
+static void call_on_unused(napi_env env, void *memory, void *reference) {
+  napi_value callback = NULL;
+  napi_get_reference_value(env, reference, &callback);
+  if (callback)
+    napi_call_function(env, callback, callback, 0, NULL, NULL);
+  napi_delete_reference(env, reference);
+}
+
+// bufferAt(address, byteLength, onUnused) gives a buffer over native memory. The function is called when neither that
+// buffer nor one that it was transferred to is left. It is held weakly, so the caller keeps it while it wants the call.
+static napi_value buffer_at(napi_env env, napi_callback_info call) {
+  napi_value arguments[3], buffer = NULL;
+  uint64_t address = 0;
+  int64_t byte_length = 0;
+  napi_ref on_unused;
+  napi_get_cb_info(env, call, &(size_t){3}, arguments, NULL, NULL);
+  napi_get_value_bigint_uint64(env, arguments[0], &address, &(bool){false});
+  napi_get_value_int64(env, arguments[1], &byte_length);
+  if (napi_create_reference(env, arguments[2], 0, &on_unused) == napi_ok)
+    napi_create_external_arraybuffer(env, (void *)address, byte_length, call_on_unused, on_unused, &buffer);
+  return buffer;
+}
+
+// detach(buffer) empties a buffer from bufferAt.
+static napi_value detach(napi_env env, napi_callback_info call) {
+  napi_value buffer;
+  napi_get_cb_info(env, call, &(size_t){1}, &buffer, NULL, NULL);
+  napi_detach_arraybuffer(env, buffer);
+  return NULL;
+}
+
+// countExternalBytes(change) tells the garbage collector how much memory hangs on objects that look small to it.
+static napi_value count_external_bytes(napi_env env, napi_callback_info call) {
+  napi_value argument;
+  int64_t change = 0;
+  napi_get_cb_info(env, call, &(size_t){1}, &argument, NULL, NULL);
+  napi_get_value_int64(env, argument, &change);
+  napi_adjust_external_memory(env, change, &(int64_t){0});
+  return NULL;
 }
 
 // A host function for a driver to call. The time is never 0, and appears all at once.
@@ -85,212 +143,42 @@ EXPORT void llvm_offload_store_time(_Atomic uint64_t *nanoseconds) {
   *nanoseconds = now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
 }
 
-// When a thread that libomp has registered ends, libomp stops the helper threads of the whole process, and crashes at the
-// next task. It learns of the end through thread-specific data. So this registers a Worker's thread, and then empties
-// every key that was empty before. libomp itself finds the thread's number in a thread-local variable.
-EXPORT void llvm_offload_register_worker(int (*thread_number)(void *location)) {
-  bool was_empty[PTHREAD_KEYS_MAX];
-  for (pthread_key_t key = 0; key < PTHREAD_KEYS_MAX; key++)
-    was_empty[key] = pthread_getspecific(key) == NULL;
-  thread_number(NULL);
-  for (pthread_key_t key = 0; key < PTHREAD_KEYS_MAX; key++)
-    if (was_empty[key])
-      pthread_setspecific(key, NULL);
-}
-
-// A library's omp_get_num_devices() is libomp's. That looks for __tgt_get_num_devices, and then for a libomptarget that
-// was loaded after libomp. Here it was loaded before, so the library would see no device, and take device 0 for the host.
-static int (*count_devices)(void);
-
-EXPORT void llvm_offload_count_devices_with(int (*count)(void)) { count_devices = count; }
-
-EXPORT int __tgt_get_num_devices(void) { return count_devices(); }
-
-// libomp's tasks, through the calls that clang emits for OpenMP's directives. They run on libomp's hidden helper threads,
-// as libomptarget's asynchronous copies do. Their bodies are here because a JavaScript callback would have to go through
-// the event loop. Each function is one step, which a Worker's termination cannot cut in two.
-
-// kmp_task_t, and after it what our tasks do.
-typedef struct Task {
-  void *shared_variables;
-  int (*body)(int thread, struct Task *);
-  int part;
-  void *destructors, *priority;
-  struct Job {
-    _Atomic uint8_t *flag;
-    _Atomic uint64_t *time;
-    int64_t device;
-    int32_t item_count;
-    void *bases, *pointers, *sizes, *map_types;
-  } job;
-} Task;
-
-enum { TIED = 0x1, DETACHABLE = 0x40, NO_DEVICE = -1 };
-
-static struct {
-  int (*thread_number)(void *location);
-  Task *(*allocate)(void *location, int thread, int flags, size_t bytes, size_t shared_bytes, void *body);
-  Task *(*allocate_for_helpers)(void *location, int thread, int flags, size_t bytes, size_t shared_bytes, void *body,
-                                int64_t device);
-  int (*submit)(void *location, int thread, Task *, int count, const void *dependences, int unaliased_count, void *);
-  void *(*event_of)(void *location, int thread, Task *);
-  void (*begin)(void *location, int thread, Task *), (*complete)(void *location, int thread, Task *);
-  void (*begin_group)(void *location, int thread), (*end_group)(void *location, int thread);
-  int (*get_default_device)(void);
-  void (*set_default_device)(int), (*set_defaults)(const char *);
-  void (*exit_data)(void *location, int64_t device, int32_t count, void *bases, void *pointers, void *sizes,
-                    void *map_types, void *names, void *mappers);
-} omp;
-
-static _Thread_local struct {
-  int number;
-  // The parent of all this thread's tasks: an undeferred task that the thread is inside.
-  Task *scope;
-  bool is_worker, has_run_task;
-} thread;
-
-static int run_task(int thread_number, Task *task) {
-  const struct Job job = task->job;
-  thread.has_run_task = true;
-  if (job.item_count > 0)
-    omp.exit_data(NULL, job.device, job.item_count, job.bases, job.pointers, job.sizes, job.map_types, NULL, NULL);
-  if (job.time)
-    llvm_offload_store_time(job.time);
-  if (job.flag)
-    *job.flag = 1;
-  return 0;
-}
-
-static Task *allocate_ordinary(int flags) {
-  Task *task = omp.allocate(NULL, thread.number, flags, sizeof(Task), 0, run_task);
-  task->job = (struct Job){0};
-  return task;
-}
-
-static void submit(const void *dependences, int count, struct Job job) {
-  Task *task = omp.allocate_for_helpers(NULL, thread.number, TIED, sizeof(Task), 0, run_task, NO_DEVICE);
-  task->job = job;
-  omp.submit(NULL, thread.number, task, count, dependences, 0, NULL);
-}
-
-// A task that stores the time, and then 1 in the flag. Either may be null.
-EXPORT void llvm_offload_submit_flag(const void *dependences, int count, _Atomic uint8_t *flag, _Atomic uint64_t *time) {
-  submit(dependences, count, (struct Job){.flag = flag, .time = time});
-}
-
-// A task that runs `target exit data`.
-EXPORT void llvm_offload_submit_exit(const void *dependences, int count, int64_t device, int32_t item_count, void *bases,
-                                     void *pointers, void *sizes, void *map_types) {
-  submit(dependences, count, (struct Job){.device = device, item_count, bases, pointers, sizes, map_types});
-}
-
-// An ordinary task that counts as unfinished until the event that this returns is fulfilled.
-EXPORT void *llvm_offload_submit_detached(const void *dependences, int count) {
-  Task *task = allocate_ordinary(TIED | DETACHABLE);
-  void *event = omp.event_of(NULL, thread.number, task);
-  omp.submit(NULL, thread.number, task, count, dependences, 0, NULL);
-  return event;
-}
-
-// At exit libomp waits for the current task's children, which may never end. So the thread leaves its scope first.
-static void leave_scope(void) {
-  if (thread.scope)
-    omp.complete(NULL, thread.number, thread.scope);
-  thread.scope = NULL;
-}
-
-static void leave_scope_at_exit(int status, void *unused) { leave_scope(); }
-
-// The default device belongs to the current task, and so must be carried over.
-EXPORT void llvm_offload_renew_scope(void) {
-  int device = omp.get_default_device();
-  leave_scope();
-  omp.begin(NULL, thread.number, thread.scope = allocate_ordinary(TIED));
-  omp.set_default_device(device);
-}
-
-static void find_task_routines(const char *libomptarget) {
-  void *library = dlopen(libomptarget, RTLD_LAZY | RTLD_NOLOAD);
-  omp.thread_number = dlsym(library, "__kmpc_global_thread_num");
-  omp.allocate = dlsym(library, "__kmpc_omp_task_alloc");
-  omp.allocate_for_helpers = dlsym(library, "__kmpc_omp_target_task_alloc");
-  omp.submit = dlsym(library, "__kmpc_omp_task_with_deps");
-  omp.event_of = dlsym(library, "__kmpc_task_allow_completion_event");
-  omp.begin = dlsym(library, "__kmpc_omp_task_begin_if0");
-  omp.complete = dlsym(library, "__kmpc_omp_task_complete_if0");
-  omp.begin_group = dlsym(library, "__kmpc_taskgroup");
-  omp.end_group = dlsym(library, "__kmpc_end_taskgroup");
-  omp.get_default_device = dlsym(library, "omp_get_default_device");
-  omp.set_default_device = dlsym(library, "omp_set_default_device");
-  omp.set_defaults = dlsym(library, "kmp_set_defaults");
-  omp.exit_data = dlsym(library, "__tgt_target_data_end_mapper");
-}
-
-// Prepares this thread to make tasks, and starts the helper threads. Only one thread at a time may call it.
-// Several of libomp's settings make it run tasks inside the call that submits them, and then this returns false.
-EXPORT bool llvm_offload_start_tasks(const char *libomptarget, bool is_worker) {
-  if (!omp.thread_number) {
-    find_task_routines(libomptarget);
-    // A helper whose queue is full would run each dependent inside its predecessor, until its stack overflowed.
-    omp.set_defaults("KMP_ENABLE_TASK_THROTTLING=0");
-    on_exit(leave_scope_at_exit, NULL);
-  }
-  if (!thread.scope) {
-    thread.number = omp.thread_number(NULL);
-    thread.is_worker = is_worker;
-    if (is_worker)
-      omp.begin_group(NULL, thread.number);
-    llvm_offload_renew_scope();
-  }
-  thread.has_run_task = false;
-  submit(NULL, 0, (struct Job){0});
-  return !thread.has_run_task;
-}
-
-// A Worker gives libomp only tasks that end by themselves, and waits for them before V8 frees the memory that they use.
-// This is native because Node can end a thread without an 'exit' event.
-static void end_thread(void *holds) {
-  leave_scope();
-  if (thread.is_worker)
-    omp.end_group(NULL, thread.number);
-  thread.is_worker = false;
-  for (Hold **first = holds; *first;)
-    llvm_offload_release_buffer(*first);
-  free(holds);
+// A kernel may never end, so a Worker's queues are awaited by another thread, which is left to itself after a second.
+static void end_thread(void *unused) {
+  end_tasks();
+  Cleanup *list = NULL, **end = &list;
+  for (Stage stage = AWAIT_QUEUES; stage <= FREE_RESOURCES; stage++)
+    for (*end = cleanups[stage]; *end;)
+      end = &(*end)->next;
+  struct timespec deadline;
+  clock_gettime(CLOCK_REALTIME, &deadline);
+  deadline.tv_sec++;
+  pthread_t cleaner;
+  if (list && !pthread_create(&cleaner, NULL, run_cleanups, list) && pthread_timedjoin_np(cleaner, NULL, &deadline))
+    pthread_detach(cleaner);
+  run_cleanups(cleanups[RELEASE_BUFFERS]);
+  memset(cleanups, 0, sizeof cleanups);
 }
 
 // Node calls this once on each thread.
 EXPORT napi_value napi_register_module_v1(napi_env env, napi_value exports) {
-  Hold **first = calloc(1, sizeof *first);
-  napi_add_env_cleanup_hook(env, end_thread, first);
-  napi_define_properties(env, exports, 1,
-                         &(napi_property_descriptor){.utf8name = "holdBuffer", .method = hold_buffer, .data = first});
+  const napi_property_descriptor functions[] = {{"holdBuffer", .method = hold_buffer},
+                                                {"bufferAt", .method = buffer_at},
+                                                {"detach", .method = detach},
+                                                {"countExternalBytes", .method = count_external_bytes}};
+  napi_add_env_cleanup_hook(env, end_thread, NULL);
+  napi_define_properties(env, exports, sizeof functions / sizeof *functions, functions);
   return exports;
 }
 
 // The ELF header of a shared object for this machine, with no segments or sections.
-static Elf64_Ehdr empty_library(void) {
+Elf64_Ehdr empty_library(void) {
   Dl_info self;
   dladdr(llvm_offload_source_digest, &self);
   const Elf64_Ehdr *own = self.dli_fbase;
   Elf64_Ehdr header = {.e_type = ET_DYN, .e_machine = own->e_machine, .e_version = EV_CURRENT, .e_ehsize = sizeof header};
   memcpy(header.e_ident, own->e_ident, EI_NIDENT);
   return header;
-}
-
-// LLVM 19 starts a device only when a program registers an image for it. The host plugin reads no more of the image than
-// its header until a target region runs, and none ever does. The library keeps pointers to all three variables.
-EXPORT void llvm_offload_register_empty_image(void (*register_library)(void *descriptor)) {
-  static Elf64_Ehdr header;
-  static struct {
-    void *start, *end, *entries, *entries_end;
-  } image = {.start = &header, .end = &header + 1};
-  static struct {
-    int32_t image_count;
-    void *images, *entries, *entries_end;
-  } descriptor = {.image_count = 1, .images = &image};
-  header = empty_library();
-  register_library(&descriptor);
 }
 
 // A library with no code or symbols, which has a name and depends on one other library.

@@ -1,8 +1,16 @@
-// The package's own native code, addon.c, which says what each function is for.
+// The package's own native code, addon.c and addon-openmp.c, which say what each function is for.
 import { existsSync } from 'node:fs';
 import { refuse } from '../lib/core/errors';
 import { ownPath } from '../lib/core/installed';
 import { once, openLibrary, type Pointer } from './native';
+
+/** The functions that deal with JavaScript's objects, and so are called through Node-API and not through koffi. */
+interface Engine {
+  holdBuffer(buffer: ArrayBuffer): bigint;
+  bufferAt(address: bigint, byteLength: number, onUnused: () => void): ArrayBuffer;
+  detach(buffer: ArrayBuffer): void;
+  countExternalBytes(change: number): void;
+}
 
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- it is the list of functions
 function load() {
@@ -13,22 +21,23 @@ function load() {
       `llvm-offload runs on Linux, on x64 or arm64, and this is ${process.platform} on ${process.arch}`,
     );
   }
-  // koffi cannot pass an object, so that one function is called through Node-API.
   // eslint-disable-next-line @typescript-eslint/no-require-imports
-  const { holdBuffer } = require(path) as { holdBuffer: (buffer: ArrayBuffer) => bigint };
+  const engine = require(path) as Engine;
   const library = openLibrary(path);
   type Dependences = [records: Pointer, count: number];
-  type TakesAddress = (address: bigint) => void;
   return {
     path,
-    holdBuffer,
-    releaseBuffer: library.bind<TakesAddress>('void llvm_offload_release_buffer(void *)'),
-    registerWorker: library.bind<TakesAddress>('void llvm_offload_register_worker(void *)'),
-    countDevicesWith: library.bind<TakesAddress>('void llvm_offload_count_devices_with(void *)'),
-    registerEmptyImage: library.bind<TakesAddress>('void llvm_offload_register_empty_image(void *)'),
-    startTasks: library.bind<(libomptarget: string, isWorker: boolean) => boolean>(
-      'bool llvm_offload_start_tasks(const char *, bool)',
+    engine,
+    addCleanup: library.bind<(stage: number, call: bigint, first: bigint, second: bigint) => bigint>(
+      'void *llvm_offload_add_cleanup(int, void *, uintptr_t, uintptr_t)',
     ),
+    removeCleanup: library.bind<(cleanup: bigint, runNow: boolean) => void>(
+      'void llvm_offload_remove_cleanup(void *, bool)',
+    ),
+    useLibomptarget: library.bind<(path: string) => void>('void llvm_offload_use_libomptarget(const char *)'),
+    registerWorker: library.bind<() => void>('void llvm_offload_register_worker()'),
+    registerEmptyImage: library.bind<() => void>('void llvm_offload_register_empty_image()'),
+    startTasks: library.bind<(isWorker: boolean) => boolean>('bool llvm_offload_start_tasks(bool)'),
     renewScope: library.bind<() => void>('void llvm_offload_renew_scope()'),
     submitFlag: library.bind<(...args: [...Dependences, flag: Pointer, time: Pointer]) => void>(
       'void llvm_offload_submit_flag(void *, int, void *, void *)',

@@ -1,9 +1,11 @@
 // Loads liboffload, and gives its functions one shape whatever its release: LLVM 23's.
+import { isMainThread } from 'node:worker_threads';
 import { refuse } from '../lib/core/errors';
 import { checkSnapshot, type Feature, firstReleaseWith, type Functions, offsetsOf, tableFor } from './abi';
 import { adaptLlvm24, errorCodeFrom24 } from './llvm-24';
 import { once, readMemory, stringAt } from './native';
 import { installationFor, openRuntime } from './runtimes';
+import { undoLiboffloadAtWorkerEnd } from './worker-cleanup';
 
 export { type Feature, type FunctionName, type NativeFunction, offsetsOf, type Result } from './abi';
 
@@ -41,6 +43,7 @@ export const loadLiboffload = once((): Liboffload => {
     .filter(([name]) => !name.endsWith('WithCodeLoc'))
     .map(([name, parameters]) => [name, library.bind(`void *${name}(${Object.values(parameters).join(', ')})`)]);
   const raw = Object.fromEntries(declared) as Functions;
+  if (!isMainThread) undoLiboffloadAtWorkerEnd(raw, library, release);
   const { Code, Details, end } = offsetsOf('ol_error_struct_t');
   return {
     functions: release === 22 ? adaptLlvm22(raw) : release === 24 ? adaptLlvm24(raw) : raw,

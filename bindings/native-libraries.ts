@@ -1,6 +1,5 @@
 // Starts libomptarget so that other OpenMP libraries in the process can use it too.
-import { addon } from './addon';
-import { type NativeLibrary, openLibrary } from './native';
+import type { NativeLibrary } from './native';
 
 /** Starts libomptarget and its devices. Any thread may call it, any number of times, but only one at a time. */
 export function startDevices(libomptarget: NativeLibrary): void {
@@ -16,9 +15,6 @@ export function startDevices(libomptarget: NativeLibrary): void {
     // A new device is marked for loading until it is first used.
     for (let device = 0; device < countDevices(); device++) isPresent(1n, device);
   }
-  // Only a global library's symbols are found by libomp.
-  addon().countDevicesWith(libomptarget.symbol('omp_get_num_devices') as bigint);
-  openLibrary(addon().path, { global: true });
 }
 
 /** How many 32-bit words libomptarget expects after the flags of a region's `ConfigurationEnvironmentTy`. */

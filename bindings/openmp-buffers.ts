@@ -10,7 +10,7 @@ export class BuffersInUse {
     const use = this.uses.get(buffer);
     if (use !== undefined) return void use.count++;
     // Shared memory cannot be transferred.
-    this.uses.set(buffer, { count: 1, hold: types.isArrayBuffer(buffer) ? addon().holdBuffer(buffer) : 0n });
+    this.uses.set(buffer, { count: 1, hold: types.isArrayBuffer(buffer) ? addon().engine.holdBuffer(buffer) : 0n });
   }
 
   /** Ends one use. */
@@ -18,6 +18,6 @@ export class BuffersInUse {
     const use = this.uses.get(buffer);
     if (use === undefined || --use.count > 0) return;
     this.uses.delete(buffer);
-    if (use.hold !== 0n) addon().releaseBuffer(use.hold);
+    if (use.hold !== 0n) addon().removeCleanup(use.hold, true);
   }
 }

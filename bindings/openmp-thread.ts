@@ -1,4 +1,4 @@
-// Makes tasks for libomp's hidden helper threads. What they do is in addon.c.
+// Makes tasks for libomp's hidden helper threads. What they do is in addon-openmp.c.
 import { isMainThread } from 'node:worker_threads';
 import { refuse } from '../lib/core/errors';
 import { addon } from './addon';
@@ -6,7 +6,6 @@ import { addressOf } from './native';
 import { DEPENDENCE_WORDS, FLAGS_OF_KIND, loadLibomptarget } from './openmp';
 import type { MapArguments } from './openmp-maps';
 import { exclusively, oncePerThread } from './openmp-shared';
-import { installationFor } from './runtimes';
 
 /** An address that a task depends on, and libomp's flags for the kind of dependence. */
 export interface NativeDependence {
@@ -37,8 +36,7 @@ export class TaskThread {
 
   /** Starts the helper threads, or refuses where tasks cannot work. */
   constructor() {
-    const path = installationFor('libomptarget').libomptarget as string;
-    if (exclusively(() => this.native.startTasks(path, !isMainThread))) return;
+    if (exclusively(() => this.native.startTasks(!isMainThread))) return;
     throw refuse(
       'OFFLOAD_FAIL',
       "asynchronous OpenMP calls need libomp's hidden helper threads, and they are switched off; " +

@@ -1,10 +1,11 @@
 // OpenMP's device routines, as libomptarget 19 to 23 export them, and that library's start.
 import { isMainThread } from 'node:worker_threads';
 import { addon } from './addon';
-import { type NativeLibrary, once, type Pointer } from './native';
+import { type NativeLibrary, once, openLibrary, type Pointer } from './native';
 import { startDevices } from './native-libraries';
 import { exclusively } from './openmp-shared';
 import { openRuntime } from './runtimes';
+import { undoAllocationsAtWorkerEnd } from './worker-cleanup';
 
 type Copy = [dst: bigint, src: bigint, length: number, dstOffset: number, srcOffset: number, to: number, from: number];
 type RectangleCopy = [
@@ -105,13 +106,15 @@ export interface Libomptarget {
 export const loadLibomptarget = once((): Libomptarget => {
   const { installation, library } = openRuntime('libomptarget');
   const routines = bindRoutines(library);
+  if (!isMainThread) undoAllocationsAtWorkerEnd(routines, library);
   // A compiled program's constructors make these calls, once and on one thread. Without them every routine crashes.
   exclusively(() => {
-    if (!isMainThread) addon().registerWorker(library.symbol('__kmpc_global_thread_num') as bigint);
+    addon().useLibomptarget(installation.libomptarget as string);
+    // libomp finds only a global library's `__tgt_get_num_devices`.
+    openLibrary(addon().path, { global: true });
+    if (!isMainThread) addon().registerWorker();
     startDevices(library);
-    if (routines.omp_get_num_devices() === 0 && installation.release === 19) {
-      addon().registerEmptyImage(library.symbol('__tgt_register_lib') as bigint);
-    }
+    if (routines.omp_get_num_devices() === 0 && installation.release === 19) addon().registerEmptyImage();
   });
   return { release: installation.release, library, routines };
 });

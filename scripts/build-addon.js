@@ -1,4 +1,4 @@
-// Builds bindings/addon.c for each architecture. The results are committed, so that installing needs no compiler.
+// Builds the addon, bindings/addon*.c, for each architecture. The results are committed, so that installing needs no compiler.
 // It needs clang, lld, Node's headers, and the C headers of both: `scripts/setup --addon` installs them.
 const { execFileSync } = require('node:child_process');
 const { createHash } = require('node:crypto');
@@ -8,8 +8,10 @@ const { join } = require('node:path');
 const TRIPLES = { x64: 'x86_64-linux-gnu', arm64: 'aarch64-linux-gnu' };
 
 const bindings = join(__dirname, '..', 'bindings');
-const source = join(bindings, 'addon.c');
-const digest = createHash('sha256').update(readFileSync(source)).digest('hex');
+const files = ['addon.h', 'addon.c', 'addon-openmp.c'].map((name) => join(bindings, name));
+const digest = createHash('sha256')
+  .update(files.map((file) => readFileSync(file)).join(''))
+  .digest('hex');
 
 for (const [architecture, triple] of Object.entries(TRIPLES)) {
   const output = join(bindings, 'prebuilt', `linux-${architecture}.node`);
@@ -22,6 +24,8 @@ for (const [architecture, triple] of Object.entries(TRIPLES)) {
     // Node unloads an addon when a Worker ends, while other threads may still be inside it.
     '-Wl,-z,nodelete',
   ];
-  execFileSync(process.env.LLVM_OFFLOAD_CLANG ?? 'clang-22', [...flags, source, '-o', output], { stdio: 'inherit' });
+  execFileSync(process.env.LLVM_OFFLOAD_CLANG ?? 'clang-22', [...flags, ...files.slice(1), '-o', output], {
+    stdio: 'inherit',
+  });
   chmodSync(output, 0o644);
 }

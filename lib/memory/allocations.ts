@@ -58,7 +58,6 @@ export class Allocation extends Resource {
   readOnly = false;
   /** The program that a global variable lies in. Work that uses the program counts as using the variable. */
   container: Resource | null = null;
-  private viewEscaped = false;
 
   /** An empty allocation has the address 0, and is never passed to its allocator. */
   constructor(
@@ -80,13 +79,12 @@ export class Allocation extends Resource {
 
   protected forget(): void {
     ledger.live.delete(this);
-    this.viewEscaped = !ledger.views.detachAll(this);
+    ledger.views.detachAll(this);
     if (this.byteLength > 0) ledger.byAddress.delete(this);
   }
 
   protected destroy(): void {
-    // A buffer that was moved to a new owner still points here, and cannot be found. A leak is the lesser harm.
-    if (this.byteLength > 0 && !this.viewEscaped) this.allocator.free(this);
+    if (this.byteLength > 0) this.allocator.free(this);
   }
 }
 

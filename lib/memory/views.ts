@@ -1,7 +1,7 @@
 // The ArrayBuffers that JavaScript has over native memory. They must be emptied before that memory is freed.
-import type * as web from 'node:stream/web';
 import { setImmediate } from 'node:timers';
-import { bufferAt } from '../../bindings/native';
+import { addon } from '../../bindings/addon';
+import type { Resource } from './resource';
 
 /** Whether a buffer has lost its memory, by a transfer or by `detachAll`. */
 export function isDetached(buffer: ArrayBufferLike): boolean {
@@ -14,40 +14,40 @@ export function isDetached(buffer: ArrayBufferLike): boolean {
   }
 }
 
-/** Transferring does not detach a buffer over native memory, but handing it to a byte stream does. */
-class Detacher {
-  private controller!: web.ReadableByteStreamController;
-  // eslint-disable-next-line @typescript-eslint/no-require-imports -- it is slow to load, and few programs need it
-  private readonly reader = new (require('node:stream/web') as typeof web).ReadableStream({
-    type: 'bytes',
-    start: (controller) => void (this.controller = controller),
-  }).getReader();
+/** One buffer, until nothing in JavaScript shows its memory any more. */
+class View {
+  /** Held plainly in its first turn of the event loop. A WeakRef would keep it that long even after `detachAll`. */
+  buffer: ArrayBuffer | WeakRef<ArrayBuffer> | null = null;
+  /** A released allocation that is kept for the sake of this view. It lingers, and so keeps this object alive. */
+  held: Resource | null = null;
 
-  detach(buffer: ArrayBuffer): void {
-    this.controller.enqueue(new Uint8Array(buffer));
-    void this.reader.read();
+  constructor(private readonly siblings: Set<View>) {
+    siblings.add(this);
   }
+
+  readonly onUnused = (): void => {
+    this.siblings.delete(this);
+    this.held?.unhold();
+  };
 }
 
 /** Which buffers lie over which allocation. */
-export class Views<Allocation extends object> {
+export class Views<Allocation extends Resource> {
   private readonly records = new WeakMap<ArrayBufferLike, { allocation: Allocation; owner: object | null }>();
-  /**
-   * The buffers made in this turn of the event loop. A WeakRef would keep each until the turn's end, even after its
-   * allocation is released, so they are held plainly until then.
-   */
-  private readonly recent = new Map<Allocation, ArrayBuffer[]>();
-  private readonly older = new WeakMap<Allocation, Set<WeakRef<ArrayBuffer>>>();
-  private readonly collected = new FinalizationRegistry<() => void>((forget) => forget());
+  private readonly byAllocation = new WeakMap<Allocation, Set<View>>();
+  /** The views made in this turn of the event loop. */
+  private readonly recent = new Set<View>();
   private isAgeingScheduled = false;
-  private detacher: Detacher | undefined;
 
   /** A new buffer. It keeps `owner` alive, which is whatever would free the memory if it were collected. */
   create(allocation: Allocation, address: bigint, byteLength: number, owner: object | null): ArrayBuffer {
-    const buffer = bufferAt(address, byteLength);
+    const siblings = this.byAllocation.get(allocation) ?? new Set();
+    this.byAllocation.set(allocation, siblings);
+    const view = new View(siblings);
+    const buffer = (view.buffer = addon().engine.bufferAt(address, byteLength, view.onUnused));
     this.records.set(buffer, { allocation, owner });
-    if (this.recent.get(allocation)?.push(buffer) === undefined) this.recent.set(allocation, [buffer]);
-    if (!this.isAgeingScheduled) setImmediate(() => this.age()).unref();
+    this.recent.add(view);
+    if (!this.isAgeingScheduled) setImmediate(this.age).unref();
     this.isAgeingScheduled = true;
     return buffer;
   }
@@ -57,27 +57,23 @@ export class Views<Allocation extends object> {
     return this.records.get(buffer)?.allocation ?? null;
   }
 
-  /** Empties every buffer over an allocation. Returns false if one had been handed to a new holder, who still has it. */
-  detachAll(allocation: Allocation): boolean {
-    const older = [...(this.older.get(allocation) ?? [])].flatMap((reference) => reference.deref() ?? []);
-    const buffers = older.concat(this.recent.get(allocation) ?? []);
-    this.recent.delete(allocation);
-    const attached = buffers.filter((buffer) => !isDetached(buffer));
-    for (const buffer of attached) (this.detacher ??= new Detacher()).detach(buffer);
-    return attached.length === buffers.length;
+  /**
+   * Empties every buffer over an allocation. One that was transferred, as a byte stream does, has a successor that
+   * cannot be found, so the allocation is held until that is collected.
+   */
+  detachAll(allocation: Allocation): void {
+    for (const view of this.byAllocation.get(allocation) ?? []) {
+      const buffer = view.buffer instanceof WeakRef ? view.buffer.deref() : view.buffer;
+      if (buffer && !isDetached(buffer)) addon().engine.detach(buffer);
+      else (view.held = allocation).hold();
+      view.buffer = null;
+      this.recent.delete(view);
+    }
   }
 
-  private age(): void {
-    for (const [allocation, buffers] of this.recent) {
-      const references = this.older.get(allocation) ?? new Set();
-      this.older.set(allocation, references);
-      for (const buffer of buffers) {
-        const reference = new WeakRef(buffer);
-        references.add(reference);
-        this.collected.register(buffer, references.delete.bind(references, reference));
-      }
-    }
+  private readonly age = (): void => {
+    for (const view of this.recent) view.buffer = new WeakRef(view.buffer as ArrayBuffer);
     this.recent.clear();
     this.isAgeingScheduled = false;
-  }
+  };
 }

@@ -1,11 +1,19 @@
 // Frees the resources of objects that are dropped without being disposed.
+import { addon } from '../../bindings/addon';
+import { Allocation } from '../memory/allocations';
 import { Resource } from '../memory/resource';
 import { refuse } from '../core/errors';
 
 /** Called with each resource that is about to be released because its owner was dropped. */
 export const collectionListeners = new Set<(resource: Resource) => void>();
 
+/** The collector sees only a small object. Told of the memory behind it, it runs as often as it would for typed arrays. */
+function countBytes(resource: Resource, sign: 1 | -1): void {
+  if (resource instanceof Allocation) addon().engine.countExternalBytes(sign * resource.byteLength);
+}
+
 const collected = new FinalizationRegistry<Resource>((resource) => {
+  countBytes(resource, -1);
   if (!resource.released) collectionListeners.forEach((listener) => listener(resource));
   resource.release();
 });
@@ -22,11 +30,12 @@ export function checkRecord(record: unknown, className: string): void {
 /** Releases `resource` if `owner` is dropped undisposed. The record must not refer to its owner. */
 export function releaseWhenCollected(owner: object, resource: Resource): void {
   collected.register(owner, resource, resource);
+  countBytes(resource, 1);
 }
 
 /** Releases a resource that was given to `releaseWhenCollected`. */
 export function releaseNow(resource: Resource): void {
   // The registry would hold the record until the event loop's next turn, however many a loop disposes before then.
-  collected.unregister(resource);
+  if (collected.unregister(resource)) countBytes(resource, -1);
   resource.release();
 }

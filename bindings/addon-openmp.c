@@ -1,6 +1,6 @@
-// libomp's tasks, through the calls that clang emits for OpenMP's directives. They run on libomp's hidden helper threads,
-// as libomptarget's asynchronous copies do. Their bodies are here because a JavaScript callback would have to go through
-// the event loop. Each function is one step, which a Worker's termination cannot cut in two.
+// libomp's tasks, through the calls that clang emits for OpenMP's directives. They run on libomp's hidden helper
+// threads, as libomptarget's asynchronous copies do. Their bodies are here because a JavaScript callback would have to
+// go through the event loop. Each function is one step, which a Worker's termination cannot cut in two.
 #include "addon.h"
 #include <dlfcn.h>
 #include <limits.h>
@@ -59,9 +59,9 @@ EXPORT void llvm_offload_use_libomptarget(const char *libomptarget) {
   omp.register_library = dlsym(library, "__tgt_register_lib");
 }
 
-// When a thread that libomp has registered ends, libomp stops the helper threads of the whole process, and crashes at the
-// next task. It learns of the end through thread-specific data. So this registers a Worker's thread, and then empties
-// every key that was empty before. libomp itself finds the thread's number in a thread-local variable.
+// When a thread that libomp has registered ends, libomp stops the helper threads of the whole process, and crashes at
+// the next task. It learns of the end through thread-specific data. So this registers a Worker's thread, and then
+// empties every key that was empty before. libomp itself finds the thread's number in a thread-local variable.
 EXPORT void llvm_offload_register_worker(void) {
   bool was_empty[PTHREAD_KEYS_MAX];
   for (pthread_key_t key = 0; key < PTHREAD_KEYS_MAX; key++)
@@ -72,8 +72,8 @@ EXPORT void llvm_offload_register_worker(void) {
       pthread_setspecific(key, NULL);
 }
 
-// LLVM 19 starts a device only when a program registers an image for it. The host plugin reads no more of the image than
-// its header until a target region runs, and none ever does. The library keeps pointers to all three variables.
+// LLVM 19 starts a device only when a program registers an image for it. The host plugin reads no more of the image
+// than its header until a target region runs, and none ever does. The library keeps pointers to all three variables.
 EXPORT void llvm_offload_register_empty_image(void) {
   static Elf64_Ehdr header;
   static struct {
@@ -87,8 +87,8 @@ EXPORT void llvm_offload_register_empty_image(void) {
   omp.register_library(&descriptor);
 }
 
-// A library's omp_get_num_devices() is libomp's. That looks for this symbol, and then for a libomptarget that was loaded
-// after libomp. Here it was loaded before, so the library would see no device, and take device 0 for the host.
+// A library's omp_get_num_devices() is libomp's. That looks for this symbol, and then for a libomptarget that was
+// loaded after libomp. Here it was loaded before, so the library would see no device, and take device 0 for the host.
 EXPORT int __tgt_get_num_devices(void) { return omp.count_devices(); }
 
 static _Thread_local struct {
@@ -123,13 +123,14 @@ static void submit(const void *dependences, int count, struct Job job) {
 }
 
 // A task that stores the time, and then 1 in the flag. Either may be null.
-EXPORT void llvm_offload_submit_flag(const void *dependences, int count, _Atomic uint8_t *flag, _Atomic uint64_t *time) {
+EXPORT void llvm_offload_submit_flag(const void *dependences, int count, _Atomic uint8_t *flag,
+                                     _Atomic uint64_t *time) {
   submit(dependences, count, (struct Job){.flag = flag, .time = time});
 }
 
 // A task that runs `target exit data`.
-EXPORT void llvm_offload_submit_exit(const void *dependences, int count, int64_t device, int32_t item_count, void *bases,
-                                     void *pointers, void *sizes, void *map_types) {
+EXPORT void llvm_offload_submit_exit(const void *dependences, int count, int64_t device, int32_t item_count,
+                                     void *bases, void *pointers, void *sizes, void *map_types) {
   submit(dependences, count, (struct Job){.device = device, item_count, bases, pointers, sizes, map_types});
 }
 

@@ -1,5 +1,5 @@
-// The little that cannot be done from JavaScript. It ships built, in prebuilt/, so that no compiler is needed to use it.
-// After a change, run `node scripts/build-addon.js`. addon.ts declares these functions.
+// The little that cannot be done from JavaScript. It ships built, in prebuilt/, so that no compiler is needed to use
+// it. After a change, run `node scripts/build-addon.js`. addon.ts declares these functions.
 #include "addon.h"
 #include <dlfcn.h>
 #include <limits.h>
@@ -53,8 +53,8 @@ static void *run_cleanups(void *list) {
   return NULL;
 }
 
-// Holding an ArrayBuffer's memory. A reference to the buffer is not enough: transferring the buffer gives the memory to a
-// new owner, which may drop it. V8 counts the owners of that memory, its "backing store", with a std::shared_ptr.
+// Holding an ArrayBuffer's memory. A reference to the buffer is not enough: transferring the buffer gives the memory to
+// a new owner, which may drop it. V8 counts the owners of that memory, its "backing store", with a std::shared_ptr.
 
 // The counts behind libstdc++'s std::shared_ptr. Every C++ program has this layout compiled in, so it cannot change.
 typedef struct Counts {
@@ -74,8 +74,8 @@ typedef struct {
 
 // v8::ArrayBuffer::GetBackingStore. The other symbol names a std::shared_ptr, and so exists only with libstdc++.
 __attribute__((weak)) SharedPointer get_backing_store(napi_value) __asm__("_ZN2v811ArrayBuffer15GetBackingStoreEv");
-__attribute__((weak)) void v8_uses_libstdcxx(void) __asm__(
-    "_ZN2v811ArrayBuffer3NewEPNS_7IsolateESt10shared_ptrINS_12BackingStoreEE");
+__attribute__((weak)) void
+v8_uses_libstdcxx(void) __asm__("_ZN2v811ArrayBuffer3NewEPNS_7IsolateESt10shared_ptrINS_12BackingStoreEE");
 
 static void drop_owner(Counts *counts) {
   if (atomic_fetch_sub(&counts->owners, 1) > 1)
@@ -176,7 +176,8 @@ Elf64_Ehdr empty_library(void) {
   Dl_info self;
   dladdr(llvm_offload_source_digest, &self);
   const Elf64_Ehdr *own = self.dli_fbase;
-  Elf64_Ehdr header = {.e_type = ET_DYN, .e_machine = own->e_machine, .e_version = EV_CURRENT, .e_ehsize = sizeof header};
+  Elf64_Ehdr header = {
+      .e_type = ET_DYN, .e_machine = own->e_machine, .e_version = EV_CURRENT, .e_ehsize = sizeof header};
   memcpy(header.e_ident, own->e_ident, EI_NIDENT);
   return header;
 }

@@ -1,9 +1,15 @@
-// What NVIDIA's driver offers and LLVM does not pass on: some of a device's attributes, the current context, a failure
-// that was dropped, and on LLVM 22 the time of an event. The first call binds all of it.
+// What NVIDIA's driver offers and LLVM does not pass on: some of a device's attributes, contexts and streams, a failure
+// that was dropped, and on some releases the time of an event, a prefetch or a launch. The first call binds all of it.
 import { fail } from '../lib/core/errors';
 import { loadedLibrary, type NativeLibrary, once, type Pointer, readMemory, stringAt } from './native';
 
-const ATTRIBUTES = { capabilityMajor: 75, capabilityMinor: 76, concurrentManagedAccess: 89, optInSharedBytes: 97 };
+const ATTRIBUTES = {
+  multiprocessors: 16,
+  capabilityMajor: 75,
+  capabilityMinor: 76,
+  concurrentManagedAccess: 89,
+  optInSharedBytes: 97,
+};
 const CUDA_ERROR_NOT_READY = 600;
 
 const driver = once(() => {
@@ -17,12 +23,26 @@ const driver = once(() => {
     cuDevicePrimaryCtxRetain: bind('int cuDevicePrimaryCtxRetain(void *, int)'),
     cuDevicePrimaryCtxRelease: bind('int cuDevicePrimaryCtxRelease_v2(int)'),
     cuCtxSetCurrent: bind('int cuCtxSetCurrent(void *)'),
+    cuCtxGetCurrent: bind('int cuCtxGetCurrent(void *)'),
     cuStreamQuery: bind('int cuStreamQuery(void *)'),
     cuGetErrorString: bind('int cuGetErrorString(int, void *)'),
     cuEventCreate: bind('int cuEventCreate(void *, unsigned int)'),
     cuEventRecord: bind('int cuEventRecord(void *, void *)'),
     cuEventElapsedTime: bind('int cuEventElapsedTime(void *, void *, void *)'),
     cuEventDestroy: bind('int cuEventDestroy_v2(void *)'),
+    cuMemPrefetchAsync: bind('int cuMemPrefetchAsync(void *, size_t, int, void *)'),
+    cuStreamBeginCapture: bind('int cuStreamBeginCapture_v2(void *, int)'),
+    cuStreamEndCapture: bind('int cuStreamEndCapture(void *, void *)'),
+    cuGraphGetRootNodes: bind('int cuGraphGetRootNodes(void *, void *, void *)'),
+    cuGraphKernelNodeGetParams: bind('int cuGraphKernelNodeGetParams(void *, void *)'),
+    cuGraphDestroy: bind('int cuGraphDestroy(void *)'),
+    cuFuncGetAttribute: bind('int cuFuncGetAttribute(void *, int, void *)'),
+    cuFuncSetAttribute: bind('int cuFuncSetAttribute(void *, int, int)'),
+    cuOccupancyMaxActiveBlocksPerMultiprocessor: bind(
+      'int cuOccupancyMaxActiveBlocksPerMultiprocessor(void *, void *, int, size_t)',
+    ),
+    cuLaunchKernel: bind(`int cuLaunchKernel(void *, ${'uint32_t, '.repeat(7)}void *, void *, void *)`),
+    cuLaunchCooperativeKernel: bind(`int cuLaunchCooperativeKernel(void *, ${'uint32_t, '.repeat(7)}void *, void *)`),
   };
 });
 
@@ -113,10 +133,81 @@ export function cudaHasConcurrentManagedAccess(ordinal: number): boolean {
   return attributeOf(ordinal, 'concurrentManagedAccess') !== 0;
 }
 
-/** In every LLVM 22, a queue begins with a pointer to a `__tgt_async_info`, and that begins with the `CUstream`. */
-function streamOf(queue: bigint): bigint {
+/** In LLVM 22 to 24, a queue begins with a pointer to a `__tgt_async_info`, and that begins with the `CUstream`. */
+export function cudaStreamOf(queue: bigint): bigint {
   const pointerAt = (address: bigint): bigint => readMemory(address, 8).readBigUInt64LE();
   return pointerAt(pointerAt(queue));
+}
+
+/** The thread's `CUcontext`. */
+export function cudaCurrentContext(): bigint {
+  const context = new BigUint64Array(1);
+  call('cuCtxGetCurrent', context);
+  return context[0];
+}
+
+/** Enqueues the move of managed memory to a device, or to the host if `ordinal` is null. */
+export function cudaPrefetch(queue: bigint, address: bigint, byteLength: number, ordinal: number | null): void {
+  const CU_DEVICE_CPU = -1;
+  call(
+    'cuMemPrefetchAsync',
+    address,
+    byteLength,
+    ordinal === null ? CU_DEVICE_CPU : deviceAt(ordinal),
+    cudaStreamOf(queue),
+  );
+}
+
+/** A kernel as the driver knows it. The context of its device must be current in every call. */
+export class CudaFunction {
+  private readonly handle: bigint;
+
+  /**
+   * liboffload has no query for a kernel's `CUfunction`. So `launch` is to launch the kernel on `queue`, which nothing
+   * else uses. The driver captures that into a graph instead of running it, and the graph's node names the function.
+   */
+  constructor(queue: bigint, launch: () => void) {
+    const CAPTURE_MODE_RELAXED = 2;
+    const [stream, graph, node] = [cudaStreamOf(queue), new BigUint64Array(1), new BigUint64Array(1)];
+    // A CUDA_KERNEL_NODE_PARAMS, which begins with the function.
+    const parameters = new BigUint64Array(16);
+    call('cuStreamBeginCapture', stream, CAPTURE_MODE_RELAXED);
+    try {
+      try {
+        launch();
+      } finally {
+        driver().cuStreamEndCapture(stream, graph);
+      }
+      call('cuGraphGetRootNodes', graph[0], node, BigUint64Array.of(1n));
+      call('cuGraphKernelNodeGetParams', node[0], parameters);
+    } finally {
+      if (graph[0] !== 0n) driver().cuGraphDestroy(graph[0]);
+    }
+    this.handle = parameters[0];
+  }
+
+  /** How many such groups a device can hold at once. */
+  residentGroups(ordinal: number, threadsPerGroup: number, sharedBytes: number): number {
+    const groups = new Int32Array(1);
+    this.allowSharedBytes(sharedBytes);
+    call('cuOccupancyMaxActiveBlocksPerMultiprocessor', groups, this.handle, threadsPerGroup, sharedBytes);
+    return groups[0] * attributeOf(ordinal, 'multiprocessors');
+  }
+
+  /** `extents` are the groups and then the group's size, along each axis. `pointers` lists one for each argument. */
+  launch(queue: bigint, extents: readonly number[], sharedBytes: number, pointers: bigint, cooperative: boolean): void {
+    this.allowSharedBytes(sharedBytes);
+    const args = [this.handle, ...extents, sharedBytes, cudaStreamOf(queue), pointers];
+    if (cooperative) call('cuLaunchCooperativeKernel', ...args);
+    else call('cuLaunchKernel', ...args, null);
+  }
+
+  /** This never lowers the limit, because LLVM's plugin relies on what it has set. */
+  private allowSharedBytes(sharedBytes: number): void {
+    const [MAX_DYNAMIC_SHARED_SIZE_BYTES, allowed] = [8, new Int32Array(1)];
+    call('cuFuncGetAttribute', allowed, MAX_DYNAMIC_SHARED_SIZE_BYTES, this.handle);
+    if (allowed[0] < sharedBytes) call('cuFuncSetAttribute', this.handle, MAX_DYNAMIC_SHARED_SIZE_BYTES, sharedBytes);
+  }
 }
 
 /** The device's time when a queue of LLVM 22 gets to a place. Unlike a host function, it does not stall the queue. */
@@ -129,7 +220,7 @@ export class CudaStamp {
     const handle = new BigUint64Array(1);
     call('cuEventCreate', handle, 0);
     this.event = handle[0];
-    call('cuEventRecord', this.event, streamOf(queue));
+    call('cuEventRecord', this.event, cudaStreamOf(queue));
   }
 
   /** The queue must have passed both stamps. */

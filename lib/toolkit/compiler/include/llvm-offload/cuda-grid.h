@@ -14,6 +14,15 @@ __OFFLOAD_DEVICE unsigned *__offload_grid_barrier() {
 #endif
 }
 
+/// A thread that fails a check on a GPU just ends, so its block may never arrive. The emulator ends the whole launch.
+__OFFLOAD_DEVICE bool __offload_check_has_failed() {
+#ifdef __LLVM_OFFLOAD_EMULATOR__
+  return false;
+#else
+  return __offload_reports && __atomic_load_n(&__offload_reports->__state, __ATOMIC_RELAXED) != 0;
+#endif
+}
+
 /// One thread of each block calls this. The word's top bit flips at each meeting, and the rest counts who has arrived.
 /// The driver uses the word again for later launches, which expect that count to be zero.
 __OFFLOAD_DEVICE void __offload_meet_blocks(unsigned __blocks) {
@@ -23,7 +32,11 @@ __OFFLOAD_DEVICE void __offload_meet_blocks(unsigned __blocks) {
   unsigned __found = atomicAdd(__word, 1u);
   if ((__found & ~__phase) == __blocks - 1)
     atomicAdd(__word, __phase - __blocks);
-  while ((*(volatile unsigned *)__word & __phase) == (__found & __phase)) {
+  for (unsigned __round = 1, __now; ((__now = *(volatile unsigned *)__word) ^ __found) < __phase; __round++) {
+    // The report lies in the host's memory, so it is seldom read. A block that gives up takes its arrival back.
+    if (__round % 1024 == 0 && __offload_check_has_failed() && (__now & ~__phase) != __blocks &&
+        atomicCAS(__word, __now, __now - 1) == __now)
+      __offload_fail("grid.sync() stopped waiting, because a check of this program has failed", __FILE__, __LINE__, "");
 #if __CUDA_ARCH__ >= 700
     __nanosleep(20);
 #endif

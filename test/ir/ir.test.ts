@@ -66,6 +66,13 @@ describe('a module', () => {
   });
 });
 
+it('reads names in quotes, whatever is in them', () => {
+  const lines = ['@"a$_0 = b" = global i8 0', 'declare %"x @y" @"gr\\C3\\B6\\C3\\9Fe"()', '!1 = !{ptr @a}'];
+  expect(lines.map(ir.definedSymbolOf)).toEqual(['a$_0 = b', 'größe', undefined]);
+  const operand = 'ptr noundef byval(%"struct.A<void (*)(int (*)(char))>::B") align 4 %"a b"';
+  expect([ir.typeOf(operand), ir.valueOf(operand)]).toEqual(['ptr', '%"a b"']);
+});
+
 it('reads debug information whose strings look like fields', () => {
   const module = ir.parseModule(TEXT);
   const debug = new ir.DebugInfo(module);

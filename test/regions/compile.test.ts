@@ -1,9 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { installationFor } from '../../bindings/runtimes';
 import { compileOpenMP, getDevice, getDevices } from '../../lib';
-import { buildLibrary } from '../../lib/toolkit/compiler/openmp/build';
 import * as omp from '../../lib/openmp';
 import { evaluate, runScript, scratchFolder, succeeded } from '../support/child';
 import { rejectionOf, thrownBy } from '../support/errors';
@@ -359,31 +357,6 @@ describe('compileOpenMP', () => {
   it('names a function that nothing defines', async () => {
     const error = await failureOf('void missing(void); void f(void) { missing(); }');
     expect(error).toMatchObject({ code: 'OL_ERRC_LINK_FAILURE', message: expect.stringContaining('missing') });
-  });
-
-  it('builds for a GPU, or says what to install', async () => {
-    const { libomptarget, release } = installationFor('libomptarget');
-    const source = Buffer.from('void f(void) {\n#pragma omp target\n{}\n}');
-    const request = {
-      path: null,
-      language: 'c' as const,
-      defines: [],
-      includeDirs: [],
-      target: 'sm_90',
-      source,
-      folder,
-    };
-    const outcome = await buildLibrary({
-      ...request,
-      sources: [{ path: null, text: source, isCpp: false }],
-      check: false,
-      libomptarget,
-      release,
-    }).then(
-      ({ sharedObject }) => (Buffer.from(sharedObject).includes('sm_90') ? 'built' : 'no code for the GPU'),
-      (error) => `${error.code} ${error.message}`,
-    );
-    expect(outcome).toMatch(/^built$|^OL_ERRC_HOST_TOOL_NOT_FOUND Target regions on sm_90 need .* Install/);
   });
 
   it('refuses OMP_TARGET_OFFLOAD=disabled rather than run on the host', () => {

@@ -65,6 +65,7 @@ describeOnEmulator('a library of a C++ and a C source', () => {
     ['fetch_strided', [2, 3, 1], [2, 3, 4]],
     ['fetch_strided', [2, 0, 2], []],
     ['fetch_constant', [], [1, 5, 9, 20, 21]],
+    ['fetch_rows', [], [3, 4, 10, 11]],
     ['fetch_block', [2, 1, 2], [7, 8, 13, 14]],
     ['fetch_block', [3, 0, 1], [0, 6, 12]],
     ['fetch_block', [1, 0, 6], [6, 7, 8, 9, 10, 11]],

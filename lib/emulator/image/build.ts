@@ -46,7 +46,9 @@ function contextOf(module: ir.Module, declared: Variable[], check: boolean): Con
   const nameOf = (line: string): string => ir.namesIn(line, '@')[0];
   const names = new Set(lines.map(nameOf));
   const variables = declared.filter(({ name }) => names.has(name));
-  const undefinedNames = new Set(lines.filter((line) => /^declare |^\S+ = external /.test(line)).map(nameOf));
+  const isDeclaration = (line: string): boolean =>
+    ir.parseVariable(line)?.traits.startsWith('external ') ?? line[0] !== '@';
+  const undefinedNames = new Set(lines.filter(isDeclaration).map(nameOf));
   for (const { name } of variables) undefinedNames.delete(name);
   let count = 0;
   return {

@@ -21,7 +21,7 @@ export function sourceNameOf(name: string): string {
   // A static variable in a function: clang's name for one in C, then the mangled one, whose last part is its own.
   if (!symbol.startsWith('_Z')) return symbol.replace(/^[^.]+\.(?=[^\d.])|\.\d+$/g, '');
   const own = [...symbol.matchAll(/E(\d+)(?=(.*?)(?:_\d|__\d+_)?$)/g)].find(
-    (each) => each[2].length === Number(each[1]),
+    (each) => Buffer.byteLength(each[2]) === Number(each[1]),
   );
   return (symbol.startsWith('_ZZ') ? own?.[2] : demangle(symbol)?.name) ?? symbol;
 }

@@ -71,7 +71,10 @@ function loopsOver(array: string, sections: readonly Section[], update: (item: s
     ...inner.map((each, index) => lengthOf(firstAt(index + 1), each)),
     `sizeof(${firstAt(sections.length)})`,
   ];
-  const isContiguous = `${stride} == 1 && ${factors.join(' * ')} == sizeof(${firstAt(1)})`;
+  const hasWholeRows = `${factors.join(' * ')} == sizeof(${firstAt(1)})`;
+  // The rows of an array of pointers lie elsewhere.
+  const hasOwnRows = `(const volatile void *)&${firstAt(1)} == (const volatile void *)&${firstAt(sections.length)}`;
+  const isContiguous = `${stride} == 1 && ${hasWholeRows} && ${hasOwnRows}`;
   const index = `llvm_offload_index_${sections.length}`;
   const body = loopsOver(`${array}[${start} + ${index} * ${stride}]`, inner, update);
   return `if (${isContiguous}) { ${atOnce} } else for (long ${index} = 0; ${index} < ${length}; ${index}++) { ${body} }`;

@@ -49,7 +49,11 @@ TO_COMPLEX(csqrt) {
 }
 
 __attribute__((weak)) Complex cpow(Complex base, Complex power) {
-  return power == 0 ? 1 : base == 0 && RE(power) > 0 ? 0 : cexp(power * clog(base));
+  if (power == 0 || (base == 0 && RE(power) > 0))
+    return power == 0;
+  // A product of two complex numbers would call a function that only <complex.h> gives a GPU.
+  Complex logarithm = clog(base);
+  return cexp(RE(power) * logarithm + IM(power) * times_i(logarithm));
 }
 __attribute__((weak)) float _Complex cpowf(float _Complex base, float _Complex power) { return cpow(base, power); }
 

@@ -14,8 +14,8 @@
     }                                                                                                                  \
   } while (0)
 
-/** The parameters of saxpy, which the kernel `sixteen` has four times. */
-struct four {
+/** The parameters of saxpy. */
+struct parameters {
   unsigned n;
   float a;
   float *x, *y;
@@ -38,30 +38,22 @@ void start(ol_device_handle_t onDevice, ol_device_handle_t hostDevice, ol_queue_
   deviceNumber = number;
 }
 
-static void launch(ol_symbol_handle_t kernel, struct four *values, size_t sets, unsigned groups, unsigned groupSize) {
+static void launch(ol_symbol_handle_t kernel, struct parameters *values, unsigned groups, unsigned groupSize) {
   ol_kernel_launch_size_args_t size = {1, {groups, 1, 1}, {groupSize, 1, 1}, 0};
 #if RELEASE == 22
-  CHECK(olLaunchKernel(queue, device, kernel, values, sets * sizeof *values, &size));
+  CHECK(olLaunchKernel(queue, device, kernel, values, sizeof *values, &size));
 #else
-  static const size_t sizes[16] = {4, 4, 8, 8, 4, 4, 8, 8, 4, 4, 8, 8, 4, 4, 8, 8};
-  void *pointers[16];
-  for (size_t set = 0; set < sets; set++) {
-    pointers[4 * set] = &values[set].n;
-    pointers[4 * set + 1] = &values[set].a;
-    pointers[4 * set + 2] = &values[set].x;
-    pointers[4 * set + 3] = &values[set].y;
-  }
-  CHECK(olLaunchKernel(queue, device, kernel, &size, NULL, 4 * sets, pointers, sizes));
+  static const size_t sizes[] = {4, 4, 8, 8};
+  void *pointers[] = {&values->n, &values->a, &values->x, &values->y};
+  CHECK(olLaunchKernel(queue, device, kernel, &size, NULL, 4, pointers, sizes));
 #endif
 }
 
-double launches(ol_symbol_handle_t kernel, size_t sets, float *x, float *y, int count, bool wait) {
+double launchAndWait(ol_symbol_handle_t kernel, float *x, float *y, int count) {
   double began = now();
   for (int index = 0; index < count; index++) {
-    struct four one = {1, 2.5f, x, y};
-    launch(kernel, (struct four[]){one, one, one, one}, sets, 1, 1);
-    if (wait)
-      CHECK(olSyncQueue(queue));
+    launch(kernel, &(struct parameters){1, 2.5f, x, y}, 1, 1);
+    CHECK(olSyncQueue(queue));
   }
   return now() - began;
 }
@@ -73,18 +65,13 @@ double queuedCopy(void *to, void *from, size_t bytes, bool upload) {
   return now() - began;
 }
 
-double openmpCopies(void *to, void *from, size_t bytes, bool upload, int count) {
+double openmpCopy(void *to, void *from, size_t bytes, bool upload) {
   int initial = omp_get_initial_device();
-  omp_depend_t object;
-#pragma omp depobj(object) depend(inout : deviceNumber)
   double began = now();
-  for (int index = 0; index < count; index++)
-    CHECK(omp_target_memcpy_async(to, from, bytes, 0, 0, upload ? deviceNumber : initial,
-                                  upload ? initial : deviceNumber, 1, &object));
+  CHECK(omp_target_memcpy_async(to, from, bytes, 0, 0, upload ? deviceNumber : initial, upload ? initial : deviceNumber,
+                                0, NULL));
 #pragma omp taskwait
-  double elapsed = now() - began;
-#pragma omp depobj(object) destroy
-  return elapsed;
+  return now() - began;
 }
 
 double openmpRectangle(void *to, void *from, int rank, const size_t *volume, const size_t *dimensions) {
@@ -101,7 +88,7 @@ double saxpy(ol_symbol_handle_t kernel, unsigned n, unsigned groupSize, float *x
   double began = now();
   CHECK(olMemcpy(queue, deviceX, device, x, host, n * sizeof *x));
   CHECK(olMemcpy(queue, deviceY, device, y, host, n * sizeof *y));
-  launch(kernel, &(struct four){n, 2, deviceX, deviceY}, 1, (n + groupSize - 1) / groupSize, groupSize);
+  launch(kernel, &(struct parameters){n, 2, deviceX, deviceY}, (n + groupSize - 1) / groupSize, groupSize);
   CHECK(olMemcpy(queue, y, host, deviceY, device, n * sizeof *y));
   CHECK(olSyncQueue(queue));
   return now() - began;

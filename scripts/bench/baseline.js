@@ -34,9 +34,9 @@ function loadBaseline(queue) {
     deviceNumber,
   );
   const jobs = {
-    launches: library.bind('double launches(void *, size_t, void *, void *, int, bool)'),
+    launchAndWait: library.bind('double launchAndWait(void *, void *, void *, int)'),
     queuedCopy: library.bind('double queuedCopy(void *, void *, size_t, bool)'),
-    openmpCopies: library.bind('double openmpCopies(void *, void *, size_t, bool, int)'),
+    openmpCopy: library.bind('double openmpCopy(void *, void *, size_t, bool)'),
     openmpRectangle: library.bind('double openmpRectangle(void *, void *, int, void *, void *)'),
     saxpy: library.bind('double saxpy(void *, unsigned int, unsigned int, void *, void *, void *, void *)'),
   };
@@ -44,29 +44,26 @@ function loadBaseline(queue) {
   return jobs;
 }
 
-/** One koffi call of `olLaunchKernel` with no checks, and with `sets` times saxpy's arguments packed beforehand. */
-function bareLaunch({ handle: queueHandle, device: { record } }, { handle: kernelHandle }, sets, x, y) {
+/** One koffi call of `olLaunchKernel` with no checks, and with saxpy's arguments packed beforehand. */
+function bareLaunch({ handle: queueHandle, device: { record } }, { handle: kernelHandle }, x, y) {
   const { library } = record;
   const memory = Buffer.alloc(1024);
   // Addresses go as numbers, which koffi reads fastest, as they do in the package.
   const [queue, device, kernel] = [queueHandle, record.handle, kernelHandle].map(Number);
   const [size, values, pointers, sizes] = [0, 64, 256, 512].map((offset) => Number(addressOf(memory)) + offset);
   for (const offset of [0, 8, 12, 16, 20, 24, 28]) memory.writeUInt32LE(1, offset);
-  for (let set = 0; set < sets; set++) {
-    const at = 64 + 24 * set;
-    memory.writeUInt32LE(1, at);
-    memory.writeFloatLE(2.5, at + 4);
-    memory.writeBigUInt64LE(x.address, at + 8);
-    memory.writeBigUInt64LE(y.address, at + 16);
-    [0, 4, 8, 16].forEach((offset, index) => {
-      memory.writeBigUInt64LE(BigInt(size + at + offset), 256 + 8 * (4 * set + index));
-      memory.writeBigUInt64LE(index < 2 ? 4n : 8n, 512 + 8 * (4 * set + index));
-    });
-  }
+  memory.writeUInt32LE(1, 64);
+  memory.writeFloatLE(2.5, 68);
+  memory.writeBigUInt64LE(x.address, 72);
+  memory.writeBigUInt64LE(y.address, 80);
+  [0, 4, 8, 16].forEach((offset, index) => {
+    memory.writeBigUInt64LE(BigInt(values + offset), 256 + 8 * index);
+    memory.writeBigUInt64LE(index < 2 ? 4n : 8n, 512 + 8 * index);
+  });
   const olLaunchKernel = launchFunction();
   const launch = library.packsArguments
-    ? () => olLaunchKernel(queue, device, kernel, values, 24 * sets, size)
-    : () => olLaunchKernel(queue, device, kernel, size, 0, 4 * sets, pointers, sizes);
+    ? () => olLaunchKernel(queue, device, kernel, values, 24, size)
+    : () => olLaunchKernel(queue, device, kernel, size, 0, 4, pointers, sizes);
   library.check(launch(), 'olLaunchKernel');
   return Object.assign(launch, { memory });
 }

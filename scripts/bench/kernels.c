@@ -10,7 +10,3 @@ __gpu_kernel void saxpy(unsigned n, float a, const float *x, float *y) {
   if (i < n)
     y[i] += a * x[i];
 }
-
-#define FOUR(k) unsigned n##k, float a##k, const float *x##k, float *y##k
-
-__gpu_kernel void sixteen(FOUR(0), FOUR(1), FOUR(2), FOUR(3)) {}

@@ -92,10 +92,6 @@ const numbers = (length) => new Float32Array(length).map((_, i) => (i * 7) % 5);
 
 const bytes = () => new Uint8Array(COUNT).map((_, i) => Math.imul(i, 0x9e3779b1) >>> 24);
 
-function countBytes(values, bins) {
-  for (let i = 0; i < values.length; i++) bins[values[i]]++;
-}
-
 const histogram = (job, kernel, threads) => ({
   job,
   kernel,
@@ -103,13 +99,9 @@ const histogram = (job, kernel, threads) => ({
   groupSize: [256],
   scalars: [Uint32Array.of(COUNT)],
   arrays: () => [bytes(), new Uint32Array(256)],
-  loop: countBytes,
 });
 
-/**
- * `scalars` come first among the arguments, then `arrays`, of which the last is the result. `loop` does the same to the
- * arrays in plain JavaScript.
- */
+/** `scalars` come first among the arguments, then `arrays`, of which the last is the result. */
 const JOBS = [
   {
     job: 'saxpy, 4M floats',

@@ -14,13 +14,6 @@ async function startEmulator() {
   });
 }
 
-function startJavaScript() {
-  return JOBS.map(({ arrays, loop }) => {
-    const values = loop ? arrays() : [];
-    return { run: () => loop(...values), read: () => values.at(-1) };
-  });
-}
-
 function check(status, what) {
   if (status !== 0) throw new Error(`${what} failed with OpenCL error ${status}`);
 }
@@ -127,7 +120,7 @@ function digest({ run, read }) {
 }
 
 async function serve(side) {
-  const jobs = await { pocl: startPocl, emulator: startEmulator, javascript: startJavaScript }[side]();
+  const jobs = await { pocl: startPocl, emulator: startEmulator }[side]();
   process.on('message', ({ index, wants }) => process.send((wants === 'digest' ? digest : sample)(jobs[index])));
   process.send(jobs !== null);
 }

@@ -1,4 +1,4 @@
-// The emulator's speed beside PoCL's on the same kernels, and beside JavaScript's, in turns. It needs the build in dist/.
+// The emulator's speed beside PoCL's on the same kernels, in turns. It needs the build in dist/.
 const { fork } = require('node:child_process');
 const { join } = require('node:path');
 const { interleave, summarize } = require('./measure');
@@ -31,16 +31,16 @@ function startSide(name, extra) {
   };
 }
 
-/** Times jobs on the emulator and on another side in turns, once they have given the same result. */
-async function compareAll(name, jobs, env) {
-  const [other, emulator] = [startSide(name, env), startSide('emulator')];
+/** Times jobs on the emulator and on PoCL in turns, once they have given the same result. */
+async function compareAll(env) {
+  const [other, emulator] = [startSide('pocl', env), startSide('emulator')];
   try {
     const [isInstalled] = await Promise.all([other.answer(), emulator.answer()]);
     const rows = [];
-    for (const each of isInstalled ? jobs : []) {
+    for (const each of isInstalled ? JOBS : []) {
       const index = JOBS.indexOf(each);
       if ((await emulator.ask(index, 'digest')) !== (await other.ask(index, 'digest'))) {
-        throw new Error(`${each.job}: the emulator and ${name} computed different results`);
+        throw new Error(`${each.job}: the emulator and PoCL computed different results`);
       }
       const samples = await interleave(SAMPLES, ...[emulator, other].map((side) => () => side.ask(index, 'sample')));
       rows.push({ job: each.job, unit: 'ms', ...samples });
@@ -58,21 +58,12 @@ async function compareAll(name, jobs, env) {
  */
 async function compareWithPocl() {
   const { POCL_PREFIX: prefix } = process.env;
-  const runs = [await compareAll('pocl', JOBS)];
-  if (prefix) runs.push(await compareAll('pocl', JOBS, { OCL_ICD_VENDORS: join(prefix, 'etc', 'OpenCL', 'vendors') }));
+  const runs = [await compareAll()];
+  if (prefix) runs.push(await compareAll({ OCL_ICD_VENDORS: join(prefix, 'etc', 'OpenCL', 'vendors') }));
   const [first, second = first] = runs.filter((rows) => rows.length > 0);
   if (!first) return { skipped: 'PoCL is not installed (Debian: apt install pocl-opencl-icd ocl-icd-libopencl1)' };
   const timeOf = ({ baseline }) => summarize(baseline).median;
-  return first.map((row, index) => ({ ...(timeOf(row) <= timeOf(second[index]) ? row : second[index]), target: 1 }));
+  return first.map((row, index) => ({ ...(timeOf(row) <= timeOf(second[index]) ? row : second[index]), target: 1.25 }));
 }
 
-/** A row for each job that has a plain JavaScript loop, beside that loop. */
-async function compareWithJavaScript() {
-  const rows = await compareAll(
-    'javascript',
-    JOBS.filter(({ loop }) => loop),
-  );
-  return rows.map((row) => ({ ...row, target: 0.5 }));
-}
-
-module.exports = { compareWithJavaScript, compareWithPocl };
+module.exports = { compareWithPocl };

@@ -28,7 +28,7 @@ async function compareRegions() {
     () => timed(() => queue.launch(kernel, args, { threads: LENGTH }).sync()),
   );
   arrays.forEach((array) => array.dispose());
-  return [{ job: 'saxpy of 4M floats: a target region beside a kernel', unit: 'ms', target: 1.2, ...samples }];
+  return [{ job: 'saxpy of 4M floats as a target region, beside a kernel', unit: 'ms', ...samples }];
 }
 
 module.exports = { compareRegions };

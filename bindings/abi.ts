@@ -29,7 +29,7 @@ export type Result = bigint | null;
 /** A function of liboffload. koffi checks no argument, so the caller must. */
 export type NativeFunction = (...args: (Pointer | number | string)[]) => Result;
 /** The name of a function that some release has. */
-export type FunctionName = Exclude<keyof typeof newest.functions, `${string}WithCodeLoc`>;
+export type FunctionName = keyof typeof newest.functions;
 /** liboffload's functions by name. Those that the release lacks are missing. */
 export type Functions = Readonly<Record<FunctionName, NativeFunction>>;
 

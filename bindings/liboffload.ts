@@ -39,9 +39,10 @@ export const loadLiboffload = once((): Liboffload => {
   const { release, functions } = tableFor(library, installation.liboffload as string);
   // A snapshot whose symbols are newer than its number is no release that the tables describe either.
   if (release > installation.release) checkSnapshot({ ...installation, release });
-  const declared = Object.entries(functions)
-    .filter(([name]) => !name.endsWith('WithCodeLoc'))
-    .map(([name, parameters]) => [name, library.bind(`void *${name}(${Object.values(parameters).join(', ')})`)]);
+  const declared = Object.entries(functions).map(([name, parameters]) => [
+    name,
+    library.bind(`void *${name}(${Object.values(parameters).join(', ')})`),
+  ]);
   const raw = Object.fromEntries(declared) as Functions;
   if (!isMainThread) undoLiboffloadAtWorkerEnd(raw, library, release);
   const { Code, Details, end } = offsetsOf('ol_error_struct_t');

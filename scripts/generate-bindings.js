@@ -5,6 +5,10 @@ const { execFileSync } = require('node:child_process');
 const { mkdirSync, readFileSync, writeFileSync } = require('node:fs');
 const { join } = require('node:path');
 
+/** The release whose constants the package uses. Earlier ones agree with it. A later one lists only where it differs. */
+const BASE_RELEASE = 23;
+const GENERATED = join(__dirname, '..', 'bindings', 'generated');
+
 const PRIMITIVES = { unsigned: 'uint32_t', 'unsigned int': 'uint32_t', _Bool: 'bool' };
 
 function readHeader(clang, header) {
@@ -31,7 +35,7 @@ function typeReducer(nodes) {
   };
 }
 
-/** The two files' texts, by their names. */
+/** The files' texts, by their names. */
 function generate(release, header, clang = process.env.LLVM_OFFLOAD_CLANG || 'clang-22') {
   const { nodes, macros } = readHeader(clang, header);
   const reduce = typeReducer(nodes);
@@ -51,7 +55,9 @@ function generate(release, header, clang = process.env.LLVM_OFFLOAD_CLANG || 'cl
     `${banner}export const table = {\n  release: ${release},\n` +
     section(
       'functions',
-      ofKind('FunctionDecl').map((node) => `${node.name}: ${members(node, 'ParmVarDecl')}`),
+      ofKind('FunctionDecl')
+        .filter(({ name }) => !name.endsWith('WithCodeLoc'))
+        .map((node) => `${node.name}: ${members(node, 'ParmVarDecl')}`),
     ) +
     section(
       'structs',
@@ -65,6 +71,8 @@ function generate(release, header, clang = process.env.LLVM_OFFLOAD_CLANG || 'cl
     ) +
     '} as const;\n';
 
+  if (release < BASE_RELEASE) return { 'table.ts': table };
+
   const constant = (name, value, what) => `/** ${what}. */\nexport const ${name} = ${value};\n`;
   const constants = [
     ...[...macros.matchAll(/^#define (OL_\w+) (\d+|NULL)$/gm)]
@@ -76,7 +84,11 @@ function generate(release, header, clang = process.env.LLVM_OFFLOAD_CLANG || 'cl
       ),
     ),
   ];
-  return { 'table.ts': table, 'constants.ts': banner + constants.join('') };
+  const base =
+    release > BASE_RELEASE ? readFileSync(join(GENERATED, `llvm-${BASE_RELEASE}`, 'constants.ts'), 'utf8') : '';
+  const inherited = base && `export * from '../llvm-${BASE_RELEASE}/constants';\n`;
+  const own = constants.filter((text) => !base.includes(text));
+  return { 'table.ts': table, 'constants.ts': banner + inherited + own.join('') };
 }
 
 module.exports = { generate };
@@ -87,7 +99,7 @@ if (require.main === module) {
     console.error('usage: node scripts/generate-bindings.js RELEASE path/to/OffloadAPI.h');
     process.exit(2);
   }
-  const folder = join(__dirname, '..', 'bindings', 'generated', `llvm-${release}`);
+  const folder = join(GENERATED, `llvm-${release}`);
   mkdirSync(folder, { recursive: true });
   for (const [name, text] of Object.entries(generate(release, header))) writeFileSync(join(folder, name), text);
 }

@@ -1,7 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import * as constants22 from '../../bindings/generated/llvm-22/constants';
 import * as constants23 from '../../bindings/generated/llvm-23/constants';
 import * as constants24 from '../../bindings/generated/llvm-24/constants';
 import { requireInstallation } from '../../bindings/installation';
@@ -36,7 +35,11 @@ it("has the table that the generator makes of the installed release's header", (
 });
 
 it('has every size, offset and constant that a C compiler sees', () => {
-  const ours = { ...{ 22: constants22, 23: constants23, 24: constants24 }[release], OL_SUCCESS: 0 };
+  const names = [...readFileSync(header, 'utf8').matchAll(/^(?:#define (OL_\w+) \d|\s+(OL_\w+) =)/gm)];
+  const constants = release === 24 ? constants24 : constants23;
+  const ours = Object.fromEntries(names.map(([, macro, name = macro]) => [name, constants[name]]));
+  // LLVM 23 added queries at the end of this list.
+  if (release === 22) delete ours.OL_DEVICE_INFO_LAST;
   for (const name of Object.keys(table.structs)) {
     const { size, alignment, fields } = structLayout(name, table);
     Object.assign(ours, { [`sizeof(${name})`]: size, [`alignof(${name})`]: alignment });
@@ -47,21 +50,15 @@ it('has every size, offset and constant that a C compiler sees', () => {
 });
 
 it('has 35 functions for LLVM 22, 41 for 23 and 51 for 24', () => {
-  const counts = TABLES.map(
-    ({ functions }) => Object.keys(functions).filter((name) => !name.endsWith('CodeLoc')).length,
-  );
-  expect(counts).toEqual([35, 41, 51]);
+  expect(TABLES.map(({ functions }) => Object.keys(functions).length)).toEqual([35, 41, 51]);
 });
 
-it("can use LLVM 23's constants and structs on 22, whose own are the same", () => {
-  const { OL_DEVICE_INFO_LAST, ...shared } = constants22;
-  expect(constants23).toMatchObject(shared);
-  expect(constants23.OL_DEVICE_INFO_LAST).toBeGreaterThan(OL_DEVICE_INFO_LAST);
+it("can use LLVM 23's structs and error codes on every release", () => {
   for (const name of ['ol_error_struct_t', 'ol_kernel_launch_size_args_t']) {
     expect(structLayout(name, TABLES[0])).toEqual(structLayout(name, TABLES[1]));
     expect(structLayout(name, TABLES[2])).toEqual(structLayout(name, TABLES[1]));
   }
-  expect(ERROR_NAMES.map((name) => constants22[name])).toEqual([...Array(constants22.OL_ERRC_LAST).keys()]);
+  expect(ERROR_NAMES.map((name) => constants23[name])).toEqual([...Array(constants23.OL_ERRC_LAST).keys()]);
 });
 
 it('tells releases apart by their symbols, and refuses any other set', () => {

@@ -1,17 +1,17 @@
 // GPU drivers that run on the CPU, and the compiler back end that makes their images.
-import { once } from '../../bindings/native';
 import { settings } from '../core/settings';
 import { digestOf } from '../toolkit/toolchain/cache';
 import { sourceDigests } from '../toolkit/toolchain/source-digests';
+import { toolchainState } from '../toolkit/toolchain/state';
 import { cpuFeatures, hostTriple } from './host';
 
 export { emulatorDriverPath, saveDriver } from './driver';
 
-const versionAndCpu = once(() => digestOf([sourceDigests().compiler, hostTriple(), ...cpuFeatures()]));
-
 /** What an image depends on besides its source and the compiler: the emulated vendor, this version, and the CPU. */
 export function emulatorFingerprint(): string {
-  return `${settings.emulate}-${versionAndCpu()}`;
+  const state = toolchainState();
+  state.emulatorDigest ??= digestOf([sourceDigests().compiler, hostTriple(), ...cpuFeatures()]);
+  return `${settings.emulate}-${state.emulatorDigest}`;
 }
 
 /** What clang needs, besides the flags for an NVIDIA GPU, to make IR for `buildEmulatorImage`. */

@@ -5,6 +5,7 @@ import { settings } from '../../core/settings';
 import { openTrack, traceTime, type Track } from '../../core/trace';
 import { buildForCache, digestOf, type KeyParts, readCached } from '../toolchain/cache';
 import { sourceDigests } from '../toolchain/source-digests';
+import { toolchainState } from '../toolchain/state';
 import { toolchainFingerprint } from '../toolchain/tools';
 import { areUnchanged, type Dependencies, recordDependencies } from './dependencies';
 import { type Job, readSource, type Request } from './request';
@@ -49,49 +50,45 @@ async function buildAndStore(key: string, recipe: Recipe, request: Request, sour
   }
 }
 
-/** All that the compiler remembers between calls. */
-class Builds {
-  readonly #underWay = new Map<string, Promise<Uint8Array>>();
-  #timeline: { path: string | undefined; track: Track | null } | undefined;
-
-  /** The bytes that the recipe makes, from the cache if they are there. `source` is what the request was made from. */
-  async get(request: Request, source: string | URL, recipeFor: (request: Request) => Recipe): Promise<Uint8Array> {
-    const { path, target, language } = request;
-    const [track, start] = [this.#track(), traceTime()];
-    let outcome: object = { failed: true };
-    try {
-      const text = path ? readSource(path) : Buffer.from(source as string);
-      const { bytes, cached } = await this.#findOrBuild(request, text, recipeFor(request));
-      outcome = { cached, bytes: bytes.length };
-      // Alone in its buffer, so that the caller may keep, change or transfer it.
-      return new Uint8Array(bytes);
-    } finally {
-      const [name, details] = [path ? `compile ${basename(path)}` : 'compile', { target, language, ...outcome }];
-      track?.({ name, category: 'compile', start, end: traceTime(), clock: 'host', details });
-    }
-  }
-
-  async #findOrBuild(
-    request: Request,
-    source: Buffer,
-    recipe: Recipe,
-  ): Promise<{ bytes: Uint8Array; cached: boolean }> {
-    const key = keyOf(request, source, recipe);
-    // The running build's result is taken from the cache too, since a header may have changed after it began.
-    while (this.#underWay.has(key)) await this.#underWay.get(key);
-    const bytes = readCached(key, bytesIfCurrent);
-    if (bytes !== undefined) return { bytes, cached: true };
-    const built = buildAndStore(key, recipe, request, source).finally(() => this.#underWay.delete(key));
-    this.#underWay.set(key, built);
-    return { bytes: await built, cached: false };
-  }
-
-  #track(): Track | null {
-    const path = settings.trace;
-    if (!this.#timeline || this.#timeline.path !== path) this.#timeline = { path, track: openTrack('compiler') };
-    return this.#timeline.track;
-  }
+async function findOrBuild(
+  request: Request,
+  source: Buffer,
+  recipe: Recipe,
+): Promise<{ bytes: Uint8Array; cached: boolean }> {
+  const { buildsUnderWay } = toolchainState();
+  const key = keyOf(request, source, recipe);
+  // The running build's result is taken from the cache too, since a header may have changed after it began.
+  while (buildsUnderWay.has(key)) await buildsUnderWay.get(key);
+  const bytes = readCached(key, bytesIfCurrent);
+  if (bytes !== undefined) return { bytes, cached: true };
+  const built = buildAndStore(key, recipe, request, source).finally(() => buildsUnderWay.delete(key));
+  buildsUnderWay.set(key, built);
+  return { bytes: await built, cached: false };
 }
 
-/** The builds of this thread. */
-export const builds = new Builds();
+function compilerTrack(): Track | null {
+  const [state, path] = [toolchainState(), settings.trace];
+  if (!state.timeline || state.timeline.path !== path) state.timeline = { path, track: openTrack('compiler') };
+  return state.timeline.track;
+}
+
+/** The bytes that the recipe makes, from the cache if they are there. `source` is what the request was made from. */
+export async function cachedBuild(
+  request: Request,
+  source: string | URL,
+  recipeFor: (request: Request) => Recipe,
+): Promise<Uint8Array> {
+  const { path, target, language } = request;
+  const [track, start] = [compilerTrack(), traceTime()];
+  let outcome: object = { failed: true };
+  try {
+    const text = path ? readSource(path) : Buffer.from(source as string);
+    const { bytes, cached } = await findOrBuild(request, text, recipeFor(request));
+    outcome = { cached, bytes: bytes.length };
+    // Alone in its buffer, so that the caller may keep, change or transfer it.
+    return new Uint8Array(bytes);
+  } finally {
+    const [name, details] = [path ? `compile ${basename(path)}` : 'compile', { target, language, ...outcome }];
+    track?.({ name, category: 'compile', start, end: traceTime(), clock: 'host', details });
+  }
+}

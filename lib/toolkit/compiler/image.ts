@@ -3,7 +3,7 @@ import { settings } from '../../core/settings';
 import { emulatorFingerprint } from '../../emulator';
 import { attachRecord } from '../../image';
 import type { Backend } from './backend';
-import { builds, findBuilt, type Recipe } from './cached-build';
+import { cachedBuild, findBuilt, type Recipe } from './cached-build';
 import { checkRequest, type CompileImageOptions, type Request } from './request';
 import { findToolkitHeaders } from './vendor-files';
 
@@ -36,7 +36,7 @@ function imageRecipe(request: Request): Recipe {
  * `source` is the text itself, or the URL of a file.
  */
 export async function compileImage(source: string | URL, options: CompileImageOptions): Promise<Uint8Array> {
-  return builds.get(checkRequest(source, options), source, imageRecipe);
+  return cachedBuild(checkRequest(source, options), source, imageRecipe);
 }
 
 /** What `compileImage` would give for a file, if that is in the cache. */

@@ -1,9 +1,9 @@
 // Digests of the package's own sources, for cache keys: what another version of the package built is never used.
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { once } from '../../../bindings/native';
 import { ownPath } from '../../core/installed';
 import { digestOf } from './cache';
+import { toolchainState } from './state';
 
 /** The paths in `lib` that each digest covers. They are kept apart so that editing one part rebuilds only its own. */
 const PARTS = {
@@ -31,7 +31,8 @@ export function hashSources(lib: string): Digests {
 }
 
 /** The digests that the build stored. The tests run the TypeScript itself, which may be newer than any build. */
-export const sourceDigests = once((): Digests => {
-  if (__filename.endsWith('.ts')) return hashSources(ownPath());
-  return JSON.parse(readFileSync(ownPath(DIGESTS_FILE), 'utf8')) as Digests;
-});
+export function sourceDigests(): Digests {
+  return (toolchainState().sourceDigests ??= __filename.endsWith('.ts')
+    ? hashSources(ownPath())
+    : (JSON.parse(readFileSync(ownPath(DIGESTS_FILE), 'utf8')) as Digests)) as Digests;
+}

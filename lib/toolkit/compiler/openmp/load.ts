@@ -10,7 +10,7 @@ import { checkDeviceNumber, openmp } from '../../../libomptarget/devices';
 import { checkDevice, type Device, getDevice, getDevices } from '../../../runtime/device';
 import { cachedFileSync } from '../../toolchain/cache';
 import { fileFingerprint } from '../../toolchain/tools';
-import { builds, type Recipe } from '../cached-build';
+import { cachedBuild, type Recipe } from '../cached-build';
 import { checkRequest, type CompileOptions, readSource, SOURCE_OPTIONS } from '../request';
 import { buildLibrary, type LibrarySettings, mathLibraryFor } from './build';
 import type { FunctionSignature } from './functions';
@@ -82,7 +82,7 @@ export async function compileAndLoad(
   }));
   const { libomptarget, release } = installationFor('libomptarget');
   const recipe = recipeFor({ check: settings.check, libomptarget: libomptarget as string, release }, sources, target);
-  const built = Buffer.from((await builds.get({ ...requests[0], target }, list[0], () => recipe)).buffer);
+  const built = Buffer.from((await cachedBuild({ ...requests[0], target }, list[0], () => recipe)).buffer);
 
   const lineEnd = built.indexOf('\n');
   const functions = JSON.parse(built.toString('utf8', 0, lineEnd)) as FunctionSignature[];

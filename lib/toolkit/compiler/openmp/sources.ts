@@ -56,7 +56,7 @@ async function compileInEitherVersion(name: string, flags: readonly string[], fo
   return compileForHost(name, ['-fopenmp-version=51', ...flags], folder).catch((first: unknown) => {
     if (!(first instanceof OffloadError) || first.code !== 'OL_ERRC_COMPILE_FAILURE') throw first;
     return compileForHost(name, ['-fopenmp-version=52', ...flags], folder).catch((second: unknown) => {
-      throw countErrors(second) < countErrors(first) ? second : first;
+      throw countErrors(first) < countErrors(second) ? first : second;
     });
   });
 }

@@ -66,10 +66,48 @@ it("passes the tutorial's suite under vitest, and fails it as the tutorial says"
   });
 });
 
-it('links only to files that exist', () => {
-  const links = pages.flatMap((page) =>
-    [...read(page).matchAll(/\]\((?!https?:|#)([^)#\s]+)/g)].map(([, to]) => join(dirname(page), to)),
+const anchorsOf = (page) =>
+  [...read(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+    title
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-'),
+  );
+
+it('links only to files and headings that exist', () => {
+  const links = [...pages, 'CHANGELOG.md'].flatMap((page) =>
+    [...read(page).matchAll(/\]\((?!https?:)([^)#\s]*)(?:#([^)\s]+))?\)/g)].map(([, to, anchor]) => ({
+      page,
+      path: to === '' ? page : join(dirname(page), to),
+      anchor,
+    })),
   );
   expect(links.length).toBeGreaterThan(10);
-  expect(links.filter((path) => !existsSync(join(ROOT, path)))).toEqual([]);
+  const isBroken = ({ path, anchor }) => !existsSync(join(ROOT, path)) || (anchor && !anchorsOf(path).includes(anchor));
+  expect(links.filter(isBroken)).toEqual([]);
+});
+
+it('has a doc comment for each export, and each call in the table of calls', () => {
+  const entries = Object.values<{ types?: string }>(JSON.parse(read('package.json')).exports);
+  const files = entries.flatMap(({ types }) => (types ? join(ROOT, types) : []));
+  const program = ts.createProgram(files, { module: ts.ModuleKind.Node16, target: ts.ScriptTarget.ESNext, types: [] });
+  const checker = program.getTypeChecker();
+  const exported = files
+    .flatMap((file) => checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(file))))
+    .map((each) => ({
+      name: each.name,
+      symbol: each.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(each) : each,
+    }));
+  const undocumented = exported.filter(({ symbol }) => symbol.getDocumentationComment(checker).length === 0);
+  expect(undocumented.map(({ name }) => name)).toEqual([]);
+
+  const methodsOf = (symbol) =>
+    [...(symbol.members?.values() ?? [])].filter(({ flags }) => flags & ts.SymbolFlags.Method);
+  const calls = exported
+    .filter(({ name, symbol }) => symbol.flags & ts.SymbolFlags.Value && !/^(ol[A-Z]|OL_|(llvm_)?omp_)/.test(name))
+    .flatMap(({ name, symbol }) => [name, ...methodsOf(symbol).map((method) => method.name)])
+    .filter((name) => /^[a-z]/i.test(name));
+  expect(calls.length).toBeGreaterThan(60);
+  const table = read('docs/calls.md');
+  expect(calls.filter((name) => !new RegExp(`[\`.]${name}\``).test(table))).toEqual([]);
 });

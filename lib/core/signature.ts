@@ -24,6 +24,10 @@ export interface KernelSignature {
   readonly maxGroupSize?: number;
   /** Whether it, or anything that it calls, reads a thread's or group's index or size. Undefined if that is not known. */
   readonly readsPosition?: boolean;
+  /** The names by which the option `kernels` asked for it. */
+  readonly requestedAs?: readonly string[];
+  /** Why it could not be built for this device. It is then not in the image, and has no parameters here. */
+  readonly refusal?: string;
 }
 
 /** What an image says about one of its global variables. */

@@ -43,14 +43,15 @@ function withRecord(info: ImageInfo, record: ImageRecord | null): ImageInfo {
   if (record === null) return { ...info, kernels: info.kernels && gpuFormats().tellOverloadsApart(info.kernels) };
   const declared = new Map(info.kernels?.map((kernel) => [kernel.symbol, kernel]));
   for (const kernel of info.kernels === null ? [] : record.kernels) {
+    if (kernel.refusal !== undefined) continue;
     const own = declared.get(kernel.symbol);
     if (own === undefined || layoutOf(own) !== layoutOf(kernel)) {
       const problem = own === undefined ? 'is missing' : 'has other parameters than its signature';
       throw damaged(FORMAT_NAMES[info.format], `the kernel ${kernel.name} ${problem}`);
     }
   }
-  const { kernels, globals, emulator } = record;
-  return { ...info, kernels, globals, ...(emulator === undefined ? {} : { emulator }) };
+  const { kernels, globals, emulator, skipped } = record;
+  return { ...info, kernels, globals, ...(emulator === undefined ? {} : { emulator }), ...(skipped && { skipped }) };
 }
 
 function readElfContents(elf: Elf, format: ImageFormat): ImageInfo {

@@ -15,6 +15,8 @@ export interface ImageInfo {
   readonly globals: readonly GlobalSignature[] | null;
   /** For an emulator image, which emulator and which CPU it was built for. */
   readonly emulator?: string;
+  /** Why some of the source's headers and host code were skipped. */
+  readonly skipped?: readonly string[];
 }
 
 /** The error for an image of a known kind that is not whole. */

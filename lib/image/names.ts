@@ -3,14 +3,11 @@ import { sizeOf } from '../core/parameters';
 import type { GlobalSignature, KernelSignature, Parameter } from '../core/signature';
 import { demangle, spell } from './demangle';
 
-/** What each typedef or enumerator that may spell a kernel's template arguments stands for, by its qualified name. */
-export type Aliases = Readonly<Record<string, string>>;
-
 /** A kernel or a variable. */
 interface Named {
   readonly name: string;
   readonly symbol: string;
-  readonly aliases?: Aliases;
+  readonly requestedAs?: readonly string[];
 }
 
 /** A kernel of an image built elsewhere, with the name and the parameter types that its symbol tells. */
@@ -41,7 +38,7 @@ export function tellOverloadsApart(kernels: readonly KernelSignature[]): KernelS
 }
 
 // prettier-ignore
-const STANDARD_ALIASES: Aliases = {
+const STANDARD_TYPEDEFS = {
   'std::size_t': 'unsigned long', 'std::ptrdiff_t': 'long', 'std::uintptr_t': 'unsigned long', 'std::intptr_t': 'long',
   'std::int8_t': 'signed char', 'std::int16_t': 'short', 'std::int32_t': 'int', 'std::int64_t': 'long',
   'std::uint8_t': 'unsigned char', 'std::uint16_t': 'unsigned short', 'std::uint32_t': 'unsigned int',
@@ -69,9 +66,9 @@ function integerType(spelling: string): string {
 }
 
 /** Rewrites a name's template arguments and parameters so that all ways to spell them agree: `16U` and `0x10` as `16`. */
-function canonical(name: string, aliases?: Aliases): string {
-  const known = Object.entries({ ...aliases }).concat(Object.entries(STANDARD_ALIASES));
-  const meaningOf = (word: string): string => known.find(([alias]) => endsInName(alias, word))?.[1] ?? word;
+function canonical(name: string): string {
+  const known = Object.entries(STANDARD_TYPEDEFS);
+  const meaningOf = (word: string): string => known.find(([typedef]) => endsInName(typedef, word))?.[1] ?? word;
   const valueOf = (_: string, code?: string, character?: string, digits?: string): string =>
     String(character?.charCodeAt(0) ?? BigInt(digits ?? `0x${code}`));
   const rewrite = (list: string): string =>
@@ -84,13 +81,15 @@ function canonical(name: string, aliases?: Aliases): string {
 }
 
 /**
- * Finds a kernel or a variable by its symbol, or by its name in the source. White space does not count, nor does the
- * way in which template arguments are spelled. The namespace and the arguments may be left out if only one item fits.
+ * Finds a kernel or a variable by its symbol, by its name in the source, or as it was requested. White space does not
+ * count, nor how numbers and standard types are spelled. The namespace and the arguments may be left out if one item fits.
  */
 export function findNamed<Item extends Named>(items: readonly Item[] | null, name: string): Item | null {
   const wanted = withoutSpaces(name);
   const exact =
-    items?.find((item) => item.symbol === name) ?? items?.find((item) => withoutSpaces(item.name) === wanted);
+    items?.find((item) => item.symbol === name) ??
+    items?.find((item) => withoutSpaces(item.name) === wanted) ??
+    items?.find((item) => item.requestedAs?.some((each) => withoutSpaces(each) === wanted));
   if (exact !== undefined || items === null) return exact ?? null;
   const onlyOne = (fits: (item: Item) => boolean): Item | null => {
     const found = items.filter(fits);
@@ -100,7 +99,7 @@ export function findNamed<Item extends Named>(items: readonly Item[] | null, nam
     [whole, whole.replace(/[<(].*/, '')].some((form) => endsInName(form, wanted));
   return (
     onlyOne((item) => isShortened(withoutSpaces(item.name))) ??
-    onlyOne((item) => canonical(item.name) === canonical(name, item.aliases)) ??
-    onlyOne((item) => endsInName(canonical(item.name), canonical(name, item.aliases)))
+    onlyOne((item) => canonical(item.name) === canonical(name)) ??
+    onlyOne((item) => endsInName(canonical(item.name), canonical(name)))
   );
 }

@@ -12,6 +12,8 @@ export interface ImageRecord {
   readonly kernels: readonly KernelSignature[];
   readonly globals: readonly GlobalSignature[];
   readonly emulator?: string;
+  /** Why some of the source's headers and host code were skipped. */
+  readonly skipped?: readonly string[];
 }
 
 const VERSION = 1;
@@ -33,6 +35,10 @@ function isOptionalCount(value: unknown): boolean {
   return value === undefined || isCount(value);
 }
 
+function isOptionalTexts(value: unknown): boolean {
+  return value === undefined || (Array.isArray(value) && value.every((each) => typeof each === 'string'));
+}
+
 function isNamed(value: { name: unknown; symbol: unknown } | null): boolean {
   return typeof value?.name === 'string' && typeof value.symbol === 'string';
 }
@@ -51,7 +57,9 @@ function isKernel(kernel: KernelSignature): boolean {
     kernel.parameters.every(follows) &&
     isOptionalCount(kernel.staticSharedBytes) &&
     isOptionalCount(kernel.maxGroupSize) &&
-    ['undefined', 'boolean'].includes(typeof kernel.readsPosition)
+    ['undefined', 'boolean'].includes(typeof kernel.readsPosition) &&
+    ['undefined', 'string'].includes(typeof kernel.refusal) &&
+    isOptionalTexts(kernel.requestedAs)
   );
 }
 
@@ -70,7 +78,8 @@ function parse(json: string): ImageRecord | null {
     Array.isArray(record?.kernels) &&
     record.kernels.every(isKernel) &&
     Array.isArray(record.globals) &&
-    record.globals.every(isGlobal);
+    record.globals.every(isGlobal) &&
+    isOptionalTexts(record.skipped);
   return isWhole ? record : null;
 }
 

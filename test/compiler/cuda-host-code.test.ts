@@ -191,12 +191,11 @@ describe('a plain kernel', () => {
 });
 
 describe('a failure', () => {
-  it("points at the user's own lines, and names what is not supported", async () => {
+  it("points at the user's own lines, and not at host code", async () => {
     const path = writeFile(
       join(folder, 'refused.cu'),
       `#include <cstdio>
-       __global__ void child(float *o, cudaTextureObject_t image) { *o = tex2D<float>(image, 0, 0); }
-       __global__ void parent(float *o) { child<<<1, 1>>>(o, 0); }
+       __global__ void k(float *o) { *o = typo; }
        struct Counter { int n; __device__ Counter() { n = 1; } __device__ ~Counter() { n = 0; } };
        __device__ Counter counter;
        int main() { absent(); }`,
@@ -204,12 +203,9 @@ describe('a failure', () => {
     const { code, message } = await rejectionOf(compileImage(pathToFileURL(path), { target: 'emulator' }));
     expect(code).toBe('OL_ERRC_COMPILE_FAILURE');
     expect(message.match(/^.*error:.*$/gm).map((line) => line.replace(path, '').replace(/:\d+: error:/, ''))).toEqual([
-      expect.stringMatching(/^:2 'tex2D.*' is unavailable: textures and surfaces compile only for NVIDIA's GPUs/),
-      expect.stringMatching(/^:3 /),
-      expect.stringMatching(/^:5 dynamic initialization is not supported/),
-      ":6 use of undeclared identifier 'absent'",
+      ":2 use of undeclared identifier 'typo'",
+      expect.stringMatching(/^:4 dynamic initialization is not supported/),
     ]);
-    expect(message).toContain('Dynamic parallelism, in which a kernel launches another, is not supported');
   });
 
   it("in a plain kernel is not buried under clashes with the system's names", async () => {
@@ -217,14 +213,10 @@ describe('a failure', () => {
     expect(message.match(/^.*error:.*$/gm)).toEqual([expect.stringMatching(/^kernel\.cu:2:28: .* identifier 'typo'/)]);
   });
 
-  it.each([
-    ['cublas_v2.h', 'nvidia-cublas'],
-    ['cub/cub.cuh', 'No CUDA toolkit was found'],
-  ])('says what to install for <%s>', async (header, advice) => {
+  it('says what to install for a header of the toolkit', async () => {
     withoutToolkit();
-    const { message } = await rejectionOf(compileImage(`#include <${header}>`, PTX));
-    expect(message).toContain(`kernel.cu:1:10: fatal error: '${header}' file not found`);
-    expect(message).toContain(advice);
+    const { message } = await rejectionOf(compileImage('#include <cub/cub.cuh>', PTX));
+    expect(message).toMatch(/kernel\.cu:1:10: fatal error: 'cub\/cub\.cuh' file not found.*No CUDA toolkit was found/s);
   });
 
   it('says how to write a register that nvcc takes with one sign', async () => {

@@ -4,10 +4,12 @@ import { join } from 'node:path';
 import { readImage } from '../../image';
 import { fileFingerprint, findTool, runTool } from '../toolchain/tools';
 import { type Backend, failsAs } from './backend';
-import { QUIET_FLAGS, translate, withoutDebugOutput } from './frontend';
+import { QUIET_FLAGS, withoutDebugOutput } from './frontend';
+import { buildKernels } from './kernels';
 import { bindMath, linkFlags } from './math';
 import type { Request } from './request';
-import { placeSignatures, readSignatures } from './signatures';
+import { placeSignatures } from './signatures';
+import { translate } from './translate';
 import { findAmdMath } from './vendor-files';
 
 const HOW_TO_GET_MATH =
@@ -31,16 +33,16 @@ export function amdBackend({ target, language }: Request): Backend {
   return {
     key: [findTool('ld.lld'), ...(math?.files ?? [])].map(fileFingerprint),
     async build(job) {
-      const { module, files } = await translate(job, [...mode, ...ATOMIC_FLAGS]);
-      const record = readSignatures(module);
-      const libraries = bindMath(module, math, target, HOW_TO_GET_MATH);
-      await writeFile(join(job.folder, 'kernel.ll'), withoutDebugOutput(module));
-      const flags = [...QUIET_FLAGS, ...machine, '-nogpulib', ...linkFlags(libraries)];
-      await runTool('clang', [...flags, '-O3', '-c', 'kernel.ll', '-o', 'kernel.o'], { cwd: job.folder });
-      const link = ['-shared', '--no-undefined', 'kernel.o', '-o', 'kernel.hsaco'];
-      await runTool('ld.lld', link, { cwd: job.folder }).catch(failsAs('OL_ERRC_LINK_FAILURE'));
-      const bytes = await readFile(join(job.folder, 'kernel.hsaco'));
-      return { bytes, files, record: placeSignatures(record, readImage(bytes).kernels ?? []) };
+      return buildKernels(job, await translate(job, [...mode, ...ATOMIC_FLAGS]), async (module, record) => {
+        const libraries = bindMath(module, math, target, HOW_TO_GET_MATH);
+        await writeFile(join(job.folder, 'kernel.ll'), withoutDebugOutput(module));
+        const flags = [...QUIET_FLAGS, ...machine, '-nogpulib', ...linkFlags(libraries)];
+        await runTool('clang', [...flags, '-O3', '-c', 'kernel.ll', '-o', 'kernel.o'], { cwd: job.folder });
+        const link = ['-shared', '--no-undefined', 'kernel.o', '-o', 'kernel.hsaco'];
+        await runTool('ld.lld', link, { cwd: job.folder }).catch(failsAs('OL_ERRC_LINK_FAILURE'));
+        const bytes = await readFile(join(job.folder, 'kernel.hsaco'));
+        return { bytes, record: placeSignatures(record, readImage(bytes).kernels ?? []) };
+      });
     },
   };
 }

@@ -3,11 +3,15 @@ import { fail, OffloadError } from '../../core/errors';
 import type { ImageRecord } from '../../image';
 import type { Job } from './request';
 
-/** What a backend makes of a source. */
-export interface Build {
+/** What a backend makes of a module. */
+export interface Code {
   /** The image, still without its signatures. */
   readonly bytes: Uint8Array;
   readonly record: ImageRecord;
+}
+
+/** What a backend makes of a source. */
+export interface Build extends Code {
   /** The source and every header. */
   readonly files: readonly string[];
 }

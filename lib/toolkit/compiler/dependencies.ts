@@ -9,6 +9,9 @@ import { findToolkitHeaders } from './vendor-files';
 /** The digest of each file by its path, or null where there is no file. */
 export type Dependencies = Record<string, string | null>;
 
+/** The folder, within a build's, of the headers that stand in for skipped ones. */
+export const STAND_INS = 'skipped';
+
 /** No compiler has read a file this soon after being asked to start. It covers the rounding of the two clocks. */
 const STARTING_MILLISECONDS = 5;
 
@@ -53,7 +56,7 @@ export function recordDependencies(
   source: string,
   startTime: number,
 ): Dependencies | null {
-  // The only relative path is that of a source given as a string, which is in the key.
+  // A relative path is that of a stand-in, or of the source's copy, which is in the key.
   const files = read.filter((path) => isAbsolute(path));
   const dependencies: Dependencies = {};
   const texts = [source];
@@ -73,6 +76,13 @@ export function recordDependencies(
   const watched = folders.filter((folder) => given.includes(folder) || !isSystemHeader(`${folder}/`));
   for (const name of includedNames(files, folders, texts)) {
     for (const path of isAbsolute(name) ? [name] : watched.map((folder) => join(folder, name))) {
+      dependencies[path] ??= digestOfFile(path);
+    }
+  }
+  // A header that was skipped may be installed later.
+  for (const standIn of read.filter((path) => path.startsWith(`${STAND_INS}/`))) {
+    for (const folder of [...watched, ...findToolkitHeaders(), '/usr/include', '/usr/local/include']) {
+      const path = join(folder, standIn.slice(STAND_INS.length));
       dependencies[path] ??= digestOfFile(path);
     }
   }

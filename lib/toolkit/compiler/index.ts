@@ -12,7 +12,7 @@ export type { CompileImageOptions, CompileOptions } from './request';
 /** Compiles C or CUDA C++ for the device, and loads it there. `source` is the text itself, or the URL of a file. */
 export async function compile(device: Device, source: string | URL, options: CompileOptions = {}): Promise<Program> {
   checkDevice(device);
-  const forDevice = { ...checkOptions(options, SOURCE_OPTIONS, 'compile'), target: device.target };
+  const forDevice = { ...checkOptions(options, ['kernels', ...SOURCE_OPTIONS], 'compile'), target: device.target };
   const image = await compileImage(source, forDevice);
   try {
     return device.loadProgram(image);

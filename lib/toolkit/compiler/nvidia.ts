@@ -7,10 +7,12 @@ import { demangle } from '../../image/demangle';
 import type { Module } from '../ir';
 import { fileFingerprint, runProgram, runTool } from '../toolchain/tools';
 import { type Backend, failsAs } from './backend';
-import { QUIET_FLAGS, translate, type Translation, withoutDebugOutput } from './frontend';
+import { QUIET_FLAGS, type Translation, withoutDebugOutput } from './frontend';
+import { buildKernels } from './kernels';
 import { bindMath, linkFlags } from './math';
 import type { Job, Request } from './request';
-import { placeSignatures, readSignatures } from './signatures';
+import { placeSignatures } from './signatures';
+import { translate } from './translate';
 import { findNvidiaMath, findPtxas, type MathLibrary } from './vendor-files';
 
 /** The newest GPU that every supported clang knows. The driver compiles its PTX for any later one. */
@@ -127,11 +129,12 @@ export function nvidiaBackend({ target, format }: Request): Backend {
   return {
     key: [ptxas, ...(math?.files ?? [])].map((path) => (path === undefined ? '' : fileFingerprint(path))),
     async build(job) {
-      const { module, files, architecture } = await translateFor(job, wanted);
-      const record = readSignatures(module);
-      const ptx = await emitPtx(job, module, architecture, math);
-      const bytes = (ptxas === undefined ? null : await assemble(ptxas, job, ptx)) ?? ptx;
-      return { bytes, files, record: placeSignatures(record, readImage(bytes).kernels ?? []) };
+      const { architecture, ...translation } = await translateFor(job, wanted);
+      return buildKernels(job, translation, async (module, record) => {
+        const ptx = await emitPtx(job, module, architecture, math);
+        const bytes = (ptxas === undefined ? null : await assemble(ptxas, job, ptx)) ?? ptx;
+        return { bytes, record: placeSignatures(record, readImage(bytes).kernels ?? []) };
+      });
     },
   };
 }

@@ -4,15 +4,18 @@ import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { fail, messageOf, refuse, show } from '../../core/errors';
 import { checkOptions } from '../../core/options';
+import { checkKernelNames } from './cuda/kernel-names';
 
 /** How to read a kernel's source. */
 export interface CompileOptions {
-  /** The default is `cuda` for a file named `.cu`, `.cuh` or `.hip`, and `c` for anything else. */
+  /** `cuda` covers HIP too. It is the default for a file named `.cu`, `.cuh` or `.hip`, and `c` is for anything else. */
   readonly language?: 'c' | 'cuda';
   /** Macros, by name. `true` and `false` become 1 and 0. */
   readonly defines?: Readonly<Record<string, string | number | bigint | boolean>>;
   /** Folders to look for headers in, in order. A relative one starts from the working folder. */
   readonly includeDirs?: readonly (string | URL)[];
+  /** Template kernels to instantiate, such as `sgemm<128, 8>`. `program.kernel` then finds each by the same text. */
+  readonly kernels?: readonly string[];
 }
 
 /** How to read a kernel's source, and what to build from it. */
@@ -31,6 +34,7 @@ export interface Request {
   /** Each is `NAME=value`. */
   readonly defines: readonly string[];
   readonly includeDirs: readonly string[];
+  readonly kernels?: readonly string[];
   readonly target: string;
   readonly format?: 'cubin' | 'ptx';
 }
@@ -132,7 +136,7 @@ function checkTarget(target: unknown, format: unknown): asserts target is string
 /** Refuses a wrong source or option, and fills in the defaults. */
 export function checkRequest(source: string | URL, options: CompileImageOptions): Request {
   const path = sourcePath(source);
-  const given = checkOptions(options, ['target', 'format', ...SOURCE_OPTIONS], 'compileImage');
+  const given = checkOptions(options, ['target', 'format', 'kernels', ...SOURCE_OPTIONS], 'compileImage');
   const { target, format, defines = {}, includeDirs = [] } = given;
   const { language = /\.(cu|cuh|hip)$/i.test(path ?? '') ? 'cuda' : 'c' } = given;
   checkTarget(target, format);
@@ -150,6 +154,7 @@ export function checkRequest(source: string | URL, options: CompileImageOptions)
     language,
     defines: Object.entries(defines).map(defineOf).sort(),
     includeDirs: Array.from(includeDirs, includeFolder),
+    kernels: checkKernelNames(given.kernels, language),
     target,
     format,
   };

@@ -14,7 +14,6 @@ import type { ImageRecord } from '../../image';
 import * as ir from '../ir';
 import { isConstType, qualifiedName, typeOf, TypeTooLarge } from './debug-types';
 import { positionReaders } from './position';
-import { aliasesOf, typedefsIn } from './template-aliases';
 
 /** Beyond this, NVIDIA's offsets depend on the GPU that the PTX is finally compiled for. */
 const LARGEST_ALIGNMENT = 16;
@@ -77,10 +76,15 @@ function readParameters(debug: ir.DebugInfo, kernel: ir.Definition, name: string
   return parameters;
 }
 
-function readKernel(module: ir.Module, debug: ir.DebugInfo, kernel: ir.Definition): KernelSignature {
+/** A kernel's name in the source and in the image. */
+export function namesOf(debug: ir.DebugInfo, kernel: ir.Definition): { name: string; symbol: string } {
   const [symbol, subprogram] = [ir.symbolOf(kernel.name), debug.attachedTo(kernel.head)];
   // A C symbol has no scope, whichever namespace declares it.
-  const name = symbol.startsWith('_Z') && subprogram ? qualifiedName(debug, subprogram) : symbol;
+  return { name: symbol.startsWith('_Z') && subprogram ? qualifiedName(debug, subprogram) : symbol, symbol };
+}
+
+function readKernel(module: ir.Module, debug: ir.DebugInfo, kernel: ir.Definition): KernelSignature {
+  const [{ name, symbol }, subprogram] = [namesOf(debug, kernel), debug.attachedTo(kernel.head)];
   const maxGroupSize = ir.launchBoundOf(module, kernel);
   try {
     return { name, symbol, parameters: readParameters(debug, kernel, name), ...(maxGroupSize ? { maxGroupSize } : {}) };
@@ -116,19 +120,19 @@ function readGlobal(debug: ir.DebugInfo, line: string): GlobalSignature[] {
   return [{ name, symbol, ...variableType(debug, declared), ...(readOnly ? { readOnly } : {}) }];
 }
 
+/** The signatures of a module's variables. */
+export function readGlobals({ lines }: ir.Module, debug: ir.DebugInfo): GlobalSignature[] {
+  return lines.flatMap((line) => readGlobal(debug, line));
+}
+
 /** The signatures of a module's kernels and variables, with each parameter where C would put it. */
 export function readSignatures(module: ir.Module): ImageRecord {
   const debug = new ir.DebugInfo(module);
-  let typedefs: [string, string][] | undefined;
   const readers = positionReaders(module);
-  const kernels = module.definitions.filter(ir.isKernel).map((kernel) => {
-    const signature = { ...readKernel(module, debug, kernel), readsPosition: readers.has(kernel.name) };
-    const subprogram = debug.attachedTo(kernel.head);
-    if (subprogram?.fields.templateParams === undefined) return signature;
-    const aliases = aliasesOf(debug, subprogram, (typedefs ??= typedefsIn(module, debug)));
-    return Object.keys(aliases).length > 0 ? { ...signature, aliases } : signature;
-  });
-  return { kernels, globals: module.lines.flatMap((line) => readGlobal(debug, line)) };
+  const kernels = module.definitions
+    .filter(ir.isKernel)
+    .map((kernel) => ({ ...readKernel(module, debug, kernel), readsPosition: readers.has(kernel.name) }));
+  return { kernels, globals: readGlobals(module, debug) };
 }
 
 /** The signatures at the offsets, and with the limits, that a GPU's own image declares. */

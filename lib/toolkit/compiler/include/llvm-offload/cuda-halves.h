@@ -271,10 +271,13 @@ __OFFLOAD_OPERATORS(__OFFLOAD_PAIR, b, 2, __h2div, __OFFLOAD_PAIR(1.0f, 1.0f))
   }
 #define __OFFLOAD_HALF_SHUFFLES(name)                                                                                  \
   __OFFLOAD_HALF_SHUFFLE(name, __OFFLOAD_HALF, uint16_t) __OFFLOAD_HALF_SHUFFLE(name, __OFFLOAD_PAIR, uint32_t)
+// HIP's shuffles, which take any type, may have taken over these names.
+#ifndef __shfl_sync
 __OFFLOAD_HALF_SHUFFLES(__shfl_sync)
 __OFFLOAD_HALF_SHUFFLES(__shfl_up_sync)
 __OFFLOAD_HALF_SHUFFLES(__shfl_down_sync)
 __OFFLOAD_HALF_SHUFFLES(__shfl_xor_sync)
+#endif
 
 __OFFLOAD_DEVICE __OFFLOAD_HALF atomicAdd(__OFFLOAD_HALF *__address, __OFFLOAD_HALF __value) {
   auto __addend = __builtin_bit_cast(__OFFLOAD_NATIVE, __value);

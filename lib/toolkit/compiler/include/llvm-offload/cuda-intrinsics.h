@@ -69,6 +69,11 @@ __OFFLOAD_ADDRESS_SPACE(shared, 3)
 __OFFLOAD_ADDRESS_SPACE(constant, 4)
 __OFFLOAD_ADDRESS_SPACE(local, 5)
 
+// A builtin of nvcc's, which the toolkit's headers for pipelines and barriers call.
+extern "C" inline __OFFLOAD_DEVICE_METHOD uint32_t __nvvm_get_smem_pointer(void *__address) {
+  return __cvta_generic_to_shared(__address);
+}
+
 __OFFLOAD_DEVICE void __brkpt() { __builtin_debugtrap(); }
 
 // These let a kernel overlap the one before it, which no launch of ours asks for.

@@ -2,7 +2,7 @@
 #pragma once
 
 // The real functions take half a second to parse, so the compiler asks for them only after meeting a refusal.
-#if defined(__OFFLOAD_TEXTURES) && __has_include(<texture_indirect_functions.h>)
+#ifdef __OFFLOAD_TEXTURES
 
 // The toolkit's functions call a builtin of nvcc's, which this header of clang's supplies.
 #define __CLANG_CUDA_RUNTIME_WRAPPER_H__
@@ -12,10 +12,15 @@
 
 #else
 
+#if __has_include(<texture_indirect_functions.h>) && defined(__NVPTX__) && !defined(__LLVM_OFFLOAD_EMULATOR__)
+#define __OFFLOAD_NO_TEXTURES "__OFFLOAD_TEXTURES"
+#else
+#define __OFFLOAD_NO_TEXTURES "textures and surfaces compile only for NVIDIA's GPUs, with the CUDA toolkit"
+#endif
+
 #define __OFFLOAD_REFUSED(name)                                                                                        \
   template <class __T = void, class... __Arguments>                                                                    \
-  __device__ __T name(__Arguments...)                                                                                  \
-      __attribute__((unavailable("textures and surfaces compile only for NVIDIA's GPUs, with the CUDA toolkit")));
+  __device__ __T name(__Arguments...) __attribute__((unavailable(__OFFLOAD_NO_TEXTURES)));
 #define __OFFLOAD_TEXTURE(shape)                                                                                       \
   __OFFLOAD_REFUSED(tex##shape)                                                                                        \
   __OFFLOAD_REFUSED(tex##shape##Lod)                                                                                   \

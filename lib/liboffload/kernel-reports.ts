@@ -10,7 +10,10 @@ import { KernelOutput, OUTPUT_BYTES } from './kernel-output';
 
 /** A `struct __offload_report_block` begins with these words, and its text follows the header. */
 const [STATE, FAILED_ELSEWHERE, LINE, THREAD, GROUP, HEADER_WORDS] = [0, 1, 2, 3, 6, 9];
-const BLOCK_BYTES = 4 * HEADER_WORDS + 2048;
+/** After the text come these fields, in bytes from the block's start. */
+const INDEX_KIND = 4 * HEADER_WORDS + 2048;
+const [INDEX, LENGTH, BLOCK_BYTES] = [INDEX_KIND + 4, INDEX_KIND + 12, INDEX_KIND + 20];
+const [NO_INDEX, INTEGER_INDEX] = [0, 1];
 
 /** The low two bits of the state. The emulator's driver leaves a whole message in place of a kernel's parts. */
 const [EMPTY, BEING_WRITTEN, FROM_KERNEL, FROM_DRIVER] = [0, 1, 2, 3];
@@ -40,11 +43,21 @@ function stateOf(header: Uint32Array): number {
   return Atomics.load(header, STATE) & 3;
 }
 
+/** The problem in words. For an index that is out of range, the kernel's text is only the array's name. */
+function takeProblem(block: DataView, text: string): string {
+  const kind = block.getInt32(INDEX_KIND, true);
+  if (kind === NO_INDEX) return text;
+  block.setInt32(INDEX_KIND, NO_INDEX, true);
+  const index = kind === INTEGER_INDEX ? block.getBigInt64(INDEX, true) : block.getFloat64(INDEX, true);
+  return `index ${index} is out of range for ${text}, whose length is ${block.getBigInt64(LENGTH, true)}`;
+}
+
 /** Reads a whole report, and empties the block. */
 function takeReport(header: Uint32Array): Report {
   const state = stateOf(header);
   if (state !== FROM_KERNEL && state !== FROM_DRIVER) return NO_REPORT;
-  const [problem, file, functionName] = Buffer.from(header.buffer, header.byteLength).toString().split('\0');
+  const [text, file, functionName] = Buffer.from(header.buffer, header.byteLength).toString().split('\0');
+  const problem = takeProblem(new DataView(header.buffer), text);
   const position = (first: number): string => header.subarray(first, first + 3).join(', ');
   const where = `thread (${position(THREAD)}) of group (${position(GROUP)}) at ${file}:${header[LINE]}`;
   Atomics.store(header, STATE, EMPTY);

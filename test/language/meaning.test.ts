@@ -179,8 +179,8 @@ describe('operators', () => {
   });
 });
 
-describe('the listed exceptions', () => {
-  it('keep arithmetic on f32 values, and on literals beside them, in single precision', async () => {
+describe('single precision', () => {
+  it('holds for arithmetic on f32 values, and on literals beside them', async () => {
     const single = kernel([input('f32'), 'u32', output('f64')], (_, x, n, out) => {
       const tenth = 0.1;
       const scale = (value: number, factor: number) => value * (1 - factor);
@@ -188,7 +188,7 @@ describe('the listed exceptions', () => {
       for (let k = 0; k < x.length; k++) sum = sum / n + x[k];
       out[0] = x[0] * x[0] - x[1];
       out[1] = x[0] * tenth * Math.PI;
-      out[2] = sum;
+      out[2] = Math.fround(sum);
       out[3] = scale(x[0], 0.1) + scale(x[0], 0.2);
     });
     const x = Float32Array.of(1 + 2 ** -12, 1 + 2 ** -11, 0.3);
@@ -199,15 +199,33 @@ describe('the listed exceptions', () => {
     expect([...out]).toEqual([0, f(f(x[0] * f(0.1)) * f(Math.PI)), sum, f(f(x[0] * f(0.9)) + f(x[0] * f(0.8)))]);
   });
 
-  it('keep 64 bits of an integer product', async () => {
-    const product = kernel(['u32', 'u32', output('u64')], (_, a, b, out) => {
-      out[0] = BigInt((a * b) % 1000000007);
-      out[1] = BigInt((a * b) >>> 0);
-    });
-    const out = new BigUint64Array(2);
-    await offload(product, [4000000007, 4100000009, out]);
-    const exact = 4000000007n * 4100000009n;
-    expect([...out]).toEqual([exact % 1000000007n, exact % 2n ** 32n]);
+  const same = (body: string, x: Float32Array) =>
+    expectSameAsJavaScript([input('f32'), output('f64')], `(thread, x, out) => { ${body} }`, () => [
+      x,
+      new Float64Array(4),
+    ]);
+
+  it('does not hold for a variable that is stored as an f64, by whatever way', async () => {
+    const [, out] = await same(
+      `let sum = 0, other = 0;
+      const total = () => { let own = 0; for (let k = 0; k < x.length; k++) own += x[k]; return { own }; };
+      for (let k = 0; k < x.length; k++) sum += x[k], other -= x[k];
+      const mean = Math.abs(other) / x.length;
+      out[0] = sum; out[1] = mean; out[2] = total().own;`,
+      new Float32Array(1e6).fill(0.1),
+    );
+    expect(out[0]).toBeCloseTo(100000.0015, 4);
+  });
+
+  it('does not keep a loop from ending', async () => {
+    const [, out] = await same(
+      `for (let i = x[0]; i < 16777300; i++) out[0]++;
+      for (let i = x[0]; 16777300 > i + 1; i = i + x[1]) out[1]++;
+      let left = x[0] + 100;
+      do out[2]++; while ((left -= 1) > x[0]);`,
+      Float32Array.of(16777200, 0.5),
+    );
+    expect([...(out as Float64Array)]).toEqual([100, 198, 100, 0]);
   });
 });
 

@@ -125,7 +125,7 @@ describe('helpers from other modules work, and errors name the file, the line an
 
   it("esbuild's minifier", () => {
     const folder = project('esbuild', 'commonjs');
-    const options = { bundle: true, minify: true, keepNames: true, sourcemap: true, platform: 'node' } as const;
+    const options = { bundle: true, minify: true, sourcemap: true, platform: 'node' } as const;
     buildSync({
       absWorkingDir: folder,
       entryPoints: ['main.ts'],

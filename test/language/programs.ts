@@ -1,35 +1,41 @@
 // Random programs in the kernel language, as JavaScript text.
 import fc from 'fast-check';
-import { inout, input, output } from '../../lib';
+import { input, struct } from '../../lib';
 
-/** A program reads `a`, `b` (i32), `u` (u32), `s` (i8), `d`, `e` (f64) and `f` (f32), and leaves `RESULTS` numbers. */
-export const RESULTS = 6;
+/**
+ * A program reads `a`, `b` (i32), `u` (u32), `s` (i8), `d`, `e` (f64), `f` (f32), `signed` (i64) and `unsigned` (u64).
+ * It changes its thread's part of some arrays, and leaves `RESULTS` numbers.
+ */
+export const RESULTS = 4;
 
-const LITERALS = [
-  '0',
-  '1',
-  '2',
-  '3',
-  '7',
-  '31',
-  '32',
-  '33',
-  '255',
-  '1000',
-  '(-1)',
-  '(-0)',
-  '(-5)',
-  '0.5',
-  '(-2.5)',
-  '0.1',
+const LITERALS = '0 1 2 3 7 31 32 33 255 1000 (-1) (-0) (-5) 0.5 (-2.5) 0.1'.split(' ');
+const EXTREMES = [
+  '2147483647',
+  '(-2147483648)',
+  '4294967295',
+  '4294967296',
+  '9007199254740991',
+  '1e21',
+  'NaN',
+  'Infinity',
 ];
-const EXTREMES = ['2147483647', '(-2147483648)', '4294967295', '4294967296', '1e21', 'NaN', 'Infinity'];
 const OPERATORS = ['+', '-', '*', '+', '-', '*', '/', '%', '%', '&', '|', '^', '<<', '>>', '>>>'];
 const COMPARISONS = ['<', '<=', '>', '>=', '===', '!=='];
 const FUNCTIONS = ['floor', 'ceil', 'trunc', 'round', 'abs', 'sign', 'sqrt', 'clz32'];
 
-/** `«` and `»` enclose each result that could pass 2^53, where a kernel's integers and JavaScript's part ways. */
-function generate(choices: number[], withForms: boolean) {
+const BIGINTS = [
+  '0n',
+  '1n',
+  '(-1n)',
+  '7n',
+  '1000003n',
+  '0xffffffffffffffffn',
+  '(-0x8000000000000000n)',
+  '(1n << 100n)',
+];
+
+/** `«` and `»` enclose each result that could pass 2^53 or 128 bits. `withWarps` adds lines that every lane must reach. */
+function generate(choices: number[], withWarps: boolean) {
   let next = 0;
   const below = (count: number) => choices[next++ % choices.length] % count;
   const pick = <Item>(items: Item[]) => items[below(items.length)];
@@ -37,6 +43,7 @@ function generate(choices: number[], withForms: boolean) {
   let counters: string[] = [];
   let helpers: string[] = [];
   let labels: string[] = [];
+  let references: string[] = [];
   let serial = 0;
 
   const leaf = () =>
@@ -50,11 +57,59 @@ function generate(choices: number[], withForms: boolean) {
       pick(LITERALS),
       pick([...LITERALS, ...EXTREMES]),
     ]);
-  const point = (depth: number) => `points[i * 2 + (${number(depth - 1)} & 1)]`;
-  function cell(depth: number): string {
-    if (!withForms || below(3) === 0) return `cells[i * 4 + (${number(depth - 1)} & 3)]`;
-    return below(2) === 0 ? `own[${number(depth - 1)} & 3]` : `${point(depth)}.${pick(['x', 'y'])}`;
+  const point = (depth: number) =>
+    pick([`points[${index(depth, 2)}]`, `points[${below(2)}]`, ...references, ...references]);
+
+  /** An index into `length` elements. A few may be out of range, and only a guard protects some others. */
+  function index(depth: number, length: number): string {
+    if (withWarps || below(16) > 0) return `${number(depth - 1)} & ${length - 1}`;
+    const operand = () => number(depth - 2);
+    return pick([
+      () => number(depth - 1),
+      () => `(${operand()} & 7) ${pick(['-', '%', '/', '*'])} (${operand()} & 3)`,
+      () => `Math.floor((${operand()} & 7) / (${operand()} % 3)) + ${pick(['0', ...counters])}`,
+      () => `«${leaf()} * ${leaf()}» - «${leaf()} * ${leaf()}»`,
+      () => single(depth - 1),
+    ])();
   }
+
+  function cell(depth: number): string {
+    if (below(3) === 0) return `${point(depth)}.${pick(['x', 'y'])}`;
+    return `${pick(['cells', 'cells', 'own', 'pixels'])}[${index(depth, 4)}]`;
+  }
+
+  /** An f32. Each step is rounded, which makes JavaScript's answer that of single precision. */
+  function single(depth: number): string {
+    if (depth <= 0) return pick(['f', 'g', `Math.fround(${pick(['d', 'a', 'u', ...LITERALS])})`]);
+    const operand = () => single(depth - 1);
+    return pick([
+      () => `Math.fround(${operand()} ${pick(['+', '-', '*', '/', '%'])} ${operand()})`,
+      () => `Math.${pick(['min', 'max'])}(${operand()}, -${operand()})`,
+      () => `Math.fround(Math.${pick(['sqrt', 'abs'])}(${operand()}))`,
+      () => `Math.fround(${number(depth - 1)})`,
+      () => `(g = ${operand()})`,
+    ])();
+  }
+
+  function bigint(depth: number): string {
+    if (depth <= 0) return pick(['signed', 'unsigned', 'big', pick(BIGINTS)]);
+    const operand = () => bigint(depth - 1 - below(2));
+    const text = pick([
+      () => `«${operand()} ${pick(['+', '-', '*', '&', '|', '^'])} ${operand()}»`,
+      () => `«${operand()} ${pick(['+', '-', '*', '&', '|', '^'])} ${operand()}»`,
+      () => `(${operand()} ${pick(['/', '%'])} (${operand()} ${pick(withWarps ? ['| 1n'] : ['| 1n', '| 1n', ''])}))`,
+      () => `«${operand()} ${pick(['<<', '>>'])} (${operand()} % ${pick(['5n', '67n', '131n'])})»`,
+      () => `«(${operand()} % 300n) ** (${operand()} & 15n)»`,
+      () => `«${pick(['-', '~'])}${operand()}»`,
+      () => `BigInt.as${pick(['Int', 'Uint'])}N(${pick([1, 32, 64, 64, 128])}, ${operand()})`,
+      () =>
+        `«BigInt(${pick(['a', 'a * b', 'u * u * s', `${number(depth - 1)} | 0`, ...(withWarps ? [] : ['Math.round(d)'])])})»`,
+      () => `(big = ${operand()})`,
+    ])();
+    // No lane of a warp may fail.
+    return withWarps ? `BigInt.asIntN(64, ${text})` : text;
+  }
+
   const target = (depth: number) => (variables.length === 0 || below(4) === 0 ? cell(depth) : pick(variables));
 
   function effect(depth: number): string {
@@ -92,16 +147,30 @@ function generate(choices: number[], withForms: boolean) {
       () => `${pick(['BYTES', 'WEIGHTS'])}[${operand()} & 3]`,
       () => `twice((v) => «v - ${leaf()}», ${operand()})`,
       () => `thread.floatBits(${operand()} || SETTINGS.fallback)`,
+      () => pick([`Math.${pick(['floor', 'round', 'sign'])}(${single(depth - 1)})`, `(${single(depth - 1)} | 0)`]),
+      () => `Number(${bigint(depth)})`,
+      () =>
+        `(+(${bigint(depth - 1)} ${pick([...COMPARISONS.slice(0, 4), '==', '!='])} ${pick([bigint, number])(depth - 1)}))`,
+      () => pick([`counted()`, `put(${operand()}, ${pick([operand(), ...LITERALS])})`]),
     ])();
   }
+
+  const replacement = () =>
+    pick([
+      () => `points[${index(2, 2)}] = ${record(2)};`,
+      () => `points[${index(1, 2)}] = ${point(1)};`,
+      () => '[points[s & 1], points[1]] = [points[1], points[s & 1]];',
+    ])();
 
   const formStatement = () =>
     pick([
       () => `[${target(2)}, ${target(2)}] = [${number(2)}, ${number(2)}];`,
       () => `({ x: ${target(2)}, y: ${target(2)} } = ${record(2)});`,
       () => `pair = ${record(2)};`,
-      () => `${point(2)} = ${record(2)};`,
-      () => `${point(2)} = ${point(2)};`,
+      () => `longs[${below(2)}] = ${bigint(3)};`,
+      () => `${pick(['pixels[0]', 'points[0].y'])} = ${single(2)};`,
+      // Most kernels that replace structs keep no reference, but these may, and must then be refused or be right.
+      ...(withWarps ? [] : [replacement]),
     ])();
 
   /** Every lane of a warp reaches these. */
@@ -117,7 +186,8 @@ function generate(choices: number[], withForms: boolean) {
     return pick([
       () => `(${number(depth - 1)} ${pick(COMPARISONS)} ${number(depth - 1)})`,
       () => `(${number(depth - 1)} ${pick(COMPARISONS)} ${number(depth - 1)})`,
-      () => `(f ${pick(COMPARISONS)} ${number(depth - 1)})`,
+      () => `(${single(depth - 1)} ${pick(COMPARISONS)} ${number(depth - 1)})`,
+      () => `(${leaf()} ${pick(COMPARISONS)} ${pick([leaf(), 'cells.length'])})`,
       () => `(${test(depth - 1)} ${pick(['&&', '||'])} ${test(depth - 1)})`,
       () => `!${test(depth - 1)}`,
       () => number(depth - 1),
@@ -126,7 +196,7 @@ function generate(choices: number[], withForms: boolean) {
 
   function number(depth: number): string {
     if (depth <= 0) return leaf();
-    if (withForms && below(4) === 0) return form(depth);
+    if (below(5) === 0) return form(depth);
     const operand = () => number(depth - 1 - below(2));
     const binary = () => `«${operand()} ${pick(OPERATORS)} ${operand()}»`;
     return pick([
@@ -148,9 +218,9 @@ function generate(choices: number[], withForms: boolean) {
   }
 
   function scoped(work: () => string) {
-    const saved = [variables, counters, labels];
+    const saved = [variables, counters, labels, references];
     const text = work();
-    [variables, counters, labels] = saved;
+    [variables, counters, labels, references] = saved;
     return text;
   }
 
@@ -163,6 +233,10 @@ function generate(choices: number[], withForms: boolean) {
         variables = variables.filter((other) => other !== name);
         declaration = `let ${name} = ${number(2)};`;
         variables = [...variables, name];
+      }
+      if (below(4) === 0) {
+        declaration += `const point${serial} = ${point(1)};`;
+        references = [...references, `point${serial++}`];
       }
       return `{ ${declaration} ${Array.from({ length: 1 + below(2) }, () => statement(depth - 1)).join(' ')} }`;
     });
@@ -184,8 +258,20 @@ function generate(choices: number[], withForms: boolean) {
     ]);
   }
 
+  /** A guard that proves an index, unless what follows it changes the variable. */
+  function guarded(name: string, depth: number): string {
+    const [low, high] = [
+      pick(['>= 0', '> -1', '> 0', '>= -1']),
+      pick(['< cells.length', '< 4', '<= 3', '<= cells.length']),
+    ];
+    const use = `${pick([block(depth - 1), ''])} cells[${name}${withWarps ? ' & 3' : ''}]++;`;
+    return below(2) === 0
+      ? `if (${name} ${low} && ${name} ${high}) { ${use} }`
+      : `do { if (!(${name} ${high}) || !(${name} ${low})) break; ${use} } while (false);`;
+  }
+
   function statement(depth: number): string {
-    if (withForms && below(3) === 0) return formStatement();
+    if (below(4) === 0) return formStatement();
     if (depth <= 0) return `${effect(3)};`;
     const jump = () => `${pick(['break', 'continue'])} ${pick([...labels, ''])};`;
     const clause = (head: string) => `${head}: ${block(depth - 1)} ${pick(['break;', ''])}`;
@@ -195,16 +281,20 @@ function generate(choices: number[], withForms: boolean) {
       () => `if (${test(2)}) ${block(depth)}`,
       () => `if (${test(2)}) ${block(depth)} else ${block(depth)}`,
       () => loop(depth),
+      () => guarded(pick([...variables, ...counters, 'a', 's']), depth),
       () =>
         `switch (${number(1)} ${pick(['% 3', '& 3'])}) { ${[label(), pick(['default', label()]), label()].map(clause).join(' ')} }`,
       () => (labels.length === 0 ? loop(depth) : `if (${test(1)}) ${jump()}`),
     ])();
   }
 
-  const lines = withForms ? [`const own = thread.array('${pick(['f64', 'i8', 'u32'])}', 4); let pair = ORIGIN;`] : [];
-  lines.push(`let p = ${number(2)}, q = ${pick(LITERALS)}, r; if (${test(1)}) r = ${number(2)};`);
+  const lines = [
+    `const own = thread.array('${pick(['f64', 'i8', 'u32'])}', 4); let pair = ORIGIN, g = f, big = signed;`,
+    `const counted = () => { cells[3]++; return ${pick([...LITERALS, ...EXTREMES])}; }, put = (k, v) => (cells[k & 3] = v);`,
+    `let p = ${number(2)}, q = ${pick(LITERALS)}, r; if (${test(1)}) r = ${number(2)};`,
+  ];
   variables = ['p', 'q'];
-  for (const name of ['first', 'second']) {
+  for (const name of ['first', 'second'].slice(below(3))) {
     const body = scoped(() => {
       variables = [...variables, 'x', 'y'];
       return `{ if (${test(1)}) return ${number(2)}; ${statement(1)} return ${number(2)}; }`;
@@ -212,12 +302,12 @@ function generate(choices: number[], withForms: boolean) {
     lines.push(below(2) === 0 ? `function ${name}(x, y) ${body}` : `const ${name} = (x, y) => ${body};`);
     helpers = [...helpers, name];
   }
-  lines.push(statement(2), statement(2), ...(withForms ? lastLines() : []));
-  const results = ['p', 'q', 'r', number(3), number(3), number(4)];
+  lines.push(statement(2), statement(1), ...(withWarps ? lastLines() : []));
+  const results = ['p', 'q', 'r', number(4)];
   return [...lines, ...results.map((result, index) => `results[at + ${index}] = ${result};`)].join('\n');
 }
 
-/** What programs `withForms` use from outside. */
+/** What programs use from outside. */
 export const OUTSIDE = `
   const ORIGIN = { x: 0, y: -0.5 }, CORNERS = [{ x: 1, y: 2 }, { x: -0, y: 7 }], SETTINGS = { fallback: 0.1 };
   const BYTES = Int8Array.of(-128, 0, 5, 127), WEIGHTS = [0.1, -0, NaN, 3];
@@ -226,48 +316,56 @@ export const OUTSIDE = `
   function twice(f, value) { return f(f(value)); }
   const uses = () => [ORIGIN, CORNERS, SETTINGS, BYTES, WEIGHTS, ordered, turn, twice];`;
 
-/** The same programs for the same seed. `withForms` adds records, structs, private arrays, halves, warps and printing. */
-export function samplePrograms(seed: number, count: number, withForms = false) {
+/** The same programs for the same seed. */
+export function samplePrograms(seed: number, count: number, withWarps = false) {
   const choices = fc.noBias(fc.array(fc.nat(1 << 20), { minLength: 997, maxLength: 997 }));
-  return fc.sample(choices, { seed, numRuns: count }).map((each) => generate(each, withForms));
+  return fc.sample(choices, { seed, numRuns: count }).map((each) => generate(each, withWarps));
 }
 
-/** One kernel function that runs these programs in turn. `watch` names a function to pass each marked result through. */
-export function kernelText(programs: string[], watch = '', withForms = false) {
-  const blocks = programs.map(
-    (program, index) => `{
-      const at = (i * ${programs.length} + ${index}) * ${RESULTS};
-      for (let k = 0; k < 4; k++) cells[i * 4 + k] = a + k;
-      ${withForms ? 'points[2 * i] = points[2 * i + 1] = { x: b, y: d };' : ''}
-      ${program.replaceAll('«', watch ? `${watch}(at, ` : '(').replaceAll('»', ')')}
-    }`,
-  );
-  return `(thread, integers, unsigned, bytes, doubles, floats, cells, results${withForms ? ', points, halves, brains' : ''}) => {
-    const i = thread.globalId.x;
-    const a = integers[2 * i], b = integers[2 * i + 1], u = unsigned[i], s = bytes[i];
-    const d = doubles[2 * i], e = doubles[2 * i + 1], f = floats[i];
-    ${blocks.join('\n')}
-  }`;
+/** A program as JavaScript. `watch` names a function to pass each marked result through. */
+export const textOf = (program: string, watch = '') => program.replaceAll('«', `${watch}(`).replaceAll('»', ')');
+
+/** Declares the inputs of run `i`, from the parameters that `INPUTS` names. */
+export const READ_INPUTS = `const a = integers[2 * i], b = integers[2 * i + 1], u = words[i], s = bytes[i];
+  const d = doubles[2 * i], e = doubles[2 * i + 1], f = floats[i], signed = signeds[i], unsigned = unsigneds[i];`;
+
+/** The parameters that programs read, by name. */
+export const INPUTS = {
+  integers: input('i32'),
+  words: input('u32'),
+  bytes: input('i8'),
+  doubles: input('f64'),
+  floats: input('f32'),
+  signeds: input('i64'),
+  unsigneds: input('u64'),
+};
+
+export const Point = struct({ x: 'i32', y: 'f64' });
+
+/** An array of two `Point`s as JavaScript has objects: storing one of them stores a reference. */
+export function pointArray() {
+  const points = new WeakSet();
+  const pointOf = ({ x, y }) => {
+    const point = new Proxy(
+      { x: x | 0, y: +y },
+      { set: (fields, name, value) => Reflect.set(fields, name, name === 'x' ? value | 0 : +value) },
+    );
+    return (points.add(point), point);
+  };
+  return new Proxy([pointOf({ x: 0, y: 0 }), pointOf({ x: 0, y: 0 })], {
+    set: (array, index, value) => Reflect.set(array, index, points.has(value) ? value : pointOf(value)),
+  });
 }
 
-/** The parameters of `kernelText`, without those that `withForms` adds. */
-export const PARAMS = [
-  input('i32'),
-  input('u32'),
-  input('i8'),
-  input('f64'),
-  input('f32'),
-  inout('i16'),
-  output('f64'),
-];
+/** How many sets of inputs there are. */
+export const RUNS = 64;
 
-export const THREADS = 64;
-export const PROGRAMS_PER_KERNEL = 8;
-
-export function argumentsFor(seed: number) {
-  const sample = (arbitrary: fc.Arbitrary<number>, count: number) =>
+/** The arguments for `INPUTS`. */
+export function inputsFor(seed: number) {
+  const sample = <Item>(arbitrary: fc.Arbitrary<Item>, count: number) =>
     fc.sample(arbitrary, { seed: seed++, numRuns: count });
-  const integer = fc.oneof(fc.integer({ min: -4, max: 4 }), fc.integer({ min: -70, max: 70 }), fc.integer());
+  const ends = fc.constantFrom(-(2 ** 31), 2 ** 31 - 1, 2 ** 16);
+  const integer = fc.oneof(fc.integer({ min: -4, max: 4 }), fc.integer({ min: -70, max: 70 }), fc.integer(), ends);
   const special = fc.constantFrom(
     0,
     -0,
@@ -280,13 +378,32 @@ export function argumentsFor(seed: number) {
   );
   const halves = fc.integer({ min: -9, max: 9 }).map((value) => value / 2);
   const double = fc.oneof(special, halves, fc.double({ min: -1e6, max: 1e6 }), fc.double());
+  const long = fc.oneof(fc.bigInt(-4n, 4n), fc.bigInt(0n, 2n ** 64n), fc.constantFrom(-1n, 2n ** 63n, 2n ** 63n - 1n));
   return [
-    Int32Array.from(sample(integer, 2 * THREADS)),
-    Uint32Array.from(sample(integer, THREADS)),
-    Int8Array.from(sample(integer, THREADS)),
-    Float64Array.from(sample(double, 2 * THREADS)),
-    Float32Array.from(sample(double, THREADS)),
-    new Int16Array(4 * THREADS),
-    new Float64Array(THREADS * PROGRAMS_PER_KERNEL * RESULTS),
+    Int32Array.from(sample(integer, 2 * RUNS)),
+    Uint32Array.from(sample(integer, RUNS)),
+    Int8Array.from(sample(integer, RUNS)),
+    Float64Array.from(sample(double, 2 * RUNS)),
+    Float32Array.from(sample(double, RUNS)),
+    BigInt64Array.from(sample(long, RUNS)),
+    BigUint64Array.from(sample(long, RUNS)),
   ];
+}
+
+/** What programs use of `thread` outside warps, for running them as JavaScript. */
+export function plainThread() {
+  const [floats, words] = ((buffer) => [new Float32Array(buffer), new Uint32Array(buffer)])(new ArrayBuffer(4));
+  const arrays = {
+    f64: Float64Array,
+    i8: Int8Array,
+    u32: Uint32Array,
+    i16: Int16Array,
+    u8: Uint8Array,
+    i64: BigInt64Array,
+  };
+  return {
+    array: (type, length) => (typeof type === 'string' ? new arrays[type](length) : pointArray()),
+    floatBits: (value) => ((floats[0] = value), words[0]),
+    bitsFloat: (bits) => ((words[0] = bits), floats[0]),
+  };
 }

@@ -11,6 +11,7 @@ const sample = kernel([struct({ limit: 'i32', on: 'bool' }), input('f64'), inout
   const { x: i } = thread.globalId;
   if (i >= y.length) return;
   const seen = thread.shared('i32', 2 * 2);
+  const steps = { 'plus-one': (value: number) => value + 1 };
   const square = (value: number, offset = 1): number => value ** 2 + offset;
   function record(value: number): void {
     if (value < 0) return;
@@ -36,7 +37,7 @@ const sample = kernel([struct({ limit: 'i32', on: 'bool' }), input('f64'), inout
   if (found && least < 1) chosen = square(least);
   else chosen = -1;
   record(chosen);
-  record(i > 1 || !on ? 100 : 1000);
+  record(steps['plus-one'](i > 1 || !on ? 99 : 999));
   y[i] += seen[i]! as number;
 });
 
@@ -101,22 +102,23 @@ describe('a kernel survives', () => {
     expectRight(node('built/main.js'));
   });
 
-  it('tsc with its default target, ES5', () => {
-    const compilerOptions = { target: ScriptTarget.ES5, module: ModuleKind.CommonJS };
-    // For ES5, tsc makes a function of a loop that declares one, and leaves it by returning strings.
-    const program = PROGRAM.replace(/function distance[^}]*\}/, '').replace('distance()', 'Math.abs(x[k] - i)');
-    writeFileSync(inFolder('old.js'), transpileModule(program, { compilerOptions }).outputText);
-    const output = node('-e', "require('./old').run(2).then((result) => console.log(JSON.stringify(result)))");
-    expectRight(output, /factor is captured/);
-  });
-
   it('tsx', () => expectRight(node(require.resolve('tsx/cli'), 'main.ts')));
 
-  it.each([{}, { keepNames: true }, { target: 'es2016' }])('esbuild with minification and %j', (options) => {
-    const bundle = { bundle: true, minify: true, platform: 'node', packages: 'external' } as const;
-    buildSync({ entryPoints: [inFolder('main.ts')], outfile: inFolder('bundle.js'), ...bundle, ...options });
-    expectRight(node('bundle.js'), /`.*\[1\]>.*`: \w+ is captured/);
-  });
+  it.each([{}, { keepNames: true, minifyIdentifiers: false }, { target: 'es2016' }])(
+    'esbuild with minification and %j',
+    (options) => {
+      const bundle = {
+        bundle: true,
+        minifySyntax: true,
+        minifyWhitespace: true,
+        minifyIdentifiers: true,
+        platform: 'node',
+        packages: 'external',
+      } as const;
+      buildSync({ entryPoints: [inFolder('main.ts')], outfile: inFolder('bundle.js'), ...bundle, ...options });
+      expectRight(node('bundle.js'), /`.*\[1\]>.*`: \w+ is captured/);
+    },
+  );
 
   it('ts-jest with coverage', () => {
     const test =
@@ -133,6 +135,22 @@ describe('a kernel survives', () => {
     expectRight(readFileSync(inFolder('result.json'), 'utf8'));
     const summary = JSON.parse(readFileSync(inFolder('coverage/coverage-summary.json'), 'utf8'));
     expect(summary.total.statements.total).toBeGreaterThan(30);
+  });
+});
+
+describe('what a tool may have written is refused, with the setting to change:', () => {
+  const refusalOf = (file: string) => runNode([file], { cwd: folder }).stderr;
+
+  it("ES5's loops and default values", () => {
+    const compilerOptions = { target: ScriptTarget.ES5, module: ModuleKind.CommonJS };
+    writeFileSync(inFolder('old.js'), transpileModule(PROGRAM, { compilerOptions }).outputText);
+    expect(refusalOf('old.js')).toMatch(/cannot run.*set its target to ES2018 or later/);
+  });
+
+  it("a minifier's name for __name", () => {
+    const options = { bundle: true, minify: true, keepNames: true, platform: 'node', packages: 'external' } as const;
+    buildSync({ entryPoints: [inFolder('main.ts')], outfile: inFolder('names.js'), ...options });
+    expect(refusalOf('names.js')).toMatch(/is captured.*turn off its keepNames/);
   });
 });
 

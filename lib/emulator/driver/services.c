@@ -5,6 +5,9 @@
 #include "memory.h"
 #include "print.h"
 #include "workers.h"
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 static uint32_t space_of(uintptr_t address) {
@@ -43,6 +46,29 @@ static void fail_assertion(const char *condition, const char *file, unsigned lin
   (void)function;
   Phrase place = phrase("%s:%u", file, line);
   fail_thread(current_runner(), ERROR_ASSERT, &(Site){.place = place.text}, "assertion failed: %s", condition);
+}
+
+// The fewest digits that read back as the number.
+static Phrase name_double(double value) {
+  if (!isfinite(value))
+    return phrase(isnan(value) ? "NaN" : value < 0 ? "-Infinity" : "Infinity");
+  Phrase name = phrase("%.15g", value);
+  for (int digits = 16; strtod(name.text, NULL) != value; digits++)
+    name = phrase("%.*g", digits, value);
+  return name;
+}
+
+// `__offload_fail_with`, of the compiler's llvm-offload/reports.h.
+static void fail_check(const char *problem, const char *file, unsigned line, const char *function, int index_kind,
+                       int64_t index, int64_t length) {
+  enum { NO_INDEX, INTEGER_INDEX };
+  if (index_kind == NO_INDEX)
+    fail_assertion(problem, file, line, function);
+  double as_double;
+  memcpy(&as_double, &index, sizeof index);
+  Phrase name = index_kind == INTEGER_INDEX ? phrase("%" PRId64, index) : name_double(as_double);
+  Phrase whole = phrase("index %s is out of range for %s, whose length is %" PRId64, name.text, problem, length);
+  fail_assertion(whole.text, file, line, function);
 }
 
 static void *heap_allocate(size_t size) {
@@ -87,6 +113,7 @@ void *find_service(const char *name) {
       {"emulator.malloc", heap_allocate},
       {"emulator.free", heap_free},
       {"emulator.__assertfail", fail_assertion},
+      {"emulator.__offload_fail_with", fail_check},
       {"emulator.__cxa_pure_virtual", call_pure_virtual},
       {"emulator.rounded", compute_rounded},
       {"emulator.narrow", narrow_float},

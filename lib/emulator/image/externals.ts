@@ -13,7 +13,14 @@ const COMPLEX_ARITHMETIC = /^@__(mul|div)[sd]c3$/;
 const PURE_SERVICES = /^@emulator\.(rounded|narrow)$/;
 
 /** These are the driver's, and are renamed so that LLVM does not take them for the C library's. */
-export const DRIVER_FUNCTIONS = new Set(['@vprintf', '@__assertfail', '@malloc', '@free', '@__cxa_pure_virtual']);
+export const DRIVER_FUNCTIONS = new Set([
+  '@vprintf',
+  '@__assertfail',
+  '@__offload_fail_with',
+  '@malloc',
+  '@free',
+  '@__cxa_pure_virtual',
+]);
 
 /** What lowered code calls in driver/services.c. */
 export const SERVICE_DECLARATIONS = [

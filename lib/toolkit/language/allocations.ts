@@ -10,8 +10,8 @@ import { toNumber, type Value } from './values';
 
 /** A driver refuses a shared array that is too large for its device, so this only keeps out the absurd. */
 const MOST_SHARED_BYTES = 2 ** 27;
-/** What a thread of AMD's GPUs can address. NVIDIA's have more. */
-const MOST_PRIVATE_BYTES = 2 ** 17;
+/** The stack of a thread on AMD's GPUs. NVIDIA's have more. */
+const MOST_PRIVATE_BYTES = 131_056;
 
 function holdsOnlyNumbers(type: ValueType): boolean {
   if (typeof type === 'string') return true;
@@ -62,6 +62,13 @@ export function newArray(frame: Frame, node: Node, path: string, [typeValue, len
   const data = (): Code =>
     cast(isShared ? call('js_shared', [pointer], 'void *') : pointer, typedefs.pointerTo(element, true));
   const lifetime = isShared ? undefined : frame.lifetime;
-  const type = { kind: 'array', element, access: 'writable', length, lifetime } as const;
+  const type = {
+    kind: 'array',
+    element,
+    access: 'writable',
+    length,
+    lifetime,
+    origins: [`${path} ${node.start}`],
+  } as const;
   return { ...arrayValue(type, data, () => integerLiteral(length)), stable: true };
 }

@@ -1,18 +1,31 @@
 // JavaScript's operators on numbers.
-import { call, cast, choice, type Code, floatLiteral, type FloatType, infix, integerLiteral, prefix } from './code';
+import { call, cast, type Code, type FloatType, infix, integerLiteral, prefix } from './code';
+import { integerQuotient, integerRemainder } from './division';
+import type { Translation } from './frame';
+import { bounded, type IntegerOperator, integerResult, inType, plainResult, signedTypeFor } from './integers';
 import {
   fits,
   floatingType,
   INT32_MAX,
   INT32_MIN,
   integerType,
-  mayBeInexact,
+  isWide,
   mayBeZero,
   type NumberType,
   precisionOf,
   UINT32_MAX,
 } from './types';
-import { constant, floatTypeFor, type NumberValue, toFloat, toIndex, toLowBits } from './values';
+import {
+  constant,
+  floatTypeFor,
+  hasInteger,
+  keepingDigitsOf,
+  type NumberValue,
+  toCompared,
+  toFloat,
+  toInteger,
+  toLowBits,
+} from './values';
 
 const FOLD = {
   '+': (a, b) => a + b,
@@ -32,174 +45,60 @@ const FOLD = {
 /** The binary operators that compute a number. */
 export type ArithmeticOperator = keyof typeof FOLD;
 
-const ZERO = integerLiteral(0);
-
 /** A call of the `float` or the `double` variant of a C function. */
 export function floatCall(name: string, operands: NumberValue[], type: FloatType): Code {
   const args = operands.map((operand) => toFloat(operand, type));
   return call(type === 'float' ? `${name}f` : name, args, type);
 }
 
-/** The result of floating-point work on these operands, in their precision. */
+/** The result of floating-point work on these operands, in their precision. Only `isStep` work keeps a counter's. */
 export function floating(
+  { tentative }: Translation,
   operands: NumberValue[],
-  whole: boolean,
-  tentative: boolean,
   code: (type: FloatType) => Code,
+  { whole = false, isStep = false } = {},
 ): NumberValue {
   const types = operands.map(({ type }) => type);
-  const type = floatingType(precisionOf(types, whole, tentative), whole);
-  return { type, code: () => code(floatTypeFor(type)) };
+  const precision = precisionOf(types, whole, tentative);
+  const type = floatingType(precision === 'counter' && !isStep ? 'f32' : precision, whole);
+  return { type, code: () => code(floatTypeFor(type)), keepDigits: keepingDigitsOf(operands) };
 }
 
-/** A bounded result, with the way to its exact value if a C integer can miss that. */
-export function bounded(type: NumberType, code: () => Code, exact: () => Code): NumberValue {
-  return { type, code, exact: mayBeInexact(type) ? exact : undefined };
-}
-
-/** Applies a C operator in one integer type. */
-function inType(type: string, left: Code, operator: string, right: Code): Code {
-  const isWide = (code: Code): boolean => code.type === 'int64_t' && type === 'int64_t';
-  const isSmallLiteral = (code: Code): boolean => /^\d{1,9}$/.test(code.text);
-  if (isWide(left) || isWide(right)) return infix(left, operator, right, type);
-  if (isSmallLiteral(left)) return infix(left, operator, cast(right, type), type);
-  return infix(
-    cast(left, type),
-    operator,
-    isSmallLiteral(right) || type === 'int64_t' ? right : cast(right, type),
-    type,
-  );
-}
-
-function signedTypeFor(...types: NumberType[]): string {
-  return types.every((type) => fits(type, INT32_MIN, INT32_MAX)) ? 'int32_t' : 'int64_t';
-}
-
-function resultOf(operator: '+' | '-' | '*', a: NumberType, b: NumberType): NumberType {
-  const inherited = a.overflows || b.overflows;
-  if (operator === '*') {
-    const corners = [a.min * b.min, a.min * b.max, a.max * b.min, a.max * b.max].map((corner) => corner || 0);
-    const [min, max] = [Math.min(...corners), Math.max(...corners)];
-    const negativeZero = a.negativeZero || b.negativeZero || (mayBeZero(a) && b.min < 0) || (mayBeZero(b) && a.min < 0);
-    return roundedOut(min, max, { negativeZero, overflows: inherited || Math.max(-min, max) >= 2 ** 63 });
-  }
-  // No kernel runs long enough to pass 64 bits in small steps, so a counter stays a plain C sum.
-  const overflows = inherited || [a, b].every(({ min, max }) => Math.max(-min, max) > 2 ** 48);
-  return operator === '+'
-    ? roundedOut(a.min + b.min, a.max + b.max, { negativeZero: a.negativeZero && b.negativeZero, overflows })
-    : roundedOut(a.min - b.max, a.max - b.min, { negativeZero: a.negativeZero && mayBeZero(b), overflows });
-}
-
-// Past 2^53 the bounds themselves are rounded, and so cannot be trusted.
-function roundedOut(min: number, max: number, facts: Partial<NumberType>): NumberType {
-  const limit = Number.MAX_SAFE_INTEGER;
-  return integerType(
-    min < -limit ? -Infinity : Math.min(min, limit),
-    max > limit ? Infinity : Math.max(max, -limit),
-    facts,
-  );
-}
-
-const WRAPPING = { '+': 'js_add', '-': 'js_subtract', '*': 'js_multiply' };
-
-function addOrMultiply(operator: '+' | '-' | '*', a: NumberValue, b: NumberValue, tentative: boolean): NumberValue {
-  const whole = a.type.whole && b.type.whole;
-  const inFloats = (type: FloatType): Code => infix(toFloat(a, type), operator, toFloat(b, type));
-  if (!a.type.bounded || !b.type.bounded) {
-    const index = whole ? () => inType('int64_t', toIndex(a), operator, toIndex(b)) : undefined;
-    return { ...floating([a, b], whole, tentative, inFloats), index };
-  }
-  const type = resultOf(operator, a.type, b.type);
-  const width = signedTypeFor(type, a.type, b.type);
-  // Signed overflow is undefined in C, but an index that overflows is out of range anyway.
-  const code = (): Code =>
-    type.overflows
-      ? call(WRAPPING[operator], [a.code(), b.code()], 'int64_t')
-      : inType(width, a.code(), operator, b.code());
-  return {
-    ...bounded(type, code, () => inFloats('double')),
-    index: () => inType(width, toIndex(a), operator, toIndex(b)),
-  };
-}
-
-/** C's `/` or `%` of bounded numbers, in the cheapest type that is right. The divisor must not be 0. */
-function divideIntegers(a: NumberValue, operator: '/' | '%', b: NumberValue): Code {
-  if (a.type.min >= 0 && b.type.min >= 0) {
-    const narrow = fits(a.type, 0, UINT32_MAX) && fits(b.type, 0, UINT32_MAX);
-    const code = inType(narrow ? 'uint32_t' : 'uint64_t', a.code(), operator, b.code());
-    return narrow ? code : cast(code, 'int64_t');
-  }
-  // The least int32_t over -1 overflows.
-  const width = a.type.min > INT32_MIN || b.type.min >= 0 ? signedTypeFor(a.type, b.type) : 'int64_t';
-  return inType(width, a.code(), operator, b.code());
-}
-
-function unlessZero(divisor: NumberValue, fallback: Code, code: Code): Code {
-  if (!mayBeZero(divisor.type)) return code;
-  return choice(infix(divisor.code(), '!=', ZERO, '_Bool'), code, fallback);
-}
-
-function divide(a: NumberValue, b: NumberValue, tentative: boolean): NumberValue {
-  const value = floating([a, b], false, tentative, (type) => infix(toFloat(a, type), '/', toFloat(b, type)));
-  if (!a.type.bounded || !b.type.bounded) return value;
-  const truncated = (): Code => divideIntegers(a, '/', b);
-  return { ...value, quotient: [a, b], index: truncated, int32: () => unlessZero(b, ZERO, truncated()) };
-}
-
-/** `Math.floor`, `Math.ceil` or `Math.trunc` of a quotient of integers, without floating point where that is right. */
-export function roundQuotient(
-  rounding: 'floor' | 'ceil' | 'trunc',
-  [a, b]: readonly [NumberValue, NumberValue],
-  inFloats: NumberValue,
+function addOrMultiply(
+  translation: Translation,
+  operator: IntegerOperator,
+  a: NumberValue,
+  b: NumberValue,
 ): NumberValue {
-  if (b.type.min < 0) return inFloats;
-  const code = (): Code =>
-    rounding === 'trunc' || (rounding === 'floor' && a.type.min >= 0)
-      ? divideIntegers(a, '/', b)
-      : call(`js_divide_${rounding}`, [a.code(), b.code()], 'int64_t');
-  if (b.type.min === 0) return { ...inFloats, index: code, int32: () => unlessZero(b, ZERO, code()) };
-  const negativeZero = a.type.negativeZero || (rounding !== 'floor' && a.type.min < 0);
-  const [min, max] = [
-    Math.floor(Math.min(a.type.min, 0) / b.type.min),
-    Math.ceil(Math.max(a.type.max, 0) / b.type.min),
-  ];
-  return bounded(integerType(min, max, { negativeZero, overflows: a.type.overflows }), code, inFloats.code);
+  if (a.type.bounded && b.type.bounded) return integerResult(translation, operator, a, b);
+  const inFloats = (type: FloatType): Code => infix(toFloat(a, type), operator, toFloat(b, type));
+  const facts = { whole: a.type.whole && b.type.whole, isStep: operator !== '*' };
+  const index = hasInteger(a) && hasInteger(b) ? plainResult(translation, operator, a, b) : undefined;
+  return { ...floating(translation, [a, b], inFloats, facts), index };
 }
 
-function remainder(a: NumberValue, b: NumberValue, tentative: boolean): NumberValue {
-  if (!a.type.bounded || !b.type.bounded) {
-    return floating([a, b], a.type.whole && b.type.whole, tentative, (type) => floatCall('js_remainder', [a, b], type));
-  }
-  const code = (): Code => divideIntegers(a, '%', b);
-  const negativeZero = a.type.min < 0 || a.type.negativeZero;
-  const exact = (): Code => {
-    if (!negativeZero) return cast(code(), 'double');
-    const sign = a.type.negativeZero ? toFloat(a, 'double') : a.code();
-    return call('__builtin_copysign', [code(), sign], 'double');
-  };
-  if (mayBeZero(b.type)) {
-    return {
-      type: floatingType('integer'),
-      code: () => unlessZero(b, floatLiteral(NaN, 'double'), exact()),
-      index: code,
-      int32: () => unlessZero(b, ZERO, code()),
-    };
-  }
-  const largest = Math.max(-b.type.min, b.type.max) - 1;
-  const min = a.type.min < 0 ? Math.max(a.type.min, -largest) : 0;
-  const max = a.type.max > 0 ? Math.min(a.type.max, largest) : 0;
-  return bounded(integerType(min, max, { negativeZero }), code, exact);
+function divide(translation: Translation, a: NumberValue, b: NumberValue): NumberValue {
+  const value = floating(translation, [a, b], (type) => infix(toFloat(a, type), '/', toFloat(b, type)));
+  return a.type.bounded && b.type.bounded ? integerQuotient(translation, a, b, value) : value;
 }
 
-function power(a: NumberValue, b: NumberValue, tentative: boolean): NumberValue {
+function remainder(translation: Translation, a: NumberValue, b: NumberValue): NumberValue {
+  if (a.type.bounded && b.type.bounded) return integerRemainder(translation, a, b);
+  const facts = { whole: a.type.whole && b.type.whole, isStep: true };
+  return floating(translation, [a, b], (type) => floatCall('js_remainder', [a, b], type), facts);
+}
+
+function power(translation: Translation, a: NumberValue, b: NumberValue): NumberValue {
   const whole = a.type.whole && b.type.bounded && b.type.min >= 0;
   // Repeated multiplication needs no math library, and is as good as pow in these cases.
   const byMultiplying =
     whole || b.type.constant === 2 || (b.type.bounded && (a.type.constant === 2 || a.type.constant === -1));
-  return floating([a, b], whole, tentative, (type) => {
+  const code = (type: FloatType): Code => {
     if (!byMultiplying) return floatCall('js_pow', [a, b], type);
-    return call(type === 'float' ? 'js_pow_integerf' : 'js_pow_integer', [toFloat(a, type), b.code()], type);
-  });
+    const exponent = isWide(b.type) ? call('js_wide_exponent', [b.code()], 'int64_t') : b.code();
+    return call(type === 'float' ? 'js_pow_integerf' : 'js_pow_integer', [toFloat(a, type), exponent], type);
+  };
+  return floating(translation, [a, b], code, { whole });
 }
 
 function int32Range(type: NumberType): NumberType {
@@ -238,12 +137,12 @@ function shift(operator: '<<' | '>>' | '>>>', a: NumberValue, b: NumberValue): N
   return { type, code: () => cast(shifted('uint32_t'), 'int32_t') };
 }
 
-/** `a operator b`. For `tentative`, see `precisionOf`. */
+/** `a operator b`. */
 export function arithmetic(
+  translation: Translation,
   operator: ArithmeticOperator,
   a: NumberValue,
   b: NumberValue,
-  tentative: boolean,
 ): NumberValue {
   if (a.type.constant !== undefined && b.type.constant !== undefined) {
     return constant(FOLD[operator](a.type.constant, b.type.constant));
@@ -252,13 +151,13 @@ export function arithmetic(
     case '+':
     case '-':
     case '*':
-      return addOrMultiply(operator, a, b, tentative);
+      return addOrMultiply(translation, operator, a, b);
     case '/':
-      return divide(a, b, tentative);
+      return divide(translation, a, b);
     case '%':
-      return remainder(a, b, tentative);
+      return remainder(translation, a, b);
     case '**':
-      return power(a, b, tentative);
+      return power(translation, a, b);
     case '&':
     case '|':
     case '^':
@@ -269,16 +168,18 @@ export function arithmetic(
 }
 
 /** `-value`. */
-export function negate(value: NumberValue): NumberValue {
-  const { type } = value;
+export function negate(translation: Translation, value: NumberValue): NumberValue {
+  const { type, keepDigits } = value;
   if (type.constant !== undefined) return constant(-type.constant);
-  if (!type.bounded) return { type, code: () => prefix('-', toFloat(value, floatTypeFor(type))) };
+  if (!type.bounded) return { type, keepDigits, code: () => prefix('-', toFloat(value, floatTypeFor(type))) };
   const result = { ...type, min: 0 - type.max, max: 0 - type.min, negativeZero: mayBeZero(type) };
-  const code = (): Code =>
-    type.overflows
-      ? call('js_subtract', [ZERO, value.code()], 'int64_t')
-      : prefix('-', cast(value.code(), signedTypeFor(type, result)));
-  return bounded(result, code, () => prefix('-', toFloat(value, 'double')));
+  return bounded(
+    translation,
+    result,
+    () => prefix('-', cast(value.code(), signedTypeFor(type, result))),
+    () => prefix('-', toFloat(value, 'double')),
+    () => prefix('-', cast(toInteger(value), 'int64_t')),
+  );
 }
 
 /** `~value`. */
@@ -291,7 +192,7 @@ export function complement(value: NumberValue): NumberValue {
 /** Compares the exact values, whatever their precisions. `operator` is C's. */
 export function compareNumbers(a: NumberValue, operator: string, b: NumberValue): Code {
   if (a.type.bounded && b.type.bounded) {
-    const [left, right] = [a.code(), b.code()];
+    const [left, right] = [toCompared(a), toCompared(b)];
     const unsigned = a.type.min >= 0 && b.type.min >= 0;
     // C would compare a negative int32_t with a uint32_t as unsigned.
     const mixed = !unsigned && [left.type, right.type].includes('uint32_t');
@@ -304,7 +205,7 @@ export function compareNumbers(a: NumberValue, operator: string, b: NumberValue)
   const type = isFloat(a) && isFloat(b) ? 'float' : 'double';
   // No comparison tells -0 from 0.
   const operand = (value: NumberValue): Code =>
-    fits(value.type, -Infinity, Infinity) && value.type.constant === undefined
+    value.type.bounded && !isWide(value.type) && value.type.constant === undefined
       ? cast(value.code(), type)
       : toFloat(value, type);
   return infix(operand(a), operator, operand(b), '_Bool');

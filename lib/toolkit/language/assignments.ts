@@ -1,14 +1,14 @@
 // Assignments, `++` and `--`, and the patterns of declarations.
 import type * as acorn from 'acorn';
 import { bigintLiteral } from './bigints';
-import { expression, logical, operands } from './evaluation';
+import { asOfNow, expression, logical, operands } from './evaluation';
 import { element, member } from './members';
 import type { Frame, Variable } from './frame';
 import { checkWritable, elementOf, fieldOf, load, type Place } from './memory';
 import { binary } from './operators';
 import type { Binding } from './scopes';
 import { copyOf, store } from './stores';
-import { blaming, keyOf, type Node, Unsupported } from './syntax';
+import { blaming, childrenOf, keyOf, type Node, sourceOf, Unsupported } from './syntax';
 import { describe, UNDEFINED } from './types';
 import { constant, membersOf, recordValue, staticValue, toNumber, type Value } from './values';
 import { declare, hold, read, variableOf, write } from './variables';
@@ -130,11 +130,29 @@ export function bind(frame: Frame, pattern: Node, value: Value, declares: boolea
   });
 }
 
+/** True for `[a[i], a[j]] = [a[j], a[i]]`, which leaves no struct in two places. */
+function isExchange({ left, right }: acorn.AssignmentExpression): boolean {
+  if (left.type !== 'ArrayPattern' || right.type !== 'ArrayExpression' || left.elements.length !== 2) return false;
+  const isPlain = (node: Node): boolean =>
+    /^(Identifier|Literal|(Member|Binary|Unary)Expression)$/.test(node.type) && childrenOf(node).every(isPlain);
+  const textOf = (node: Node | null): string | undefined =>
+    node?.type === 'MemberExpression' && isPlain(node) ? sourceOf(node).text.slice(node.start, node.end) : undefined;
+  const sources = right.elements.map(textOf).reverse();
+  return left.elements.map(textOf).every((text, index) => text !== undefined && text === sources[index]);
+}
+
+/** A tuple whose references count as lying nowhere else once they are stored. */
+function asUnshared(tuple: Value): Value {
+  const unshared = (value: Value): Value =>
+    'access' in value.type ? { ...value, type: { ...value.type, origins: undefined } } : value;
+  return recordValue(new Map([...membersOf(tuple)].map(([name, value]) => [name, unshared(value)])), true);
+}
+
 /** `target = value`, or any other assignment operator. */
 export function assign(frame: Frame, node: acorn.AssignmentExpression, used: boolean): Value {
   if (node.left.type === 'ObjectPattern' || node.left.type === 'ArrayPattern') {
     const object = hold(frame, node, 'object', expression(frame, node.right));
-    bind(frame, node.left, object, false);
+    bind(frame, node.left, isExchange(node) ? asUnshared(object) : object, false);
     return object;
   }
   const operator = node.operator.slice(0, -1);
@@ -143,10 +161,13 @@ export function assign(frame: Frame, node: acorn.AssignmentExpression, used: boo
     const held = target.held();
     return logical(frame, node, held.read(), operator, () => held.write(expression(frame, node.right), true));
   }
+  const earlier = asOfNow(frame);
   const right = frame.divert(() => expression(frame, node.right));
-  if (right.lines.length > 0) target = target.held();
-  let old = operator === '' ? undefined : target.read();
-  if (old !== undefined && right.lines.length > 0) old = hold(frame, node, 'old', old);
+  const old = earlier(() => {
+    if (right.lines.length > 0) target = target.held();
+    if (operator === '') return undefined;
+    return right.lines.length > 0 ? hold(frame, node, 'old', target.read()) : target.read();
+  });
   frame.emit(right.lines);
   return target.write(old === undefined ? right.result : binary(frame, node, old, operator, right.result), used);
 }

@@ -1,103 +1,135 @@
-// JavaScript's bigints. They have 128 bits, so that i64 and u64 values mix without a sign going wrong, and LLVM
-// narrows the work to 64 bits wherever only those are used.
+// JavaScript's bigints. See support-bigints.ts for how C holds them.
 import type { ArithmeticOperator } from './arithmetic';
-import { atom, call, cast, type Code, floatLiteral, infix, integerLiteral, prefix } from './code';
-import { Unsupported } from './syntax';
-import { BIGINT, floatingType } from './types';
-import { type NumberValue, toFloat, toNumber, type Value } from './values';
+import { atom, call, type Code, infix, integerLiteral } from './code';
+import type { Frame } from './frame';
+import { C_BIGINT } from './layout';
+import { type Node, Unsupported } from './syntax';
+import { BIGINT, floatingType, isWide } from './types';
+import { not, type NumberValue, toFloat, toNumber, type Value } from './values';
+import { hold } from './variables';
 
-/** The C type of a bigint. */
-export const C_BIGINT = '__int128';
+const TOO_LARGE = 'a bigint has passed 128 bits; keep its low bits with BigInt.asUintN(64, value) or a mask';
 
-const FUNCTIONS: Partial<Record<ArithmeticOperator, string>> = {
-  '+': 'js_bigint_add',
-  '-': 'js_bigint_subtract',
-  '*': 'js_bigint_multiply',
-  '<<': 'js_bigint_shift_left',
-  '>>': 'js_bigint_shift_right',
+/** Each operator's C function, and what it reports where JavaScript throws a RangeError. */
+const FUNCTIONS: Record<Exclude<ArithmeticOperator, '>>>'>, readonly [name: string, rangeError?: string]> = {
+  '+': ['add'],
+  '-': ['subtract'],
+  '*': ['multiply'],
+  '&': ['and'],
+  '|': ['or'],
+  '^': ['xor'],
+  '<<': ['shift_left'],
+  '>>': ['shift_right'],
+  '/': ['divide', 'a bigint is divided by zero'],
+  '%': ['remainder', 'a bigint is divided by zero'],
+  '**': ['pow', 'a bigint has a negative exponent'],
 };
 
-/** These throw a RangeError in JavaScript, so here they take the position to report. */
-const FALLIBLE: Partial<Record<ArithmeticOperator, string>> = {
-  '/': 'js_bigint_divide',
-  '%': 'js_bigint_remainder',
-  '**': 'js_bigint_pow',
-};
+function bigint(name: string, args: () => Code[]): Value {
+  return { type: BIGINT, code: () => call(`js_bigint_${name}`, args(), C_BIGINT) };
+}
 
-function bigint(code: () => Code): Value {
-  return { type: BIGINT, code };
+/** An operation that throws in JavaScript must run even if its value is not needed. */
+function eagerly(frame: Frame, node: Node, value: Value): Value {
+  frame.hasEffects = true;
+  return hold(frame, node, 'bigint', value);
 }
 
 /** A bigint that is known while translating. */
 export function bigintLiteral(value: bigint): Value {
-  if (BigInt.asIntN(128, value) !== value)
+  if ((value < 0n ? -value : value) >> 128n !== 0n) {
     throw new Unsupported('a bigint in a kernel has 128 bits at most; use a smaller one');
-  const half = (bits: bigint): Code => atom(`${BigInt.asUintN(64, bits)}u`, 'uint64_t');
-  const low = cast(half(value), C_BIGINT);
-  const high = cast(infix(cast(half(value >> 64n), `unsigned ${C_BIGINT}`), '<<', integerLiteral(64)), C_BIGINT);
-  return { ...bigint(() => (value >> 64n === 0n ? low : infix(high, '|', low))), stable: true };
+  }
+  const word = (bits: bigint): Code => atom(`${BigInt.asUintN(64, bits)}u`, 'uint64_t');
+  if (value >> 64n === 0n) return { ...bigint('of', () => [word(value)]), stable: true };
+  return {
+    ...bigint('of_words', () => [integerLiteral(Number(value < 0n)), word(value >> 64n), word(value)]),
+    stable: true,
+  };
 }
 
-/** `a operator b`, where one at least is a bigint. `position` is what a failure reports. */
-export function bigintArithmetic(operator: ArithmeticOperator, a: Value, b: Value, position: () => Code[]): Value {
+/** The bigint of a C integer. */
+export function bigintOf(integer: () => Code): Value {
+  return bigint('of', () => [integer()]);
+}
+
+/** The low 64 bits of a bigint, which are right however large it is. */
+export function lowBitsOf(value: Value): Code {
+  return call('js_bigint_low_bits', [value.code()], 'uint64_t');
+}
+
+/** `a operator b`, where one at least is a bigint. */
+export function bigintArithmetic(frame: Frame, node: Node, a: Value, operator: ArithmeticOperator, b: Value): Value {
   if (a.type.kind !== b.type.kind) {
     throw new Unsupported(
       'JavaScript cannot mix a bigint (an i64 or a u64) with other values; write literals as 1n, or convert with BigInt() or Number()',
     );
   }
   if (operator === '>>>') throw new Unsupported('a bigint has no >>>; use BigInt.asUintN(64, value) >> count');
-  return bigint(() => {
-    const [plain, fallible] = [FUNCTIONS[operator], FALLIBLE[operator]];
-    if (plain !== undefined) return call(plain, [a.code(), b.code()], C_BIGINT);
-    if (fallible === undefined) return infix(a.code(), operator, b.code());
-    return call(fallible, [a.code(), b.code(), ...position()], C_BIGINT);
-  });
+  const [name, rangeError] = FUNCTIONS[operator];
+  const check = (problem: string): Code => frame.translation.pass.checks.of(node, problem);
+  if (rangeError === undefined) return bigint(name, () => [a.code(), b.code(), check(TOO_LARGE)]);
+  const checks = (): Code[] => (operator === '**' ? [check(rangeError), check(TOO_LARGE)] : [check(rangeError)]);
+  return eagerly(
+    frame,
+    node,
+    bigint(name, () => [a.code(), b.code(), ...checks()]),
+  );
 }
 
 /** `-value` or `~value` of a bigint. */
-export function bigintUnary(operator: '-' | '~', value: Value): Value {
-  if (operator === '~') return bigint(() => prefix('~', value.code()));
-  return bigint(() => call('js_bigint_subtract', [integerLiteral(0), value.code()], C_BIGINT));
+export function bigintUnary(frame: Frame, node: Node, operator: '-' | '~', value: Value): Value {
+  return bigintArithmetic(frame, node, bigintLiteral(operator === '-' ? 0n : -1n), '-', value);
 }
 
 /** Compares a bigint with a bigint or a number. `operator` is C's. */
 export function compareBigints(a: Value, operator: string, b: Value): Code {
-  const [left, right] = [a, b].map((value) => (value.type.kind === 'bigint' ? value : toNumber(value)));
-  const isInteger = ({ type }: Value): boolean => type.kind !== 'number' || type.bounded;
-  if (isInteger(left) && isInteger(right)) return infix(left.code(), operator, right.code(), '_Bool');
+  const zero = integerLiteral(0);
+  if (a.type.kind === b.type.kind) {
+    const [first, second] = operator === '>' || operator === '<=' ? [b, a] : [a, b];
+    const test = call(
+      /^[<>]/.test(operator) ? 'js_bigint_is_less' : 'js_bigint_differs',
+      [first.code(), second.code()],
+      '_Bool',
+    );
+    return ['<', '>', '!='].includes(operator) ? test : not(test);
+  }
   const order = (big: Value, number: Value): Code =>
     call('js_bigint_compare', [big.code(), toFloat(toNumber(number), 'double')], 'double');
-  const zero = floatLiteral(0, 'double');
-  return isInteger(left)
-    ? infix(order(left, right), operator, zero, '_Bool')
-    : infix(zero, operator, order(right, left), '_Bool');
+  return a.type.kind === 'bigint'
+    ? infix(order(a, b), operator, zero, '_Bool')
+    : infix(zero, operator, order(b, a), '_Bool');
 }
 
 /** `BigInt(value)`. */
-export function toBigint(value: Value, position: () => Code[]): Value {
+export function toBigint(frame: Frame, node: Node, value: Value): Value {
   if (value.type.kind === 'bigint') return value;
   const number = toNumber(value);
-  if (number.type.bounded) return bigint(() => cast(number.code(), C_BIGINT));
-  return bigint(() => call('js_to_bigint', [toFloat(number, 'double'), ...position()], C_BIGINT));
+  if (number.type.bounded && !isWide(number.type)) return bigintOf(number.code);
+  const checks = ['BigInt() is given a number that is not an integer', TOO_LARGE].map((problem) =>
+    frame.translation.pass.checks.of(node, problem),
+  );
+  const converted = number.type.bounded
+    ? bigint('of_wide', () => [number.code(), ...checks])
+    : bigint('of_double', () => [toFloat(number, 'double'), ...checks]);
+  return eagerly(frame, node, converted);
 }
 
 /** `Number(value)` of a bigint. */
 export function fromBigint(value: Value): NumberValue {
-  return { type: floatingType('integer'), code: () => call('js_from_bigint', [value.code()], 'double') };
+  return {
+    type: floatingType('integer'),
+    code: () => call('js_bigint_to_double', [value.code()], 'double'),
+    int32: () => call('js_bigint_to_int32', [value.code()], 'int32_t'),
+  };
 }
 
 /** `BigInt.asIntN` and `BigInt.asUintN`. */
 export function keepBits(bits: Value, value: Value, signed: boolean): Value {
   const count = toNumber(bits).type.constant;
-  if (count === undefined || !Number.isInteger(count) || count < 1 || count > (signed ? 128 : 127)) {
-    throw new Unsupported(
-      `the number of bits must be a constant from 1 to ${signed ? 128 : 127}; write it as a literal`,
-    );
+  if (count === undefined || !Number.isInteger(count) || count < 1 || count > 128) {
+    throw new Unsupported('the number of bits must be a constant from 1 to 128; write it as a literal');
   }
   if (value.type.kind !== 'bigint') throw new Unsupported('a bigint is needed; convert the value with BigInt()');
-  const unused = integerLiteral(128 - count);
-  return bigint(() => {
-    const raised = infix(cast(value.code(), `unsigned ${C_BIGINT}`), '<<', unused);
-    return cast(infix(signed ? cast(raised, C_BIGINT) : raised, '>>', unused), C_BIGINT);
-  });
+  return bigint(signed ? 'as_int' : 'as_uint', () => [value.code(), integerLiteral(128 - count)]);
 }

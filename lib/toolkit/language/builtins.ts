@@ -2,14 +2,15 @@
 import type * as acorn from 'acorn';
 import { isHalf } from '../../core/halves';
 import { newArray } from './allocations';
+import { floatCall, floating } from './arithmetic';
 import { bitCast, call, cast, prefix } from './code';
-import type { Frame } from './frame';
+import { checkHere, type Frame } from './frame';
 import { LARGEST_GROUP } from './layout';
 import { checkCount, globalConstant, isGlobalFunction } from './math';
-import { checkWritable, elementOf, load, toElement } from './memory';
+import { checkWritable, elementOf, load, noteChangeOf, toElement } from './memory';
 import { Unsupported } from './syntax';
 import { floatingType, integerType, type NumberType, UINT32_MAX, UNDEFINED } from './types';
-import { builtinValue, constant, integerTypeFor, staticValue, type Value } from './values';
+import { builtinValue, constant, integerTypeFor, staticValue, toNumber, type Value } from './values';
 import { hold } from './variables';
 import { ballot, shuffle, SHUFFLES } from './warps';
 
@@ -46,6 +47,7 @@ const FUNCTIONS = new Map<string, readonly [count: number, ThreadFunction]>([
   ...[...ATOMICS].map(([path, [, valueCount]]) => [path, [2 + valueCount, atomic]] as const),
   ...[...SHUFFLES.keys()].map((path) => [path, [2, shuffle]] as const),
   ['thread.ballot', [1, ballot]],
+  ['thread.fma', [3, fusedMultiplyAdd]],
   ['thread.floatBits', [1, reinterpret]],
   ['thread.bitsFloat', [1, reinterpret]],
 ]);
@@ -68,7 +70,13 @@ export function builtinMember(frame: Frame, owner: string, name: string): Value 
   const coordinates = COORDINATES.get(owner);
   if (coordinates !== undefined) {
     if (!/^[xyz]$/.test(name)) throw new Unsupported(`there is no ${path}; use x, y or z`);
-    const [cFunction, type] = coordinates;
+    const declared = frame.translation.groupSize?.['xyz'.indexOf(name)];
+    if (declared !== undefined && owner === 'thread.groupSize') return constant(declared);
+    const [cFunction, usual] = coordinates;
+    // No GPU has more than 2^32 threads along y or z.
+    const most =
+      owner === 'thread.localId' && declared !== undefined ? declared - 1 : name === 'x' ? Infinity : UINT32_MAX;
+    const type = { ...usual, max: Math.min(usual.max, most) };
     const code = call(`${cFunction}_${name}`, [], cFunction === 'js_global_id' ? 'int64_t' : 'uint32_t');
     return { type, stable: true, code: () => cast(code, integerTypeFor(type)) };
   }
@@ -95,7 +103,12 @@ function atomic(frame: Frame, node: acorn.CallExpression, path: string, args: Va
   }
   const operands = args.slice(2).map((value) => toElement(frame, value, type));
   const code = call(`js_atomic_${operation}_${type}`, [prefix('&', place.code()), ...operands], 'void');
+  if (place.clamps !== undefined && operation !== 'load') {
+    const check = checkHere(frame.translation, 'atomics do not work on a Uint8ClampedArray; pass a Uint8Array');
+    frame.emit(`if (${place.clamps().text}) js_fail(${check.text}, 0, 0);`);
+  }
   frame.hasEffects = true;
+  if (operation !== 'load') noteChangeOf(frame, place);
   if (used && operation !== 'store') return hold(frame, node, 'old', load(frame, { ...place, code: () => code }));
   frame.emit(`${code.text};`);
   return staticValue(UNDEFINED);
@@ -105,6 +118,11 @@ function barrier(frame: Frame): Value {
   frame.hasEffects = frame.translation.pass.synchronizes = true;
   frame.emit('js_barrier();');
   return staticValue(UNDEFINED);
+}
+
+function fusedMultiplyAdd(frame: Frame, _: acorn.CallExpression, __: string, args: Value[]): Value {
+  const operands = args.map(toNumber);
+  return floating(frame.translation, operands, (type) => floatCall('__builtin_fma', operands, type));
 }
 
 /** `thread.floatBits` or `thread.bitsFloat`. The argument is first converted as a store would convert it. */

@@ -129,3 +129,10 @@ export function declaration(type: string, name: string): string {
 export function indent(lines: string[]): string[] {
   return lines.map((line) => (line.startsWith('#') ? line : `  ${line}`));
 }
+
+/** An expression that uses `code` more than once. Repeating its text would double the C at each level of nesting. */
+export function naming(name: string, code: Code, use: (named: Code) => Code): Code {
+  if (/^[\w.]+$/.test(code.text)) return use(code);
+  const { text, type } = use(atom(name, code.type));
+  return atom(`({ const ${code.type} ${name} = ${code.text}; ${text}; })`, type);
+}

@@ -1,21 +1,36 @@
 // The order in which expressions are evaluated. C leaves the order of operands open, so every side effect becomes a
 // statement of its own, and what JavaScript would have evaluated before it is first put into a temporary.
-import { emitIf, select } from './branches';
-import type { Code } from './code';
+import { branch, select } from './branches';
 import type { Frame } from './frame';
 import { asStep } from './inference';
+import type { Test } from './paths';
 import { blaming, type Node, Unsupported } from './syntax';
 import { booleanConstant, booleanValue, not, toBoolean, type Value } from './values';
 import { hold } from './variables';
 
 const NO_NULLS = 'nothing in a kernel is null, so it has no ?? operator; compare the index with length first';
 
+/** Returns a function that runs `work` as of now, for statements that will be placed before those translated next. */
+export function asOfNow(frame: Frame): <Result>(work: () => Result) => Result {
+  const { path, translation } = frame;
+  const { clock } = translation;
+  return (work) => {
+    const later = [frame.path, translation.clock] as const;
+    [frame.path, translation.clock] = [path, clock];
+    const result = work();
+    [frame.path, translation.clock] = later;
+    return result;
+  };
+}
+
 /** Evaluates these from left to right. */
 export function operands(frame: Frame, nodes: Node[]): Value[] {
   let values: Value[] = [];
   for (const node of nodes) {
+    const earlier = asOfNow(frame);
     const { lines, result } = frame.divert(() => expression(frame, node));
-    if (lines.length > 0) values = values.map((value, index) => hold(frame, nodes[index], 'operand', value));
+    if (lines.length > 0)
+      values = earlier(() => values.map((value, index) => hold(frame, nodes[index], 'operand', value)));
     frame.emit(lines);
     values.push(result);
   }
@@ -37,7 +52,7 @@ export function expression(frame: Frame, node: Node): Value {
 }
 
 /** The same for an expression whose truth alone matters, so that its operands may be of different types. */
-export function condition(frame: Frame, node: Node): Code {
+export function condition(frame: Frame, node: Node): Test {
   const truthOf = (operand: Node) => (): Value => {
     const code = condition(frame, operand);
     return booleanValue(() => code);
@@ -65,15 +80,15 @@ export function condition(frame: Frame, node: Node): Code {
 
 /** Emits only the side effects. A minifier writes most statements as such expressions. */
 export function discard(frame: Frame, node: Node): void {
-  const linesOf = (branch: Node): string[] => frame.divert(() => discard(frame, branch)).lines;
+  const discarding = (part: Node) => (): void => discard(frame, part);
   blaming(node, () => {
     if (node.type === 'SequenceExpression') {
       for (const part of node.expressions) discard(frame, part);
     } else if (node.type === 'LogicalExpression' && node.operator !== '??') {
       const test = condition(frame, node.left);
-      emitIf(frame, node.operator === '&&' ? test : not(test), linesOf(node.right));
+      branch(frame, node.operator === '&&' ? test : not(test), discarding(node.right));
     } else if (node.type === 'ConditionalExpression') {
-      emitIf(frame, condition(frame, node.test), linesOf(node.consequent), linesOf(node.alternate));
+      branch(frame, condition(frame, node.test), discarding(node.consequent), discarding(node.alternate));
     } else asStep(frame, node, () => frame.translation.translateExpression(frame, node, false));
   });
 }

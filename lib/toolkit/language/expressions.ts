@@ -14,7 +14,16 @@ import { print } from './printing';
 import { NO_STRINGS } from './scopes';
 import { type FunctionNode, isFunction, keyOf, type Node, stringOf, Unsupported } from './syntax';
 import { describe, UNDEFINED } from './types';
-import { booleanConstant, booleanValue, constant, not, recordValue, staticValue, type Value } from './values';
+import {
+  booleanConstant,
+  booleanValue,
+  constant,
+  membersOf,
+  not,
+  recordValue,
+  staticValue,
+  type Value,
+} from './values';
 import { hold, read, variableOf } from './variables';
 
 function functionValue(node: FunctionNode, parent: Frame): Value {
@@ -59,8 +68,8 @@ function record(frame: Frame, node: acorn.ObjectExpression): Value {
 }
 
 /** `[a, b, ...other]`, evaluated like a record. */
-function tuple(frame: Frame, node: acorn.ArrayExpression): Value {
-  const members = node.elements.flatMap((item) => {
+function tuple(frame: Frame, items: (Node | null)[]): Value {
+  const members = items.flatMap((item) => {
     if (item === null) return [staticValue(UNDEFINED)];
     if (item.type !== 'SpreadElement') return [hold(frame, item, 'member', expression(frame, item))];
     const elements = elementsOf(frame, item.argument, expression(frame, item.argument));
@@ -71,18 +80,23 @@ function tuple(frame: Frame, node: acorn.ArrayExpression): Value {
   return recordValue(new Map(members.map((each, index) => [String(index), each])), true);
 }
 
-function callExpression(frame: Frame, node: acorn.CallExpression, used: boolean): Value {
-  const { type } = expression(frame, node.callee);
-  if (type.kind === 'function') return callHelper(frame, node, type, operands(frame, node.arguments), used);
-  if (type.kind !== 'builtin') throw new Unsupported(`${describe(type)} cannot be called; call a helper, or Math`);
-  if (type.path === 'console.log') return print(frame, node);
-  const args = operands(frame, node.arguments);
-  if (!isGlobalFunction(type.path)) return callThread(frame, node, type.path, args, used);
-  const { tentative, quotes } = frame.translation;
-  return callGlobal(type.path, args, tentative, () => quotes.positionOf(node));
+function argumentsOf(frame: Frame, { arguments: items }: acorn.CallExpression): Value[] {
+  const spreads = items.some(({ type }) => type === 'SpreadElement');
+  return spreads ? [...membersOf(tuple(frame, items)).values()] : operands(frame, items);
 }
 
-function unaryExpression(frame: Frame, { operator, argument }: acorn.UnaryExpression): Value {
+function callExpression(frame: Frame, node: acorn.CallExpression, used: boolean): Value {
+  const { type } = expression(frame, node.callee);
+  if (type.kind === 'function') return callHelper(frame, node, type, argumentsOf(frame, node), used);
+  if (type.kind !== 'builtin') throw new Unsupported(`${describe(type)} cannot be called; call a helper, or Math`);
+  if (type.path === 'console.log') return print(frame, node);
+  const args = argumentsOf(frame, node);
+  if (!isGlobalFunction(type.path)) return callThread(frame, node, type.path, args, used);
+  return callGlobal(frame, node, type.path, args);
+}
+
+function unaryExpression(frame: Frame, node: acorn.UnaryExpression): Value {
+  const { operator, argument } = node;
   if (operator === 'typeof' || operator === 'delete') {
     throw new Unsupported(`a kernel has no ${operator}, because its types and fields are fixed; leave it out`);
   }
@@ -90,7 +104,7 @@ function unaryExpression(frame: Frame, { operator, argument }: acorn.UnaryExpres
     discard(frame, argument);
     return staticValue(UNDEFINED);
   }
-  if (operator !== '!') return unary(operator, expression(frame, argument));
+  if (operator !== '!') return unary(frame, node, operator, expression(frame, argument));
   const test = condition(frame, argument);
   return booleanValue(() => not(test));
 }
@@ -119,9 +133,9 @@ export function translateExpression(frame: Frame, node: Node, used: boolean): Va
     case 'ObjectExpression':
       return record(frame, node);
     case 'ArrayExpression':
-      return tuple(frame, node);
+      return tuple(frame, node.elements);
     case 'SpreadElement':
-      throw new Unsupported('a kernel cannot spread values into a call; name each one, or pass the tuple');
+      throw new Unsupported('console.log cannot take values that are spread; name each one, or print the tuple');
     case 'CallExpression':
       return callExpression(frame, node, used);
     case 'UnaryExpression':

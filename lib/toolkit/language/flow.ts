@@ -168,6 +168,7 @@ export function analyzeFlow(root: FunctionNode, { bindings }: Scopes, flow: Flow
           exit[way] = meet(exit[way], state);
           return null;
         }
+        case 'ThrowStatement':
         case 'ReturnStatement':
           visit(node.argument, state);
           return null;

@@ -1,12 +1,15 @@
 // The state of a translation. The whole kernel is translated again and again, each pass with the types that the last
 // one found, until a pass finds nothing new. The C of that pass is the result.
+import type { Checks } from './checks';
+import type { Code } from './code';
 import { type Flow, isLoop } from './flow';
 import type { Typedefs } from './layout';
 import type { Names } from './names';
 import { DEEPEST } from './nesting';
+import { ENTRY, type Path, type Store } from './paths';
 import type { Quotes } from './quotes';
 import type { Binding, Scopes } from './scopes';
-import type { FunctionNode, Node } from './syntax';
+import type { FunctionNode, Node, Unsupported } from './syntax';
 import type { Type } from './types';
 import type { Value } from './values';
 
@@ -27,6 +30,7 @@ export interface Step {
 /** What one pass writes outside the functions' bodies, and what it learns. */
 export interface Pass {
   readonly typedefs: Typedefs;
+  readonly checks: Checks;
   /** The arrays of each call of `thread.shared`: one for each element type that it is given. */
   readonly shared: Map<Node, DeclaredArray[]>;
   /** The helpers' definitions, each after those that it calls. */
@@ -39,6 +43,12 @@ export interface Pass {
   /** The steps that were translated before one of their variables changed its type. */
   readonly outdated: Set<Step>;
   currentStep?: Step;
+  /** The statement being translated, for the checks that belong to no one part of it. */
+  statement: Node;
+  /** What references.ts has found. It counts only if no type has changed. */
+  staleReference?: Unsupported;
+  /** The pairs of parameters whose arrays must not overlap, each with its check. */
+  readonly overlaps: Map<string, { positions: number[]; check: Code }>;
   /** True once a type has grown, so that what this pass wrote is out of date. */
   changed: boolean;
   /** True once the kernel has read which thread it is. */
@@ -52,8 +62,17 @@ export interface Translation {
   readonly quotes: Quotes;
   readonly scopes: Scopes;
   readonly flow: Flow;
-  /** Whether to check every index. */
-  readonly check: boolean;
+  readonly checksIndices: boolean;
+  /** Whether the C names the user's files and lines, for the checker. */
+  readonly namesPlaces: boolean;
+  /** The size of a group along each axis, if the kernel declares it. */
+  readonly groupSize?: readonly number[];
+  /** False once so many passes have gone by that guards are no longer waited for. */
+  trustsGuards: boolean;
+  /** Each kind of store, by its description. */
+  readonly stores: Map<string, Store>;
+  /** Counts the stores, to put them and the declarations in order. */
+  clock: number;
   readonly names: Names;
   readonly variableNames: Map<Binding | string, string>;
   /** The functions being translated, outermost first. */
@@ -65,6 +84,11 @@ export interface Translation {
   /** Expressions, statements and helpers contain each other. This is the one way back to the top of that recursion. */
   readonly translateExpression: (frame: Frame, node: Node, used: boolean) => Value;
   pass: Pass;
+}
+
+/** The number of a check that reports `problem` for the statement being translated. */
+export function checkHere({ pass }: Translation, problem: string): Code {
+  return pass.checks.of(pass.statement, problem);
 }
 
 /** A user's variable, a temporary or a helper's result. */
@@ -83,6 +107,16 @@ export interface Variable {
   lifetime?: number;
   /** Its -0 can be seen, so a double holds it though it is an integer. */
   exact: boolean;
+  /** It goes into an index. */
+  isIndex?: boolean;
+  /** Its digits past 2^53 can be seen, so it must be rounded there. See integers.ts. */
+  rounds?: boolean;
+  /** It is stored as an f64, or goes into something that is. */
+  keepsDigits?: boolean;
+  /** How often it has been assigned. */
+  writes: number;
+  /** The `Translation.clock` at its declaration. */
+  declaredAt?: number;
   /** The last pass that met its declaration. */
   declaredIn?: Pass;
   /** Its value, if it is one of the C kernel's own parameters. */
@@ -95,6 +129,9 @@ export interface JumpTarget {
   readonly labels: string[];
   breakLabel?: string;
   continueLabel?: string;
+  /** What is known at the jumps to its end, and to its next round. */
+  broken: Path;
+  continued: Path;
 }
 
 /** The kernel, or a helper as it is translated for one kind of arguments. */
@@ -103,12 +140,18 @@ export class Frame {
   readonly variables = new Map<Binding | string, Variable>();
   /** The translations of the helpers that this function declares. */
   readonly helpers = new Map<string, Frame>();
+  readonly translationCounts = new Map<FunctionNode, number>();
   /** The variables of outer functions that it uses, which become further parameters. */
   captures = new Set<Variable>();
   /** It changes something that its caller can see. */
   hasEffects = false;
   /** The statements around the one being translated, outermost first. */
   targets: readonly JumpTarget[] = [];
+  /** What is known at the point being translated. */
+  path = ENTRY;
+  /** The kinds of store that it makes, and those that reach the next round of each loop. See references.ts. */
+  readonly stores = new Set<Store>();
+  readonly storesInLoops = new Map<Node, Set<Store>>();
   privateArrays: DeclaredArray[] = [];
   labelCount = 0;
   translatedIn?: Pass;
@@ -143,6 +186,7 @@ export class Frame {
     this.labelCount = 0;
     this.privateArrays = [];
     this.targets = [];
+    this.path = ENTRY;
     this.translatedIn = this.translation.pass;
   }
 

@@ -3,7 +3,8 @@
 import type * as acorn from 'acorn';
 import { bind, variableNamed } from './assignments';
 import { atom, call, type Code, declaration, indent, prefix } from './code';
-import { Frame, type Variable } from './frame';
+import { Frame, type Translation, type Variable } from './frame';
+import { applyStore } from './references';
 import { functionBody } from './statements';
 import { type Node, pathOf, Unsupported } from './syntax';
 import { describe, type FunctionType, isStatic, signatureOf, type Type, UNDEFINED } from './types';
@@ -22,12 +23,33 @@ import {
   valueIn,
 } from './variables';
 
-/** Arguments that agree in this share a translation. A literal counts by its value, as if it stood in the helper. */
-function kindOf(type: Type): string {
-  if (type.kind === 'record') return `${describe(type)} of (${[...type.members.values()].map(kindOf).join(', ')})`;
+/** Past this many translations of a helper, literals no longer get their own. They could double at each level of calls. */
+const MOST_TRANSLATIONS = 64;
+
+/** Arguments that agree in this share a translation. A literal may count by its value, as if it stood in the helper. */
+function kindOf(type: Type, byValue: boolean): string {
+  if (type.kind === 'record') {
+    return `${describe(type)} of (${[...type.members.values()].map((each) => kindOf(each, byValue)).join(', ')})`;
+  }
   if (type.kind !== 'number') return signatureOf(type);
   const constant = Object.is(type.constant, -0) ? '-0' : type.constant;
-  return [type.precision, type.whole, type.bounded, constant, type.maybeBoolean, type.maybeUndefined].join(' ');
+  return [type.precision, type.whole, type.bounded, byValue && constant, type.maybeBoolean, type.maybeUndefined].join(
+    ' ',
+  );
+}
+
+/** The translation of a helper for these arguments. */
+function frameFor(translation: Translation, callee: FunctionType, args: Value[], used: boolean): Frame {
+  const [definition, parent] = [callee.definition(), translation.frames[callee.parentId]];
+  const keyOf = (byValue: boolean): string =>
+    [callee.identity, used, ...args.map(({ type }) => kindOf(type, byValue))].join('; ');
+  const count = parent.translationCounts.get(definition) ?? 0;
+  const key = keyOf(count < MOST_TRANSLATIONS || parent.helpers.has(keyOf(true)));
+  if (!parent.helpers.has(key)) {
+    parent.helpers.set(key, new Frame(translation, definition, parent, used));
+    parent.translationCounts.set(definition, count + 1);
+  }
+  return parent.helpers.get(key) as Frame;
 }
 
 /** The variable that receives an argument: the user's own, unless a pattern takes the argument apart. */
@@ -76,13 +98,13 @@ function resultOfCall(frame: Frame, node: Node, helper: Frame, code: Code): Valu
     frame.emit(`${code.text};`);
     return result.type === undefined ? staticValue(UNDEFINED) : valueIn(result, () => code, true);
   }
-  if (result.members === undefined) {
-    const value = valueIn(result, () => code, false);
-    return helper.hasEffects ? hold(frame, node, 'result', value) : value;
-  }
+  if (result.members === undefined && !helper.hasEffects) return valueIn(result, () => code, false);
   const { name } = temporaryFor(frame, node, 'returned');
-  frame.emit(`const ${resultStorageOf(helper)} ${name} = ${code.text};`);
-  return valueIn(result, (leaf) => atom(`${name}.m${leaves.indexOf(leaf)}`, 'void'), true);
+  frame.emit(`${declaration(resultStorageOf(helper), name)} = ${code.text};`);
+  const place = (leaf: Variable): Code => atom(result.members ? `${name}.m${leaves.indexOf(leaf)}` : name, 'void');
+  // Only in a variable can a reference be told to be stale.
+  const holdsReference = leaves.some(({ type }) => type !== undefined && 'access' in type);
+  return hold(frame, node, 'result', valueIn(result, place, !holdsReference));
 }
 
 /** Calls a helper with arguments that have been evaluated. */
@@ -101,10 +123,7 @@ export function callHelper(
   if (translation.calling.includes(definition)) {
     throw new Unsupported(`${name} is called from within itself, and a kernel has no recursion; write it as a loop`);
   }
-  const key = [callee.identity, used, ...args.map(({ type }) => kindOf(type))].join('; ');
-  const parent = translation.frames[callee.parentId];
-  const helper = parent.helpers.get(key) ?? new Frame(translation, definition, parent, used);
-  parent.helpers.set(key, helper);
+  const helper = frameFor(translation, callee, args, used);
 
   const receivers = definition.params.map((pattern, index) => {
     if (index >= args.length || isStatic(args[index].type)) return null;
@@ -121,5 +140,9 @@ export function callHelper(
       : storedIn(frame, variable, read(frame, variable)),
   );
   frame.hasEffects ||= helper.hasEffects;
+  // The helper itself has checked its changes against its own stores.
+  const stores = [...helper.stores];
+  for (const store of stores) if (store.effect === 'changes') applyStore(frame, store);
+  for (const store of stores) if (store.effect !== 'changes') applyStore(frame, store);
   return resultOfCall(frame, node, helper, call(helper.cName, [...given, ...captured], 'void'));
 }

@@ -5,7 +5,7 @@ import { blaming, type Node } from './syntax';
 
 /** Runs `work`, and remembers it to run again when the type of a variable that it touches changes. */
 export function asStep(frame: Frame, node: Node, work: () => unknown): void {
-  const { translation, targets } = frame;
+  const { translation, targets, path } = frame;
   const { pass, calling } = translation;
   if (pass.currentStep?.frame === frame) return void work();
   const run = (): void => {
@@ -17,7 +17,7 @@ export function asStep(frame: Frame, node: Node, work: () => unknown): void {
   const step: Step = {
     frame,
     repeat() {
-      [translation.calling, frame.targets] = [calling, targets];
+      [translation.calling, frame.targets, frame.path] = [calling, targets, path];
       blaming(node, () => frame.divert(run));
     },
   };

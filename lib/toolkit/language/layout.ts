@@ -32,6 +32,12 @@ export const C_SCALARS: Record<Scalar, string> = {
   f64: 'double',
 };
 
+/** The C type of a bigint. */
+export const C_BIGINT = 'js_bigint';
+
+/** The length in a view of writable bytes. A launch sets its top bit for a `Uint8ClampedArray`. */
+export const FLAGGED_LENGTH = 'length_and_clamping';
+
 /** An array of bool is a Uint8Array to JavaScript, and may hold any byte. */
 export function elementType<Element extends ValueType>(element: Element): Element | 'u8' {
   return element === 'bool' ? 'u8' : element;
@@ -62,7 +68,10 @@ export function withLengths(parameter: ParameterType, position: number): Paramet
         if (inMemory && (laid.size !== type.size || hasMoved)) {
           throw refusal('its layout is not the one that struct() gives; describe it with struct()');
         }
-        return laid;
+        // A greater alignment lets a GPU load the whole struct at once.
+        return inMemory && type.size % type.alignment === 0
+          ? { ...laid, alignment: Math.max(type.alignment, laid.alignment) }
+          : laid;
       }
     }
   }
@@ -98,7 +107,9 @@ export class Typedefs {
       case 'struct': {
         const names = fieldNames(type);
         const fields = type.fields.map((field, index) => `${this.nameOf(field.type)} ${names[index]};`);
-        return this.define('struct_type', `struct { ${fields.join(' ')} }`);
+        const isAligned = type.fields.every((field) => alignmentOf(field.type) < type.alignment);
+        const attribute = isAligned ? ` __attribute__((aligned(${type.alignment})))` : '';
+        return this.define('struct_type', `struct${attribute} { ${fields.join(' ')} }`);
       }
       case 'opaque':
         return type.name;
@@ -113,7 +124,11 @@ export class Typedefs {
   /** A pointer and a length. */
   view(element: ValueType, writable: boolean): string {
     const stem = `${typeof element === 'string' ? element : element.kind}_${writable ? 'view' : 'input'}`;
-    return this.define(stem, `struct { ${declaration(this.pointerTo(element, writable), 'data')}; int64_t length; }`);
+    const length = element === 'u8' && writable ? FLAGGED_LENGTH : 'length';
+    return this.define(
+      stem,
+      `struct { ${declaration(this.pointerTo(element, writable), 'data')}; int64_t ${length}; }`,
+    );
   }
 
   /** A struct of these C types. */

@@ -35,7 +35,7 @@ export function element(frame: Frame, node: Node, object: Value, index: Value): 
   if (known !== undefined) return known;
   // A tuple lies in no memory, so an index that varies chooses among its members.
   const members = [...membersOf(object).values()];
-  const code = positionIn(frame, node, index, () => integerLiteral(members.length));
+  const code = positionIn(frame, node, index, constant(members.length));
   const position = hold(frame, node, 'position', { type: integerType(0, members.length - 1), code });
   const chooseFrom = (first: number): Value => {
     if (first === members.length - 1) return members[first];

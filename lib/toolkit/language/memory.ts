@@ -2,21 +2,44 @@
 import { isHalf } from '../../core/halves';
 import type { ValueType } from '../../core/parameters';
 import type { Scalar } from '../../core/scalars';
-import { C_BIGINT, fromBigint } from './bigints';
-import { atom, bitCast, call, cast, type Code, implicit, integerLiteral, postfix, stringLiteral } from './code';
+import { bigintOf, fromBigint, lowBitsOf } from './bigints';
+import { atom, bitCast, call, cast, choice, type Code, implicit, integerLiteral, postfix } from './code';
 import type { Frame } from './frame';
 import { fieldNames } from './layout';
-import { type Node, Unsupported } from './syntax';
-import { type Access, type ArrayViewType, describe, integerType, scalarType, type StructViewType } from './types';
-import { constant, type NumberValue, toBoolean, toFloat, toIndex, toLowBits, toNumber, type Value } from './values';
-import { partsOf } from './variables';
+import { INNER_POINTER, nameOf, noteStore, originsAt } from './references';
+import { type Node, pathOf, Unsupported } from './syntax';
+import {
+  type Access,
+  type ArrayViewType,
+  describe,
+  fits,
+  integerType,
+  type Memory,
+  scalarType,
+  type StructViewType,
+} from './types';
+import {
+  constant,
+  hasInteger,
+  type NumberValue,
+  toBoolean,
+  toCompared,
+  toFloat,
+  toInteger,
+  toLowBits,
+  toNumber,
+  type Value,
+} from './values';
+import { clampingOf, hold, partsOf } from './variables';
 
 /** Somewhere in memory. */
-export interface Place {
+export interface Place extends Memory {
   readonly type: ValueType;
-  readonly access: Access;
-  readonly lifetime?: number;
   readonly code: () => Code;
+  /** The struct or the array that it is a part of. */
+  readonly container?: ArrayViewType | StructViewType;
+  /** For a byte of an argument, the C that tells whether that is a `Uint8ClampedArray`. */
+  readonly clamps?: () => Code;
 }
 
 /** No machine addresses more bytes. */
@@ -28,7 +51,7 @@ export function arrayValue(type: ArrayViewType, data: () => Code, length: () => 
 }
 
 /** The value at a place. For a struct or an array it is a reference. */
-export function load(frame: Frame, { type, access, lifetime, code }: Place): Value {
+export function load(frame: Frame, { type, access, lifetime, origins, code }: Place): Value {
   if (isHalf(type)) {
     const float = (): Code =>
       type === 'f16' ? cast(code(), 'float') : call('js_from_bf16', [bitCast(code(), 'uint16_t')], 'float');
@@ -38,60 +61,81 @@ export function load(frame: Frame, { type, access, lifetime, code }: Place): Val
     const declared = /^[iu](8|16)$/.test(type) ? 'int32_t' : frame.translation.pass.typedefs.nameOf(type);
     const loaded = (): Code => implicit(code(), declared);
     const scalar = scalarType(type);
-    return { type: scalar, code: scalar.kind === 'bigint' ? () => cast(loaded(), C_BIGINT) : loaded };
+    return scalar.kind === 'bigint' ? bigintOf(loaded) : { type: scalar, code: loaded };
   }
   switch (type.kind) {
-    case 'pointer':
+    case 'pointer': {
+      const { element, direction } = type;
+      const within = typeof element === 'string' ? undefined : (origins ?? [INNER_POINTER]);
       return {
-        type: { kind: 'array', element: type.element, access: type.direction === 'input' ? 'input' : 'writable' },
+        type: { kind: 'array', element, access: direction === 'input' ? 'input' : 'writable', origins: within },
         code,
       };
+    }
     case 'array': {
       const { element, length } = type;
-      return arrayValue({ kind: 'array', element, access, length, lifetime }, code, () => integerLiteral(length));
+      return arrayValue({ kind: 'array', element, access, length, lifetime, origins }, code, () =>
+        integerLiteral(length),
+      );
     }
     case 'struct':
-      return { type: { kind: 'struct', struct: type, access, lifetime }, code };
+      return { type: { kind: 'struct', struct: type, access, lifetime, origins }, code };
     case 'opaque':
       throw new Unsupported(`nothing is known of ${type.name}; describe it with struct()`);
   }
 }
 
 /** `array.length`. */
-export function lengthOf(array: Value): Value {
+export function lengthOf(array: Value): NumberValue {
   const { length } = array.type as ArrayViewType;
-  return length === undefined
-    ? { type: integerType(0, LONGEST_ARRAY), code: () => partsOf(array)[1] }
-    : constant(length);
+  if (length !== undefined) return constant(length);
+  const code = (): Code => partsOf(array)[1];
+  return { type: integerType(0, LONGEST_ARRAY), code, lengthText: array.stable ? code().text : undefined };
 }
 
-/** The C for an index. Under the checker it is tested against `length`, and a failure quotes `node`, the array. */
-export function positionIn(frame: Frame, node: Node, index: Value, length: () => Code): () => Code {
+/** True if the types, or a guard, show that an index is in range. */
+function isInRange({ type, below }: NumberValue, { type: length, lengthText }: NumberValue): boolean {
+  return fits(type, 0, length.min - 1) || (type.min >= 0 && below?.includes(lengthText as string) === true);
+}
+
+/** The C for an index, which is checked against `length`. A failure quotes `node`, the array. */
+export function positionIn(frame: Frame, node: Node, index: Value, length: NumberValue): () => Code {
   if (index.type.kind === 'boolean' || (index.type.kind === 'number' && index.type.maybeBoolean)) {
     throw new Unsupported('a boolean is not an index; convert it with Number()');
   }
   const number = index.type.kind === 'bigint' ? fromBigint(index) : toNumber(index);
-  const { check, quotes } = frame.translation;
+  const { checksIndices, pass } = frame.translation;
   return () => {
-    if (!check) return index.type.kind === 'bigint' ? cast(index.code(), 'int64_t') : toIndex(number);
-    const given = number.type.bounded ? number.code() : toFloat(number, 'double');
-    const words = [stringLiteral(quotes.textOf(node)), ...quotes.positionOf(node)];
-    return call('js_checked_index', [given, length(), ...words], 'int64_t');
+    if (!hasInteger(number)) {
+      const float = number.exact?.('double') ?? number.code();
+      if (!checksIndices) return cast(float, 'int64_t');
+      const name = float.type === 'float' ? 'js_index_of_float' : 'js_index_of_double';
+      return call(name, [float, length.code(), pass.checks.ofIndex(node, 'DOUBLE')], 'int64_t');
+    }
+    const integer = toInteger(number, true);
+    if (!checksIndices || isInRange(number, length)) return integer;
+    const name = number.type.min >= 0 ? 'js_index_below' : 'js_index';
+    return call(name, [integer, length.code(), pass.checks.ofIndex(node, 'INTEGER')], 'int64_t');
   };
 }
 
 /** `array[index]`. The node is the array's expression. */
-export function elementOf(frame: Frame, node: Node, array: Value, index: Value): Place {
-  const { type } = array;
+export function elementOf(frame: Frame, node: Node, given: Value, index: Value): Place {
+  const { type } = given;
   if (type.kind !== 'array') throw new Unsupported(`${describe(type)} has no elements; index an array`);
-  const position = positionIn(frame, node, index, () => partsOf(array)[1]);
+  // Both its address and its length are needed, and it must not be computed twice.
+  const array = type.length === undefined && pathOf(node) === undefined ? hold(frame, node, 'array', given) : given;
+  const position = positionIn(frame, node, index, lengthOf(array));
   const code = (): Code => postfix(partsOf(array)[0], `[${position().text}]`, 'void');
-  return { type: type.element, access: type.access, lifetime: type.lifetime, code };
+  const { element, access, lifetime } = type;
+  const origins = originsAt(type.origins, index.type);
+  return { type: element, access, lifetime, origins, code, container: type, clamps: clampingOf(array) };
 }
 
 /** `struct.name`. */
 export function fieldOf(value: Value, name: string): Place {
-  const { struct, access, lifetime } = value.type as StructViewType;
+  const container = value.type as StructViewType;
+  const { struct, access, lifetime, origins } = container;
   const position = struct.fields.findIndex((field) => field.name === name);
   if (position < 0) {
     const known = struct.fields.map((field) => field.name).join(', ');
@@ -103,7 +147,7 @@ export function fieldOf(value: Value, name: string): Place {
       ? atom(`${whole.text.slice(1)}->${field}`, 'void')
       : postfix(whole, `.${field}`, 'void');
   };
-  return { type: struct.fields[position].type, access, lifetime, code };
+  return { type: struct.fields[position].type, access, lifetime, origins, code, container };
 }
 
 const READ_ONLY: Record<Exclude<Access, 'writable'>, string> = {
@@ -118,6 +162,12 @@ export function checkWritable({ access }: Place): void {
   if (access !== 'writable') throw new Unsupported(READ_ONLY[access]);
 }
 
+/** Notes that a place is written. */
+export function noteChangeOf(frame: Frame, { container, origins }: Place): void {
+  frame.hasEffects = true;
+  if (container !== undefined) noteStore(frame, 'changes', nameOf(container), origins);
+}
+
 /** A number as a half. A double is first rounded in a way that leaves the second rounding right. */
 function toHalf(value: NumberValue, type: 'f16' | 'bf16'): Code {
   const isFloat = value.type.precision === 'f32' && value.exact === undefined;
@@ -129,11 +179,22 @@ function toHalf(value: NumberValue, type: 'f16' | 'bf16'): Code {
 export function toElement(frame: Frame, value: Value, type: Scalar): Code {
   if (type === 'bool') return toBoolean(value);
   if (isHalf(type)) return toHalf(toNumber(value), type);
+  if (type === 'f64') value.keepDigits?.();
   if (type === 'f32' || type === 'f64') return toFloat(toNumber(value), type === 'f32' ? 'float' : 'double');
   const declared = frame.translation.pass.typedefs.nameOf(type);
   if (type !== 'i64' && type !== 'u64') return cast(toLowBits(toNumber(value)), declared);
-  if (value.type.kind === 'bigint') return cast(value.code(), declared);
+  if (value.type.kind === 'bigint') return cast(lowBitsOf(value), declared);
   throw new Unsupported(
     `an element of type ${type} takes a bigint, as in JavaScript, and this is ${describe(value.type)}; convert it with BigInt()`,
   );
+}
+
+/** A value as a place of a scalar type would store it. */
+export function toPlace(frame: Frame, value: Value, { type, clamps }: Place): Code {
+  const plain = toElement(frame, value, type as Scalar);
+  if (clamps === undefined || fits(toNumber(value).type, 0, 255)) return plain;
+  const number = toNumber(value);
+  const given = number.type.bounded ? toCompared(number) : (number.exact?.('double') ?? number.code());
+  const name = number.type.bounded ? 'js_clamp_integer' : given.type === 'float' ? 'js_clampf' : 'js_clamp';
+  return choice(clamps(), call(name, [given], 'uint8_t'), plain);
 }

@@ -3,6 +3,7 @@ import { arithmetic, type ArithmeticOperator, compareNumbers, complement, negate
 import { bigintArithmetic, bigintUnary, compareBigints } from './bigints';
 import { type Code, infix } from './code';
 import type { Frame } from './frame';
+import type { Guard, Test } from './paths';
 import { type Node, Unsupported } from './syntax';
 import type { Type } from './types';
 import { booleanConstant, booleanValue, toNumber, type Value } from './values';
@@ -39,25 +40,43 @@ export function compare(a: Value, operator: string, b: Value): Code {
   return kinds.includes('bigint') ? compareBigints(a, inC, b) : compareNumbers(toNumber(a), inC, toNumber(b));
 }
 
+/** What `a <= b - gap` shows of either side. */
+function guardsOfOrder(a: Value, gap: number, b: Value): Guard[] {
+  if (a.type.kind !== 'number' || b.type.kind !== 'number' || !a.type.bounded || !b.type.bounded) return [];
+  const below = gap > 0 && b.lengthText !== undefined ? [b.lengthText] : [];
+  const sides = [
+    [a.variable, { min: -Infinity, max: b.type.max - gap, below }],
+    [b.variable, { min: a.type.min + gap, max: Infinity, below: [] }],
+  ] as const;
+  return sides.flatMap(([variable, bounds]) => (variable ? [{ ...bounds, variable, writes: variable.writes }] : []));
+}
+
+/** The comparison `a operator b`, with its guards. */
+function comparison(code: Code, a: Value, operator: string, b: Value): Test {
+  if (!/^[<>]/.test(operator)) return code;
+  const [less, greater] = operator.startsWith('<') ? [a, b] : [b, a];
+  const gap = operator.endsWith('=') ? 0 : 1;
+  return { ...code, ifTrue: guardsOfOrder(less, gap, greater), ifFalse: guardsOfOrder(greater, 1 - gap, less) };
+}
+
 /** `a operator b`, for any operator but the logical ones. */
 export function binary(frame: Frame, node: Node, a: Value, operator: string, b: Value): Value {
   if (operator === 'in' || operator === 'instanceof') {
     throw new Unsupported(`a kernel has no ${operator} operator; compare an index with length`);
   }
   if (COMPARISONS.has(operator)) {
-    const code = compare(a, operator, b);
-    return booleanValue(() => code);
+    const test = comparison(compare(a, operator, b), a, operator, b);
+    return booleanValue(() => test);
   }
-  const { quotes, tentative } = frame.translation;
   if (a.type.kind === 'bigint' || b.type.kind === 'bigint') {
-    return bigintArithmetic(operator as ArithmeticOperator, a, b, () => quotes.positionOf(node));
+    return bigintArithmetic(frame, node, a, operator as ArithmeticOperator, b);
   }
-  return arithmetic(operator as ArithmeticOperator, toNumber(a), toNumber(b), tentative);
+  return arithmetic(frame.translation, operator as ArithmeticOperator, toNumber(a), toNumber(b));
 }
 
 /** `+value`, `-value` or `~value`. */
-export function unary(operator: '+' | '-' | '~', value: Value): Value {
+export function unary(frame: Frame, node: Node, operator: '+' | '-' | '~', value: Value): Value {
   if (operator === '+') return toNumber(value);
-  if (value.type.kind === 'bigint') return bigintUnary(operator, value);
-  return operator === '-' ? negate(toNumber(value)) : complement(toNumber(value));
+  if (value.type.kind === 'bigint') return bigintUnary(frame, node, operator, value);
+  return operator === '-' ? negate(frame.translation, toNumber(value)) : complement(toNumber(value));
 }

@@ -41,6 +41,12 @@ function textOf(piece: Piece): string {
   return isNumber(piece) ? '\\377' : piece.type.kind === 'bigint' ? '\\376' : '\\375';
 }
 
+/** A value as `js_print` takes it: as the bits of a bigint. */
+function printedValue(value: Value): string {
+  if (value.type.kind === 'bigint') return `js_exact(${value.code().text})`;
+  return `{${(isNumber(value) ? bitCast(toFloat(value, 'double'), 'uint64_t') : value.code()).text}}`;
+}
+
 /** A call of `console.log`. */
 export function print(frame: Frame, node: acorn.CallExpression): Value {
   const parts = node.arguments.flatMap((argument, index): (string | Node)[] => {
@@ -66,11 +72,11 @@ export function print(frame: Frame, node: acorn.CallExpression): Value {
       `the line may take ${size} bytes, counting ${LONGEST_VALUE} for a value, and the limit is ${LONGEST_LINE}; print several lines`,
     );
   }
-  const printed = pieces
-    .filter((piece) => typeof piece !== 'string')
-    .map((value) => (isNumber(value) ? bitCast(toFloat(value, 'double'), 'uint64_t') : value.code()).text);
+  const printed = pieces.filter((piece) => typeof piece !== 'string').map(printedValue);
   const text = pieces.map(textOf).join('');
   frame.hasEffects = true;
-  frame.emit(`{ char js_line[${size + 1}]; js_print(js_line, "${text}", (__int128[]){${printed.join(', ') || 0}}); }`);
+  frame.emit(
+    `{ char js_line[${size + 1}]; js_print(js_line, "${text}", (js_bigint[]){${printed.join(', ') || '{}'}}); }`,
+  );
   return staticValue(UNDEFINED);
 }

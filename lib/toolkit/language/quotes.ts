@@ -1,5 +1,5 @@
 // The user's own words, for refusals and for the checker's reports.
-import { type Code, integerLiteral, stringLiteral } from './code';
+import { stringLiteral } from './code';
 import type { Locator } from './locator';
 import { childrenOf, isFunction, type Node, pathOf, sourceOf } from './syntax';
 import { withoutModule, withoutTooling } from './tooling';
@@ -41,7 +41,7 @@ function headOf(node: Node): [number, number] {
 /** Quotes the nodes of one translation. With a locator it also names the user's files, and follows source maps. */
 export class Quotes {
   private readonly parents = new Map<Node, Node>();
-  private readonly positions = new Map<Node, [file: Code, line: Code]>();
+  private readonly statements = new Map<Node, string>();
 
   constructor(private readonly locator?: Locator) {}
 
@@ -61,6 +61,11 @@ export class Quotes {
 
   /** The statement that a node is part of, on one line. Where a source map leads to it, it is the user's own line. */
   statementOf(node: Node): string {
+    if (!this.statements.has(node)) this.statements.set(node, this.findStatement(node));
+    return this.statements.get(node) as string;
+  }
+
+  private findStatement(node: Node): string {
     const original = this.locator?.originOf(node)?.text?.trim();
     if (original && original.length <= LONGEST) return original;
     const { text } = sourceOf(node);
@@ -82,17 +87,21 @@ export class Quotes {
     return origin && `${origin.file}:${origin.line}`;
   }
 
-  /** What a failure on the device reports as its file and its line. Without a file, the line counts within the function. */
-  positionOf(node: Node): [file: Code, line: Code] {
-    if (!this.positions.has(node)) {
-      const origin = this.locator?.originOf(node);
-      const file = `\`${this.statementOf(node)}\`${origin ? ` in ${origin.file}` : ''}`;
-      this.positions.set(node, [stringLiteral(file), integerLiteral(origin?.line ?? node.loc?.start.line ?? 1)]);
-    }
-    return this.positions.get(node) as [Code, Code];
+  /** The statement, with its file and line if they are known. */
+  placeOf(node: Node): string {
+    const place = this.fileAndLineOf(node);
+    return `\`${this.statementOf(node)}\`${place === undefined ? '' : ` in ${place}`}`;
   }
 
-  private parentOf(node: Node): Node | undefined {
+  /** Makes C's debug information say `placeOf`. Without a file, the line counts within the function. */
+  lineDirectiveOf(node: Node): string {
+    const origin = this.locator?.originOf(node);
+    const file = `\`${this.statementOf(node)}\`${origin ? ` in ${origin.file}` : ''}`;
+    return `#line ${origin?.line ?? node.loc?.start.line ?? 1} ${stringLiteral(file).text}`;
+  }
+
+  /** The node directly around one. */
+  parentOf(node: Node): Node | undefined {
     const index = (parent: Node): void => {
       for (const child of childrenOf(parent)) {
         this.parents.set(child, parent);

@@ -1,6 +1,6 @@
 // Finds the declaration behind each name, and refuses unlisted outside names and syntax that kernels lack.
 import type * as acorn from 'acorn';
-import { childrenOf, type FunctionNode, isFunction, type Node, pathOf, Unsupported } from './syntax';
+import { childrenOf, type FunctionNode, isFunction, type Node, pathOf, stringOf, Unsupported } from './syntax';
 import type { Value } from './values';
 
 /** One declared name. */
@@ -17,6 +17,12 @@ export interface Binding {
   reassigned: boolean;
   /** A helper changes it, and so takes its address. */
   reassignedByHelper: boolean;
+  /** Where in its function's text it is assigned. */
+  readonly assignedAt: number[];
+  /** Something is added to it or taken from it, as in `i++`, `i -= 2` or `i = i + n`. */
+  isStepped: boolean;
+  /** The test of a loop compares it, or a sum that it is a term of. One with `++` or `--` counts as such too. */
+  endsLoop: boolean;
 }
 
 /** What the names in the functions of a kernel refer to. */
@@ -39,7 +45,8 @@ interface Scope {
 const GLOBALS = new Set('Math Number BigInt Boolean Infinity NaN undefined isNaN isFinite console __pow'.split(' '));
 
 const NO_CLASSES = 'a kernel has no classes; use a record such as { x, y }, and helpers that take it';
-const NO_EXCEPTIONS = 'a kernel has no exceptions; write a status into an output array, and return';
+const NO_EXCEPTIONS =
+  "a kernel has no exceptions to catch; throw new Error('text') fails the launch, and an output array can hold a status";
 const NO_ITERATORS = 'a kernel has no iterators; count with for (let i = 0; i < array.length; i++)';
 
 /** The refusal of text where a value is computed or stored. */
@@ -51,7 +58,6 @@ const REFUSED: Partial<Record<Node['type'], string>> = {
   ClassExpression: NO_CLASSES,
   NewExpression:
     'a kernel cannot make an object or an array with new; use variables, a record, or thread.array(type, length)',
-  ThrowStatement: NO_EXCEPTIONS,
   TryStatement: NO_EXCEPTIONS,
   ForOfStatement: NO_ITERATORS,
   ForInStatement: NO_ITERATORS,
@@ -72,6 +78,13 @@ export class UnlistedName extends Unsupported {
   }
 }
 
+/** The text of `throw new Error('text')`. A minifier leaves out the `new`. */
+export function messageThrownBy({ argument }: acorn.ThrowStatement): string | undefined {
+  if (argument.type !== 'NewExpression' && argument.type !== 'CallExpression') return undefined;
+  const isError = argument.callee.type === 'Identifier' && /^(Range|Type)?Error$/.test(argument.callee.name);
+  return isError && argument.arguments.length === 1 ? stringOf(argument.arguments[0]) : undefined;
+}
+
 /** The identifiers that a pattern declares or assigns. */
 export function identifiersOf(pattern: Node): acorn.Identifier[] {
   if (pattern.type === 'Identifier') return [pattern];
@@ -82,12 +95,44 @@ export function identifiersOf(pattern: Node): acorn.Identifier[] {
   return pattern.properties.flatMap((property) => (property.type === 'Property' ? identifiersOf(property.value) : []));
 }
 
+/** The names that an expression joins with nothing but these operators. */
+function termsOf(node: Node, operators: RegExp): Node[] {
+  if (node.type === 'UpdateExpression' || node.type === 'UnaryExpression') return termsOf(node.argument, operators);
+  if (node.type === 'SequenceExpression') return termsOf(node.expressions.at(-1) as Node, operators);
+  if (node.type !== 'BinaryExpression' && node.type !== 'LogicalExpression' && node.type !== 'AssignmentExpression')
+    return [node];
+  return operators.test(node.operator) ? [node.left, node.right].flatMap((side) => termsOf(side, operators)) : [];
+}
+
+/** Notes what a node shows of the variables that loops count with. */
+function noteCounters(node: Node, bindings: Scopes['bindings']): void {
+  const termsIn = (part: Node, operators: RegExp): Binding[] =>
+    termsOf(part, operators).flatMap((term) => bindings.get(term) ?? []);
+  if (node.type === 'ForStatement' || node.type === 'WhileStatement' || node.type === 'DoWhileStatement') {
+    for (const binding of node.test ? termsIn(node.test, /^([-+<>]=?|[=!]==?|&&|\|\|)$/) : []) binding.endsLoop = true;
+  } else if (node.type === 'UpdateExpression') {
+    const binding = bindings.get(node.argument);
+    if (binding !== undefined) binding.isStepped = binding.endsLoop = true;
+  } else if (node.type === 'AssignmentExpression') {
+    const binding = bindings.get(node.left);
+    if (binding === undefined) return;
+    binding.isStepped ||= /^[-+]=$/.test(node.operator) || termsIn(node.right, /^[-+]$/).includes(binding);
+  }
+}
+
 /** Adds the names of a function to `scopes`. `listed` holds the values of its `uses`, by their spelling. */
 export function resolveScopes(root: FunctionNode, listed: ReadonlyMap<string, Value>, scopes: Scopes): void {
   const { bindings, hoisted, outside } = scopes;
 
   function declare(scope: Scope, name: string, kind: Binding['kind'], definition?: FunctionNode): Binding {
-    const facts = { used: false, reassigned: false, reassignedByHelper: false };
+    const facts = {
+      used: false,
+      reassigned: false,
+      reassignedByHelper: false,
+      assignedAt: [],
+      isStepped: false,
+      endsLoop: false,
+    };
     const binding = { name, kind, owner: scope.owner, definition, ...facts };
     scope.names.set(name, binding);
     return binding;
@@ -159,6 +204,7 @@ export function resolveScopes(root: FunctionNode, listed: ReadonlyMap<string, Va
         throw new Unsupported(`${identifier.name} cannot be assigned; declare a variable with let`, identifier);
       }
       binding.reassigned = true;
+      binding.assignedAt.push(identifier.start);
       binding.reassignedByHelper ||= binding.owner !== scope.owner;
     }
   }
@@ -177,6 +223,9 @@ export function resolveScopes(root: FunctionNode, listed: ReadonlyMap<string, Va
         resolve(node.id, scope);
         children = node.init ? [node.init] : [];
         break;
+      case 'ThrowStatement':
+        if (messageThrownBy(node) === undefined) throw new Unsupported(NO_EXCEPTIONS, node);
+        return;
       case 'BreakStatement':
       case 'ContinueStatement':
         return;
@@ -204,6 +253,10 @@ export function resolveScopes(root: FunctionNode, listed: ReadonlyMap<string, Va
     for (const child of children) visit(child, inner);
     if (node.type === 'AssignmentExpression') noteAssignment(node.left, scope);
     if (node.type === 'UpdateExpression') noteAssignment(node.argument, scope);
+    if (node.type === 'VariableDeclarator') {
+      for (const identifier of identifiersOf(node.id)) bindings.get(identifier)?.assignedAt.push(identifier.start);
+    }
+    noteCounters(node, bindings);
   }
 
   visitFunction(root, null);

@@ -2,7 +2,7 @@
 import type * as acorn from 'acorn';
 import { isScalar } from '../../core/scalars';
 import { bind, variableNamed } from './assignments';
-import { emitIf, select } from './branches';
+import { branch, select } from './branches';
 import { type Code, indent, integerLiteral } from './code';
 import { condition, discard, expression } from './evaluation';
 import { isLoop, targetOf, unlabelled } from './flow';
@@ -10,7 +10,9 @@ import type { Frame, JumpTarget, Variable } from './frame';
 import { asStep } from './inference';
 import { compare } from './operators';
 import { nested } from './nesting';
-import { type Binding, NO_STRINGS } from './scopes';
+import { assuming, intoLoop, merge, NOWHERE, type Test } from './paths';
+import { beginRound, endRound } from './references';
+import { type Binding, messageThrownBy, NO_STRINGS } from './scopes';
 import { blaming, type Node, stringOf, Unsupported } from './syntax';
 import { lifetimeOf, type Type, UNDEFINED } from './types';
 import { constant, isNumber, staticValue, type Value } from './values';
@@ -60,9 +62,19 @@ function returnValue(frame: Frame, value: Value): void {
 
 function returnStatement(frame: Frame, argument: Node | null | undefined): void {
   const result = (): Value => (argument ? expression(frame, argument) : staticValue(UNDEFINED));
-  if (frame.returnsValue) return asStep(frame, argument ?? frame.node, () => returnValue(frame, result()));
-  if (argument) discard(frame, argument);
-  frame.emit('return;');
+  if (frame.returnsValue) {
+    asStep(frame, argument ?? frame.node, () => returnValue(frame, result()));
+  } else {
+    if (argument) discard(frame, argument);
+    frame.emit('return;');
+  }
+  frame.path = NOWHERE;
+}
+
+function throwStatement(frame: Frame, node: acorn.ThrowStatement): void {
+  frame.emit(`js_fail(${frame.translation.pass.checks.of(node, messageThrownBy(node) as string).text}, 0, 0);`);
+  frame.hasEffects = true;
+  frame.path = NOWHERE;
 }
 
 /** Statements and a last value as one C expression, for the head of a loop. */
@@ -76,25 +88,37 @@ function inline(lines: string[], last?: Code): string {
 
 function loop(frame: Frame, node: Loop, target: JumpTarget): void {
   const test = (): string => {
-    const { lines, result } = frame.divert(() => (node.test ? condition(frame, node.test) : undefined));
+    const { lines, result } = frame.divert((): Test | undefined =>
+      node.test ? condition(frame, node.test) : undefined,
+    );
+    if (result !== undefined) target.broken = merge(target.broken, assuming(frame.path, result.ifFalse));
+    frame.path = assuming(frame.path, result?.ifTrue);
     return inline(lines, result);
   };
   const body = (): string[] => {
     const lines = linesOf(frame, [node.body]);
+    frame.path = merge(frame.path, target.continued);
     return indent(target.continueLabel === undefined ? lines : [...lines, `${target.continueLabel}:;`]);
   };
-  if (node.type === 'DoWhileStatement') return frame.emit('do {', body(), `} while (${test()});`);
-  if (node.type === 'WhileStatement') return frame.emit(`while (${test()}) {`, body(), '}');
-
-  const { init, update } = node;
+  const { init, update } = node.type === 'ForStatement' ? node : { init: null, update: null };
   const { lines: first } = frame.divert(() => {
     if (init?.type === 'VariableDeclaration') declarations(frame, init);
     else if (init) discard(frame, init);
   });
-  const [tested, lines] = [test(), body()];
-  const step = inline(frame.divert(() => update && discard(frame, update)).lines);
-  const [before, start] = first.length === 1 ? [[], first[0]] : [first, ';'];
-  frame.emit(before, `for (${start} ${tested}; ${step}) {`, lines, '}');
+  frame.path = intoLoop(frame.path, node);
+  const start = beginRound(frame, node);
+  if (node.type === 'DoWhileStatement') {
+    frame.emit('do {', body(), `} while (${test()});`);
+  } else if (node.type === 'WhileStatement') {
+    frame.emit(`while (${test()}) {`, body(), '}');
+  } else {
+    const [tested, lines] = [test(), body()];
+    const step = inline(frame.divert(() => update && discard(frame, update)).lines);
+    const [before, head] = first.length === 1 ? [[], first[0]] : [first, ';'];
+    frame.emit(before, `for (${head} ${tested}; ${step}) {`, lines, '}');
+  }
+  endRound(frame, node, start);
+  frame.path = NOWHERE;
 }
 
 /** What C's switch tests, and the label of each case. A label is null where C's switch can never choose the case. */
@@ -133,29 +157,35 @@ function switchLabels(frame: Frame, node: acorn.SwitchStatement): [Code, (Code |
 
 function switchStatement(frame: Frame, node: acorn.SwitchStatement): void {
   const [subject, labels] = switchLabels(frame, node);
+  const chosen = frame.path;
   frame.emit(`switch (${subject.text}) {`);
   for (const [index, { test, consequent }] of node.cases.entries()) {
+    frame.path = merge(frame.path, chosen);
     const label = test ? labels[index] && `case ${labels[index].text}` : 'default';
     if (label) frame.emit(`${label}:`);
     frame.emit(indent(linesOf(frame, consequent)));
   }
   frame.emit('}');
+  frame.path = merge(frame.path, chosen);
 }
 
 function breakable(frame: Frame, node: Node, labels: string[]): void {
-  const target: JumpTarget = { node, labels };
+  const target: JumpTarget = { node, labels, broken: NOWHERE, continued: NOWHERE };
   const outer = frame.targets;
   frame.targets = [...outer, target];
   if (isLoop(node)) loop(frame, node as Loop, target);
   else if (node.type === 'SwitchStatement') switchStatement(frame, node);
   else statement(frame, node);
   frame.targets = outer;
+  frame.path = merge(frame.path, target.broken);
   if (target.breakLabel !== undefined) frame.emit(`${target.breakLabel}:;`);
 }
 
 function jump(frame: Frame, node: acorn.BreakStatement | acorn.ContinueStatement): void {
   const word = node.type === 'BreakStatement' ? 'break' : 'continue';
   const target = targetOf(node, frame.targets);
+  const way = word === 'break' ? 'broken' : 'continued';
+  [target[way], frame.path] = [merge(target[way], frame.path), NOWHERE];
   if (target === targetOf({ ...node, label: null }, frame.targets)) return frame.emit(`${word};`);
   frame.emit(`goto ${(target[`${word}Label`] ??= `${word}_${++frame.labelCount}`)};`);
 }
@@ -167,15 +197,13 @@ function translate(frame: Frame, node: Node): void {
       return declarations(frame, node);
     case 'ExpressionStatement':
       return node.directive === undefined ? discard(frame, node.expression) : undefined;
-    case 'IfStatement': {
-      const test = condition(frame, node.test);
-      return emitIf(
+    case 'IfStatement':
+      return branch(
         frame,
-        test,
-        linesOf(frame, [node.consequent]),
-        linesOf(frame, node.alternate ? [node.alternate] : []),
+        condition(frame, node.test),
+        () => statement(frame, node.consequent),
+        () => node.alternate && statement(frame, node.alternate),
       );
-    }
     case 'LabeledStatement': {
       const { body, labels } = unlabelled(node);
       return breakable(frame, body, labels);
@@ -185,24 +213,28 @@ function translate(frame: Frame, node: Node): void {
       return jump(frame, node);
     case 'ReturnStatement':
       return returnStatement(frame, node.argument);
+    case 'ThrowStatement':
+      return throwStatement(frame, node);
     default:
       throw new Unsupported(`a kernel has no ${node.type}; write it with if, for, while and switch`);
   }
 }
 
-/** The checker finds the place of a race in the debug information. */
-function markPosition(frame: Frame, node: Node): void {
-  const { check, quotes } = frame.translation;
-  if (!check) return;
-  const [file, line] = quotes.positionOf(node);
-  frame.emit(`#line ${line.text} ${file.text}`);
+/** Runs `work` to translate a statement, or the expression that is a function's body. */
+function atStatement(frame: Frame, node: Node, work: () => void): void {
+  const { namesPlaces, quotes, pass } = frame.translation;
+  // The checker finds the place of a race in the debug information.
+  if (namesPlaces) frame.emit(quotes.lineDirectiveOf(node));
+  const outer = pass.statement;
+  pass.statement = node;
+  blaming(node, work);
+  pass.statement = outer;
 }
 
 function statement(frame: Frame, node: Node): void {
   if (node.type === 'EmptyStatement' || node.type === 'FunctionDeclaration') return;
   if (node.type === 'BlockStatement') return nested(() => node.body.forEach((inner) => statement(frame, inner)));
-  markPosition(frame, node);
-  blaming(node, () => translate(frame, node));
+  atStatement(frame, node, () => translate(frame, node));
 }
 
 function bodyStatements(frame: Frame): void {
@@ -213,8 +245,7 @@ function bodyStatements(frame: Frame): void {
     statement(frame, body);
     if (frame.returnsValue && flow.reachesEnd.has(frame.node)) blaming(frame.node, () => returnStatement(frame, null));
   } else {
-    markPosition(frame, body);
-    blaming(body, () => (frame.returnsValue ? returnStatement(frame, body) : discard(frame, body)));
+    atStatement(frame, body, () => (frame.returnsValue ? returnStatement(frame, body) : discard(frame, body)));
   }
 }
 

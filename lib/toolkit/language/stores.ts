@@ -2,7 +2,8 @@
 import { typeName, type ValueType } from '../../core/parameters';
 import type { Frame } from './frame';
 import { elementsOf, fieldsOf } from './members';
-import { checkWritable, type Place, toElement } from './memory';
+import { checkWritable, noteChangeOf, type Place, toElement, toPlace } from './memory';
+import { noteSharing, noteStore } from './references';
 import { type Node, Unsupported } from './syntax';
 import { describe } from './types';
 import type { Value } from './values';
@@ -43,8 +44,12 @@ function initializer(frame: Frame, node: Node, value: Value, type: ValueType, is
 export function store(frame: Frame, node: Node, place: Place, value: Value): void {
   checkWritable(place);
   const { type } = place;
-  const [target, source] = [place.code().text, initializer(frame, node, value, type, false)];
-  frame.hasEffects = true;
+  const target = place.code().text;
+  const source =
+    typeof type === 'string' ? toPlace(frame, value, place).text : initializer(frame, node, value, type, false);
+  noteChangeOf(frame, place);
+  if (typeof type !== 'string') noteStore(frame, 'replaces', typeName(type), place.origins);
+  noteSharing(frame, value.type, place.origins);
   if (typeof type === 'string' || isStructOf(value, type)) return frame.emit(`${target} = ${source};`);
   const name = frame.translation.pass.typedefs.nameOf(type);
   if (type.kind === 'struct') frame.emit(`${target} = (${name})${source};`);

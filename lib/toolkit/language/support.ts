@@ -1,6 +1,8 @@
 // The C functions behind JavaScript's meanings. A kernel's source gets those that it uses, and so stands alone.
 import { SCALARS, type Scalar } from '../../core/scalars';
 import { C_SCALARS } from './layout';
+import { BIGINTS } from './support-bigints';
+import { INTEGERS } from './support-integers';
 import { PRINTING } from './support-printing';
 
 // Each text is a list of definitions, set apart by empty lines. A definition comes after those that it uses.
@@ -27,8 +29,8 @@ SUPPORT int64_t js_global_id_${axis}(void) {
 `,
   )
   .join('')}
-__attribute__((noreturn)) SUPPORT void js_fail(const char *problem, const char *statement, int line) {
-  __offload_fail(problem, statement, line, "");
+__attribute__((noreturn)) SUPPORT void js_fail(int32_t check, int64_t index, int64_t length) {
+  __offload_fail_check(js_checks, check, index, length);
 }
 
 SUPPORT uint32_t js_index_in_group(void) {
@@ -42,41 +44,6 @@ SUPPORT uint32_t js_index_in_group(void) {
   if ((length) <= js_step) break; \\
   _Pragma("nounroll") while ((js_at += js_step) < (length)) __builtin_memset(&(data)[js_at], 0, sizeof *(data)); \\
 } while (0)
-
-SUPPORT char *js_append(char *end, const char *text, int most) {
-  while (*text && most--) *end++ = *text++;
-  return end;
-}
-
-SUPPORT char *js_append_digits(char *end, uint64_t value) {
-  uint64_t unit = 1;
-  while (value / unit >= 10) unit *= 10;
-  for (; unit > 0; unit /= 10) *end++ = '0' + value / unit % 10;
-  return end;
-}
-
-__attribute__((noreturn, noinline, cold)) static void js_report_index(double index, int64_t length, const char *array,
-                                                                      const char *statement, int line) {
-  char problem[160];
-  char *end = js_append(problem, index < 0 ? "index -" : "index ", 7);
-  double size = __builtin_fabs(index);
-  if (size < 0x1p63) {
-    end = js_append_digits(end, size);
-    size -= __builtin_trunc(size);
-    if (size != 0) *end++ = '.';
-    for (int digits = 0; size != 0 && digits < 6; digits++, size -= (int)size) *end++ = '0' + (int)(size *= 10);
-  } else {
-    end = js_append(end, size != size ? "NaN" : size == __builtin_inf() ? "Infinity" : "2^63 or more", 12);
-  }
-  end = js_append(js_append(end, " is out of range for ", 21), array, 64);
-  *js_append_digits(js_append(end, ", whose length is ", 18), length) = 0;
-  js_fail(problem, statement, line);
-}
-
-SUPPORT int64_t js_checked_index(double index, int64_t length, const char *array, const char *statement, int line) {
-  if (!(index >= 0 && index < length && index == __builtin_trunc(index))) js_report_index(index, length, array, statement, line);
-  return index;
-}
 `;
 
 // Where an AMD wavefront has 64 lanes, each half of it is a warp.
@@ -112,11 +79,6 @@ SUPPORT uint64_t js_shuffle_64(uint64_t value, int32_t lane) {
   return high << 32 | js_shuffle_32(value, lane);
 }
 
-SUPPORT __int128 js_shuffle_128(__int128 value, int32_t lane) {
-  unsigned __int128 high = js_shuffle_64(value >> 64, lane);
-  return high << 64 | js_shuffle_64(value, lane);
-}
-
 SUPPORT float js_shuffle_float(float value, int32_t lane) {
   return __builtin_bit_cast(float, js_shuffle_32(__builtin_bit_cast(uint32_t, value), lane));
 }
@@ -143,43 +105,14 @@ SUPPORT uint16_t js_to_bf16(float value) {
 }
 `;
 
-const INTEGERS = `
-SUPPORT int64_t js_add(uint64_t a, uint64_t b) { return a + b; }
-
-SUPPORT int64_t js_subtract(uint64_t a, uint64_t b) { return a - b; }
-
-SUPPORT int64_t js_multiply(uint64_t a, uint64_t b) { return a * b; }
-
-SUPPORT int64_t js_divide_floor(int64_t a, int64_t positive) { return a / positive - (a % positive < 0); }
-
-SUPPORT int64_t js_divide_ceil(int64_t a, int64_t positive) { return a / positive + (a % positive > 0); }
-
-SUPPORT int64_t js_min_integer(int64_t a, int64_t b) { return a < b ? a : b; }
-
-SUPPORT int64_t js_max_integer(int64_t a, int64_t b) { return a > b ? a : b; }
-
-SUPPORT int32_t js_sign_integer(int64_t value) { return (value > 0) - (value < 0); }
-
-SUPPORT int32_t js_clz32(uint32_t value) { return value == 0 ? 32 : __builtin_clz(value); }
-
-SUPPORT int32_t js_to_int32(double value) {
-  if (__builtin_fabs(value) < 0x1p63) return (int64_t)value;
-  return __builtin_isfinite(value) ? (int64_t)(value - __builtin_trunc(value * 0x1p-32) * 0x1p32) : 0;
-}
-
-// A greater float is a multiple of 2^32.
-SUPPORT int32_t js_to_int32f(float value) { return __builtin_fabsf(value) < 0x1p63f ? (int64_t)value : 0; }
-
-SUPPORT _Bool js_is_integer(double value) { return __builtin_isfinite(value) && value == __builtin_trunc(value); }
-
-SUPPORT _Bool js_is_safe_integer(double value) { return __builtin_fabs(value) < 0x1p53 && js_is_integer(value); }
-`;
-
 const floats = (type: string, f: string, bits: number): string => `
 SUPPORT ${type} js_round${f}(${type} value) {
   ${type} below = __builtin_floor${f}(value);
   return __builtin_copysign${f}(value - below >= 0.5${f} ? below + 1 : below, value);
 }
+
+// NaN gives 0, and a tie goes to the even side.
+SUPPORT uint8_t js_clamp${f}(${type} value) { return value > 0 ? __builtin_rint${f}(value < 255 ? value : 255) : 0; }
 
 SUPPORT ${type} js_sign${f}(${type} value) { return value > 0 ? 1 : value < 0 ? -1 : value; }
 
@@ -207,78 +140,6 @@ SUPPORT ${type} js_pow_integer${f}(${type} base, int64_t exponent) {
 // C has 1 for these.
 SUPPORT ${type} js_pow${f}(${type} base, ${type} exponent) {
   return __builtin_fabs${f}(base) == 1 && !__builtin_isfinite(exponent) ? __builtin_nan${f}("") : pow${f}(base, exponent);
-}
-`;
-
-// No GPU has the library routines that divide or convert 128-bit integers, so these do without.
-const BIGINTS = `
-typedef unsigned __int128 js_bits;
-
-SUPPORT __int128 js_bigint_add(js_bits a, js_bits b) { return a + b; }
-
-SUPPORT __int128 js_bigint_subtract(js_bits a, js_bits b) { return a - b; }
-
-SUPPORT __int128 js_bigint_multiply(js_bits a, js_bits b) { return a * b; }
-
-SUPPORT __int128 js_bigint_shift_left(__int128 value, __int128 count) {
-  if (count < 0) return value >> (count < -127 ? 127 : (int)-count);
-  return count > 127 ? 0 : (js_bits)value << (int)count;
-}
-
-SUPPORT __int128 js_bigint_shift_right(__int128 value, __int128 count) { return js_bigint_shift_left(value, -count); }
-
-SUPPORT js_bits js_magnitude(__int128 value) { return value < 0 ? -(js_bits)value : value; }
-
-SUPPORT __int128 js_bigint_divide(__int128 a, __int128 b, const char *statement, int line) {
-  if (b == 0) js_fail("a bigint is divided by zero", statement, line);
-  js_bits dividend = js_magnitude(a), divisor = js_magnitude(b), quotient = 0, rest = 0;
-  if ((dividend | divisor) >> 64 == 0) {
-    quotient = (uint64_t)dividend / (uint64_t)divisor;
-  } else {
-    for (int bit = 0; bit < 128; bit++, dividend <<= 1) {
-      rest = rest << 1 | dividend >> 127;
-      quotient = quotient << 1 | (rest >= divisor);
-      if (rest >= divisor) rest -= divisor;
-    }
-  }
-  return (a < 0) != (b < 0) ? -quotient : quotient;
-}
-
-SUPPORT __int128 js_bigint_remainder(__int128 a, __int128 b, const char *statement, int line) {
-  return a - (js_bits)js_bigint_divide(a, b, statement, line) * b;
-}
-
-SUPPORT __int128 js_bigint_pow(js_bits base, __int128 exponent, const char *statement, int line) {
-  if (exponent < 0) js_fail("a bigint has a negative exponent", statement, line);
-  js_bits result = 1;
-  for (; exponent != 0; exponent >>= 1, base *= base)
-    if (exponent & 1) result *= base;
-  return result;
-}
-
-SUPPORT double js_from_bigint(__int128 value) {
-  js_bits size = js_magnitude(value);
-  double scale = value < 0 ? -1 : 1;
-  // The lowest bit remembers whether any were dropped, so that the one rounding is right.
-  for (; size >> 64 != 0; scale *= 2) size = size >> 1 | (size & 1);
-  return (uint64_t)size * scale;
-}
-
-SUPPORT __int128 js_truncate_to_bigint(double value) {
-  double size = __builtin_fabs(value), high = __builtin_trunc(size * 0x1p-64);
-  js_bits bits = (js_bits)(uint64_t)js_remainder(high, 0x1p64) << 64 | (uint64_t)(size - high * 0x1p64);
-  return value < 0 ? -bits : bits;
-}
-
-SUPPORT __int128 js_to_bigint(double value, const char *statement, int line) {
-  if (!js_is_integer(value)) js_fail("BigInt() is given a number that is not an integer", statement, line);
-  return js_truncate_to_bigint(value);
-}
-
-// Negative, 0, positive or NaN, as a - b is.
-SUPPORT double js_bigint_compare(__int128 a, double b) {
-  double rounded = js_from_bigint(a);
-  return rounded != b ? rounded - b : (int64_t)(a - (js_bits)js_truncate_to_bigint(b));
 }
 `;
 
@@ -323,8 +184,7 @@ ${['add', 'sub', 'min', 'max', 'and', 'or', 'xor'].map(update).join('\n\n')}
 `;
 }
 
-const PREAMBLE = `#include <assert.h>
-#include <gpuintrin.h>
+const PREAMBLE = `#include <gpuintrin.h>
 #include <math.h>
 
 // JavaScript rounds a product before it adds to it.
@@ -334,30 +194,30 @@ const PREAMBLE = `#include <assert.h>
 #define SUPPORT static inline __attribute__((always_inline, nodebug))`;
 
 const NAME = /\bjs_\w+/g;
+/** The name that a definition defines: a function's, an array's, a macro's, an enumerator's or a type's. */
+const DEFINED = /(?<=#define |enum \{ )js_\w+|\bjs_\w+(?=[([;])/;
 
-/** What must stand before this C: the functions that it uses, and those of `tables`, which holds definitions by name. */
-export function supportFor(code: string, tables: ReadonlyMap<string, string>): string {
+/** What must stand before this C: the functions that it uses, and those of `tables`, which are definitions of data. */
+export function supportFor(code: string, tables: Iterable<string>): string {
   const scalars = (Object.keys(SCALARS) as Scalar[]).filter((scalar) => code.includes(`_${scalar}(`));
   const texts = [
+    ...tables,
     THREADS,
     WARPS,
     HALVES,
-    INTEGERS,
     floats('double', '', 52),
     floats('float', 'f', 23),
+    INTEGERS,
     BIGINTS,
     PRINTING,
     ...scalars.map(atomics),
-    ...tables.values(),
   ];
   const needed = new Set(code.match(NAME));
   const used: string[] = [];
   for (const definition of texts.flatMap((text) => text.trim().split('\n\n')).reverse()) {
-    const names = definition.match(NAME) as string[];
-    // The name that it defines is the first that is not its result's type.
-    if (!needed.has(names.find((name) => name !== 'js_bits') ?? 'js_bits')) continue;
-    used.unshift(definition);
-    for (const name of names) needed.add(name);
+    if (!needed.has((DEFINED.exec(definition) as string[])[0])) continue;
+    used.push(definition);
+    for (const name of definition.match(NAME) as string[]) needed.add(name);
   }
-  return [PREAMBLE, ...used].join('\n\n');
+  return [PREAMBLE, ...used.reverse()].join('\n\n');
 }

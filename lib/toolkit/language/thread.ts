@@ -121,6 +121,8 @@ export interface Thread {
   readonly shuffleXor: Shuffle;
   /** An unsigned 32-bit number whose bit n is set if lane n passes true. All 32 lanes must reach the same call. */
   readonly ballot: (condition: boolean) => number;
+  /** `a * b + c` with one rounding: in single precision if arithmetic on these values is, and otherwise in double. */
+  readonly fma: (a: number, b: number, c: number) => number;
   /** The bits of a number as an `f32`, as an unsigned integer. */
   readonly floatBits: (value: number) => number;
   /** The `f32` that has these bits. */

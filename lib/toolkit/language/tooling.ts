@@ -1,5 +1,12 @@
-// Takes out of a function what build tools put into it. Minifiers rename their helpers, so these go by shape.
-import { childrenOf, type FunctionNode, isFunction, isNode, type Node, stringOf } from './syntax';
+// Takes out of a function what build tools put into it, where the tool's own name for its helper shows that it did.
+// What a minifier has renamed cannot be told from the user's code, and is refused like any name that is not listed.
+import { identifiersOf } from './scopes';
+import { childrenOf, isFunction, isNode, type Node, sourceOf, stringOf } from './syntax';
+
+/** Whether an identifier is a tool's helper of this name, and not something that the user declares or lists. */
+function isHelper(node: Node, name: RegExp, declared: Set<string>): boolean {
+  return node.type === 'Identifier' && name.test(node.name) && !declared.has(node.name);
+}
 
 /** `cov_1a2b().s[3]++` or `cov_1a2b().b[0][1]++`, which istanbul plants for jest, nyc and vitest. */
 function isCounter(node: Node, declared: Set<string>): boolean {
@@ -7,65 +14,37 @@ function isCounter(node: Node, declared: Set<string>): boolean {
   let table: Node = node.argument;
   while (table.type === 'MemberExpression' && table.computed) table = table.object;
   if (table.type !== 'MemberExpression' || table.property.type !== 'Identifier') return false;
-  if (!['s', 'f', 'b'].includes(table.property.name)) return false;
-  const { object } = table;
-  if (object.type === 'Identifier') return object.name.startsWith('cov_') && !declared.has(object.name);
-  if (object.type !== 'CallExpression' || object.arguments.length > 0) return false;
-  return object.callee.type === 'Identifier' && !declared.has(object.callee.name);
+  const { object, property } = table;
+  const owner = object.type === 'CallExpression' && object.arguments.length === 0 ? object.callee : object;
+  return ['s', 'f', 'b'].includes(property.name) && isHelper(owner, /^cov_\w+$/, declared);
 }
 
-const NAME_HELPER = /^__name\d*$/;
-
-/** The function in `__name(fn, "name")`, which esbuild writes under tsx and `keepNames`. */
-function namedFunction(
-  node: Node,
-  declared: Set<string>,
-  functions: Set<string>,
-  mayBeRenamed: boolean,
-): Node | undefined {
-  if (node.type !== 'CallExpression' || node.callee.type !== 'Identifier' || declared.has(node.callee.name)) return;
+/** The first argument of a call that looks like `__name(fn, "name")`, which esbuild writes under tsx and `keepNames`. */
+function namedIn(node: Node): Node | undefined {
+  if (node.type !== 'CallExpression' || node.arguments.length !== 2) return undefined;
   const [subject, name] = node.arguments;
-  if (node.arguments.length !== 2 || !/^[\p{ID_Continue}$]+$/u.test(stringOf(name) ?? '')) return;
-  // A minifier leaves a short name in place of __name, and no space after the comma.
-  const isMinified = mayBeRenamed && node.callee.name.length <= 3 && name.start === subject.end + 1;
-  if (!isMinified && !NAME_HELPER.test(node.callee.name)) return;
-  return isFunction(subject) || (subject.type === 'Identifier' && functions.has(subject.name)) ? subject : undefined;
+  return stringOf(name) !== undefined && (isFunction(subject) || subject.type === 'Identifier') ? subject : undefined;
 }
 
-/** Turns `if (a === void 0) { a = 1; }`, which tsc writes for ES5, back into the parameter `a = 1`. */
-function restoreDefaults({ params, body }: FunctionNode): void {
-  if (body.type !== 'BlockStatement') return;
-  const isPresent = (node: Node): boolean => node.type !== 'EmptyStatement';
-  for (const statement of body.body.filter(isPresent)) {
-    if (statement.type !== 'IfStatement' || statement.consequent.type !== 'BlockStatement') return;
-    const { test, start, end, loc } = statement;
-    const [only, ...others] = statement.consequent.body.filter(isPresent);
-    if (test.type !== 'BinaryExpression' || test.operator !== '===' || others.length > 0) return;
-    if (test.right.type !== 'UnaryExpression' || test.right.operator !== 'void') return;
-    if (only?.type !== 'ExpressionStatement' || only.expression.type !== 'AssignmentExpression') return;
-    const { left, operator, right } = only.expression;
-    const isTarget = (node: Node): boolean =>
-      node.type === 'Identifier' && left.type === 'Identifier' && node.name === left.name;
-    const position = params.findIndex(isTarget);
-    const otherwise = statement.alternate?.type === 'BlockStatement' ? statement.alternate.body : [statement.alternate];
-    if (position < 0 || operator !== '=' || !isTarget(test.left) || otherwise.some((node) => node && isPresent(node)))
-      return;
-    params[position] = { type: 'AssignmentPattern', left: params[position], right, start, end, loc };
-    body.body.splice(body.body.indexOf(statement), 1);
+/** What tools write for an old target: `var`, `void 0`, `arguments`, and calls of helpers such as `__assign`. */
+const OLD_CODE = /\b(var|void 0|arguments)\b|\b(?!__name)_\w+\(/;
+
+/** The setting to change, if a build tool may have written a node that is refused. `parent` is the node around it. */
+export function adviceOnTooling(node: Node, parent: Node | undefined): string | undefined {
+  if (parent?.type === 'CallExpression' && parent.callee === node && namedIn(parent) !== undefined) {
+    return 'If a minifier wrote this call to keep the name of a function, turn off its keepNames or its minifyIdentifiers';
   }
+  if (!OLD_CODE.test(sourceOf(node).text)) return undefined;
+  return "If a build tool wrote this, set its target to ES2018 or later (Babel's targets, swc's jsc.target)";
 }
 
 /** Undoes what the tools did to the tree, in place. A name that is `listed` in `uses` is the user's own. */
 export function removeTooling(root: Node, listed: ReadonlyMap<string, unknown>): void {
   const declared = new Set(listed.keys());
-  const functions = new Set<string>();
-  let mayBeRenamed = true;
   const collect = (node: Node): void => {
-    if (node.type === 'Identifier' && NAME_HELPER.test(node.name)) mayBeRenamed = false;
     const id = node.type === 'VariableDeclarator' || node.type === 'FunctionDeclaration' ? node.id : null;
     if (id?.type === 'Identifier') declared.add(id.name);
-    const value = node.type === 'VariableDeclarator' ? node.init : node;
-    if (id?.type === 'Identifier' && value && isFunction(value)) functions.add(id.name);
+    if (isFunction(node)) for (const { name } of node.params.flatMap(identifiersOf)) declared.add(name);
     childrenOf(node).forEach(collect);
   };
   collect(root);
@@ -77,7 +56,6 @@ export function removeTooling(root: Node, listed: ReadonlyMap<string, unknown>):
       else if (Array.isArray(child))
         fields[key] = (child as unknown[]).map((item) => (isNode(item) ? clean(item) : item));
     }
-    if (isFunction(node)) restoreDefaults(node);
     if (node.type === 'SequenceExpression') {
       const kept = node.expressions.filter((expression) => !isCounter(expression, declared));
       if (kept.length <= 1) return kept[0] ?? node.expressions[0];
@@ -86,7 +64,8 @@ export function removeTooling(root: Node, listed: ReadonlyMap<string, unknown>):
     if (node.type === 'ExpressionStatement' && isCounter(node.expression, declared)) {
       return { type: 'EmptyStatement', start: node.start, end: node.end, loc: node.loc };
     }
-    return namedFunction(node, declared, functions, mayBeRenamed) ?? node;
+    const keepsName = node.type === 'CallExpression' && isHelper(node.callee, /^__name\d*$/, declared);
+    return (keepsName ? namedIn(node) : undefined) ?? node;
   };
   clean(root);
 }

@@ -1,7 +1,9 @@
 // From a function to a C kernel.
 import { type OffloadError, refuse } from '../../core/errors';
 import type { LocalType, ParameterType, ValueType } from '../../core/parameters';
+import type { Dims } from '../../runtime/launch-size';
 import { bind, variableNamed } from './assignments';
+import { type Check, Checks } from './checks';
 import { atom, call, cast, type Code, declaration, indent, infix } from './code';
 import { translateExpression } from './expressions';
 import { Frame, type Pass, type Translation } from './frame';
@@ -12,10 +14,12 @@ import { Locator } from './locator';
 import { arrayValue, load } from './memory';
 import { Names } from './names';
 import { Quotes } from './quotes';
+import { originOfParameter } from './references';
 import { UnlistedName } from './scopes';
 import { functionBody } from './statements';
 import { supportFor } from './support';
 import { type FunctionNode, type Node, sourceOf, Unsupported } from './syntax';
+import { adviceOnTooling } from './tooling';
 import type { AnyFunction, UsesOptions } from './uses';
 import { builtinValue, type Value } from './values';
 import { grow, partsOf, temporaryFor } from './variables';
@@ -27,6 +31,8 @@ export interface Definition extends UsesOptions {
   readonly params: readonly ParameterType[];
   /** The kernel's name in C. */
   readonly name: string;
+  readonly groupSize?: Dims;
+  readonly unchecked?: boolean;
 }
 
 /** A kernel in C. */
@@ -34,10 +40,20 @@ export interface Translated {
   readonly source: string;
   readonly readsPosition: boolean;
   readonly needsWholeGroups: boolean;
+  /** The names of the C parameters. */
+  readonly parameterNames: readonly string[];
+  /** By their numbers. */
+  readonly checks: readonly Check[];
 }
 
-function newPass(): Pass {
+/** Each pass carries a guard's bounds one variable further, and a long chain of them must not take as many passes. */
+const MOST_PASSES_WITH_GUARDS = 24;
+
+function newPass(statement: Node): Pass {
   return {
+    statement,
+    checks: new Checks(),
+    overlaps: new Map(),
     typedefs: new Typedefs(),
     shared: new Map(),
     functions: [],
@@ -66,9 +82,11 @@ function bindParameter(frame: Frame, type: ParameterType, pattern: Node | undefi
   let name = direct ? variable.name : temporaryFor(frame, pattern, 'parameter').name;
   // A refused launch names the C parameter, so that keeps the user's name within it.
   if (!direct && variable !== undefined) name = `${variable.name}_parameter`;
+  const isPointer = typeof type !== 'string' && type.kind === 'pointer';
+  const origins = isPointer ? [originOfParameter(position, type.direction === 'input')] : undefined;
   const value = isLocal
     ? localArray(frame, type, name)
-    : load(frame, { type: type as ValueType, access: 'by value', code: () => atom(name, 'void') });
+    : load(frame, { type: type as ValueType, access: 'by value', origins, code: () => atom(name, 'void') });
   if (direct) {
     grow(variable, value.type);
     variable.parameter = { ...value, stable: true };
@@ -92,8 +110,25 @@ function clearShared(frame: Frame, params: readonly ParameterType[], names: stri
   return [...lines, 'js_barrier();'];
 }
 
-function translatePass(frame: Frame, { params, name }: Definition): string {
-  const pass = (frame.translation.pass = newPass());
+/** What the translation has taken for granted of a launch. */
+function checkLaunch({ node, translation: { groupSize, pass } }: Frame, names: string[]): string[] {
+  const lines = [...pass.overlaps.values()].map(({ positions, check }) => {
+    const ranges = positions
+      .map((position) => names[position])
+      .map((name) => `${name}.data, ${name}.length * sizeof *${name}.data`);
+    return `js_check_apart(${ranges.join(', ')}, ${check.text});`;
+  });
+  if (groupSize === undefined) return lines;
+  const differs = groupSize.map((size, axis) => `__gpu_num_threads_${'xyz'[axis]}() != ${size}`).join(' | ');
+  const check = pass.checks.of(
+    node,
+    `the kernel declares a groupSize of [${groupSize.join(', ')}], and the launch has another`,
+  );
+  return [`if (${differs}) js_fail(${check.text}, 0, 0);`, ...lines];
+}
+
+function translatePass(frame: Frame, { params, name }: Definition): { code: string; names: string[] } {
+  const pass = (frame.translation.pass = newPass(frame.node));
   const [thread, ...patterns] = frame.node.params;
   frame.translation.calling = [frame.node];
   let names: string[] = [];
@@ -110,12 +145,23 @@ function translatePass(frame: Frame, { params, name }: Definition): string {
     );
   const kernel = [
     `__gpu_kernel void ${name}(${parameters.join(', ') || 'void'}) {`,
-    ...indent([...clearShared(frame, params, names), ...lines]),
+    ...indent([...checkLaunch(frame, names), ...clearShared(frame, params, names), ...lines]),
     '}',
   ];
-  return [pass.typedefs.lines.join('\n'), shared.join('\n'), ...pass.functions, kernel.join('\n')]
-    .filter((part) => part !== '')
-    .join('\n\n');
+  const parts = [pass.typedefs.lines.join('\n'), shared.join('\n'), ...pass.functions, kernel.join('\n')];
+  return { code: parts.filter((part) => part !== '').join('\n\n'), names };
+}
+
+function finish(code: string, parameterNames: string[], pass: Pass, tables: string[]): Translated {
+  if (pass.staleReference !== undefined) throw pass.staleReference;
+  const { readsPosition, synchronizes: needsWholeGroups, checks } = pass;
+  return {
+    source: `${supportFor(code, tables)}\n\n${code}\n`,
+    readsPosition,
+    needsWholeGroups,
+    parameterNames,
+    checks: checks.all,
+  };
 }
 
 /** Translates one kernel, with or without checks. Its functions and outside values are read only the first time. */
@@ -125,7 +171,7 @@ export class Translator {
 
   constructor(private readonly definition: Definition) {}
 
-  /** With `check`, every index is tested, and the C names the user's files. Without, it depends on no path. */
+  /** For the `check`er the C names the user's files, and is never unchecked. Otherwise it depends on no path. */
   translate(check: boolean): Translated {
     const locator = new Locator();
     try {
@@ -138,7 +184,7 @@ export class Translator {
   }
 
   private inferAndWrite(check: boolean, quotes: Quotes): Translated {
-    const { fn, uses, params } = this.definition;
+    const { fn, uses, params, groupSize, unchecked } = this.definition;
     const { scopes, flow, tables } = this.functions;
     const root = (this.root ??= this.functions.load(fn, uses, 'the function given to kernel()'));
     if (root.params.length > params.length + 1) {
@@ -151,25 +197,28 @@ export class Translator {
       quotes,
       scopes,
       flow,
-      check,
+      checksIndices: check || !unchecked,
+      namesPlaces: check,
+      groupSize: groupSize === undefined ? undefined : [0, 1, 2].map((axis) => [groupSize].flat()[axis] ?? 1),
+      trustsGuards: true,
+      stores: new Map(),
+      clock: 0,
       names: new Names(),
       variableNames: new Map(),
       calling: [],
       tentative: true,
       frames: [],
       translateExpression,
-      pass: newPass(),
+      pass: newPass(root),
     };
     const frame = new Frame(translation, root, null, false);
-    for (;;) {
-      const code = translatePass(frame, this.definition);
+    for (let count = 1; ; count++) {
+      translation.trustsGuards = count <= MOST_PASSES_WITH_GUARDS;
+      const { code, names } = translatePass(frame, this.definition);
       const { pass, tentative } = translation;
       if (pass.changed) settle(pass);
       else if (tentative) translation.tentative = false;
-      else {
-        const source = `${supportFor(code, tables)}\n\n${code}\n`;
-        return { source, readsPosition: pass.readsPosition, needsWholeGroups: pass.synchronizes };
-      }
+      else return finish(code, names, pass, [...tables.values(), pass.checks.table(quotes)]);
     }
   }
 
@@ -181,7 +230,9 @@ export class Translator {
         `${error.message}; pass a plain function, as in (thread, x) => { ... }`,
       );
     }
-    const problem = error instanceof UnlistedName ? this.adviceToList(node, quotes) : error.message;
+    const cause = error instanceof UnlistedName ? this.adviceToList(node, quotes) : error.message;
+    const advice = adviceOnTooling(node, quotes.parentOf(node));
+    const problem = advice === undefined ? cause : `${cause}. ${advice}`;
     const message = `the kernel cannot run \`${quotes.statementOf(node)}\`: ${problem}`;
     const place = quotes.fileAndLineOf(node);
     return refuse('OL_ERRC_COMPILE_FAILURE', place === undefined ? message : `${place}: ${message}`);

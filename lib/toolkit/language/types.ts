@@ -4,8 +4,11 @@ import { isHalf } from '../../core/halves';
 import type { Scalar } from '../../core/scalars';
 import { type FunctionNode, Unsupported } from './syntax';
 
-/** A literal has no precision of its own: it takes that of what it meets. */
-export type Precision = 'literal' | 'integer' | 'f32' | 'f64';
+/**
+ * A literal has no precision of its own: it takes that of what it meets. A counter is an f32 that a loop counts with.
+ * A double holds it and its sums, because steps would otherwise stop short at 2^24. In all else it acts as an f32.
+ */
+export type Precision = 'literal' | 'integer' | 'f32' | 'counter' | 'f64';
 
 /** A JavaScript number, with the facts that decide which C type can hold it. */
 export interface NumberType {
@@ -19,8 +22,6 @@ export interface NumberType {
   readonly max: number;
   /** It may be -0, which a C integer holds as 0. */
   readonly negativeZero: boolean;
-  /** It may have passed 64 bits on the way. */
-  readonly overflows: boolean;
   readonly constant?: number;
   /** It may be a boolean held as 0 or 1, or undefined held as NaN. Only equality could tell. */
   readonly maybeBoolean?: boolean;
@@ -30,22 +31,26 @@ export interface NumberType {
 /** Whether memory may be written, and if not, why. */
 export type Access = 'writable' | 'input' | 'by value' | 'constant';
 
-/** An array in memory. `length` is set where it is a constant. */
-export interface ArrayViewType {
-  readonly kind: 'array';
-  readonly element: ValueType;
+/** What is known of the memory that something lies in. */
+export interface Memory {
   readonly access: Access;
-  readonly length?: number;
   /** Set where it lies in a private array, which ends with its loop or helper. See `Frame.lifetime`. */
   readonly lifetime?: number;
+  /** The parameters and allocations that it may lie in, if those can hold structs or be stored in one. See references.ts. */
+  readonly origins?: readonly string[];
+}
+
+/** An array in memory. `length` is set where it is a constant. */
+export interface ArrayViewType extends Memory {
+  readonly kind: 'array';
+  readonly element: ValueType;
+  readonly length?: number;
 }
 
 /** A reference to a struct in memory. */
-export interface StructViewType {
+export interface StructViewType extends Memory {
   readonly kind: 'struct';
   readonly struct: StructType;
-  readonly access: Access;
-  readonly lifetime?: number;
 }
 
 /** `{ x, y }` or `[a, b]`. It lies in no memory: C has a variable for each member. */
@@ -109,8 +114,7 @@ export function isStatic(type: Type): type is StaticType {
 
 /** The integers from `min` to `max`. */
 export function integerType(min: number, max: number, facts: Partial<NumberType> = {}): NumberType {
-  const plain = { negativeZero: false, overflows: false };
-  return { kind: 'number', precision: 'integer', whole: true, bounded: true, min, max, ...plain, ...facts };
+  return { kind: 'number', precision: 'integer', whole: true, bounded: true, min, max, negativeZero: false, ...facts };
 }
 
 /** Any number at all of this precision. */
@@ -145,12 +149,12 @@ export function scalarType(scalar: Scalar): Type {
 
 /** True if every value of the type is an exact integer from `min` to `max`. */
 export function fits(type: NumberType, min: number, max: number): boolean {
-  return type.bounded && !type.overflows && type.min >= min && type.max <= max;
+  return type.bounded && type.min >= min && type.max <= max;
 }
 
-/** Whether the C integer that holds it may differ from JavaScript's value. */
-export function mayBeInexact(type: NumberType): boolean {
-  return type.negativeZero || type.overflows;
+/** True for an integer that may lie past 2^53, where JavaScript rounds. See integers.ts. */
+export function isWide(type: NumberType): boolean {
+  return type.bounded && !fits(type, Number.MIN_SAFE_INTEGER, Number.MAX_SAFE_INTEGER);
 }
 
 /** True if 0 lies within the type's bounds. */
@@ -163,9 +167,8 @@ export function mayBeZero(type: NumberType): boolean {
  * of an f32 stays a literal, so that `let sum = 0` finds its f32 wherever in the source that is added.
  */
 export function precisionOf(operands: NumberType[], whole: boolean, tentative: boolean): Precision {
-  if (operands.some(({ precision }) => precision === 'f64')) return 'f64';
-  if (operands.some(({ precision }) => precision === 'f32')) return 'f32';
-  return whole ? 'integer' : tentative ? 'literal' : 'f64';
+  const widest = (['f64', 'counter', 'f32'] as const).find((each) => operands.some((type) => type.precision === each));
+  return widest ?? (whole ? 'integer' : tentative ? 'literal' : 'f64');
 }
 
 function joinNumbers(first: NumberType, second: NumberType, tentative: boolean): NumberType {
@@ -177,7 +180,6 @@ function joinNumbers(first: NumberType, second: NumberType, tentative: boolean):
     whole,
     bounded,
     negativeZero: bounded && (first.negativeZero || second.negativeZero),
-    overflows: bounded && (first.overflows || second.overflows),
     constant: literal && Object.is(first.constant, second.constant) ? first.constant : undefined,
     maybeBoolean: first.maybeBoolean || second.maybeBoolean,
     maybeUndefined: first.maybeUndefined || second.maybeUndefined,
@@ -208,10 +210,11 @@ export function signatureOf(type: Type): string {
   if (type.kind === 'string') return JSON.stringify(type.text);
   if (type.kind === 'type') return typeName(type.type);
   if (type.kind === 'record') return `${describe(type)} of (${[...type.members.values()].map(signatureOf).join(', ')})`;
-  if (type.kind === 'array') return `${type.access} ${describe(type)} ${type.length} ${type.lifetime}`;
-  if (type.kind === 'struct') return `${type.access} ${describe(type)} ${type.lifetime}`;
+  if ('access' in type) {
+    return [type.access, describe(type), type.lifetime, type.origins, type.kind === 'array' && type.length].join(' ');
+  }
   if (type.kind !== 'number') return describe(type);
-  const flags = [type.whole, type.bounded, type.negativeZero, type.overflows, type.maybeBoolean, type.maybeUndefined];
+  const flags = [type.whole, type.bounded, type.negativeZero, type.maybeBoolean, type.maybeUndefined];
   return [type.precision, type.min, type.max, type.constant, ...flags.map(Boolean)].join(' ');
 }
 
@@ -243,8 +246,10 @@ export function join(first: Type, second: Type, tentative: boolean): Type {
   if ('access' in first && 'access' in second && describe(first) === describe(second)) {
     const access = first.access === 'writable' ? second.access : first.access;
     const lifetime = Math.max(lifetimeOf(first), lifetimeOf(second)) || undefined;
-    if (first.kind === 'struct' || second.kind === 'struct') return { ...first, access, lifetime };
-    return { ...first, access, lifetime, length: first.length === second.length ? first.length : undefined };
+    const origins = [...new Set([...(first.origins ?? []), ...(second.origins ?? [])])].sort();
+    if (first.kind === 'struct' || second.kind === 'struct') return { ...first, access, lifetime, origins };
+    const length = first.length === second.length ? first.length : undefined;
+    return { ...first, access, lifetime, origins, length };
   }
   const kinds = [first.kind, second.kind];
   let advice = 'use a separate variable or branch for each';
@@ -255,11 +260,14 @@ export function join(first: Type, second: Type, tentative: boolean): Type {
   throw new Unsupported(`one value cannot be both ${describe(first)} and ${other}; ${advice}`);
 }
 
+/** The last of each leaves room for a step past any length or position. */
+const ROUND_BOUNDS = { lower: [0, INT32_MIN, -(2 ** 50)], upper: [INT32_MAX, UINT32_MAX, 2 ** 50] };
+
 /** Moves the bounds that grew out to the next round ones, so that a loop's counter settles in a few steps. */
 export function widen(before: Type, after: Type): Type {
   if (before.kind !== 'number' || after.kind !== 'number') return after;
-  const min = after.min < before.min ? ([0, INT32_MIN].find((bound) => bound <= after.min) ?? -Infinity) : after.min;
-  const max =
-    after.max > before.max ? ([INT32_MAX, UINT32_MAX].find((bound) => bound >= after.max) ?? Infinity) : after.max;
+  const { lower, upper } = ROUND_BOUNDS;
+  const min = after.min < before.min ? (lower.find((bound) => bound <= after.min) ?? -Infinity) : after.min;
+  const max = after.max > before.max ? (upper.find((bound) => bound >= after.max) ?? Infinity) : after.max;
   return { ...after, min, max };
 }

@@ -3,6 +3,7 @@
 // Its C is written only when it is asked for, and in the form that is needed there. So `a * b` is an integer product in
 // an index, and a product of doubles where its -0 could be seen.
 import { atom, call, cast, type Code, floatLiteral, type FloatType, infix, integerLiteral, prefix } from './code';
+import type { Guarded, Test } from './paths';
 import { Unsupported } from './syntax';
 import {
   BOOLEAN,
@@ -12,6 +13,7 @@ import {
   fits,
   INT32_MAX,
   INT32_MIN,
+  isWide,
   type NumberType,
   type StaticType,
   type Type,
@@ -27,8 +29,18 @@ export interface Value<Of extends Type = Type> {
   readonly stable?: boolean;
   /** JavaScript's value, where converting `code` would lose something of it. */
   readonly exact?: (type: FloatType) => Code;
-  /** A C integer that need be right only if the value is a valid index. */
-  readonly index?: () => Code;
+  /** A plain C integer, for a whole number. It fails the launch where the number is not finite or is past 2^53. */
+  readonly index?: (isIndex?: boolean) => Code;
+  /** A C integer that compares as the number does. Unlike `code` it does not ask a variable to round. */
+  readonly compared?: () => Code;
+  /** Tells the variables that the number is computed from that it is stored as an f64. */
+  readonly keepDigits?: () => void;
+  /** The variable whose present value it is, if guards can bound that. */
+  readonly variable?: Guarded;
+  /** The C for the lengths that a guard has shown it to be less than. */
+  readonly below?: readonly string[];
+  /** For the length of an array that is always the same one, its C. */
+  readonly lengthText?: string;
   /** A quicker way to the value's `| 0`. */
   readonly int32?: () => Code;
   /** The two bounded numbers whose quotient it is. */
@@ -134,16 +146,33 @@ export function toFloat(value: NumberValue, type: FloatType): Code {
     const named = /^[a-z]\w*$/i.test(code.text) && !value.type.negativeZero;
     return named ? cast(code, type) : floatLiteral(value.type.constant, type);
   }
-  return cast(value.exact?.(type) ?? value.code(), type);
+  if (value.exact !== undefined) return cast(value.exact(type), type);
+  return isWide(value.type) ? call(`js_wide_to_${type}`, [value.code()], type) : cast(value.code(), type);
 }
 
-/** A C integer that equals the number wherever that is a valid index. */
-export function toIndex(value: NumberValue): Code {
-  return value.index?.() ?? (value.type.bounded ? value.code() : cast(value.code(), 'int64_t'));
+/** The `keepDigits` of a number that is computed from these. */
+export function keepingDigitsOf(operands: readonly Value[]): () => void {
+  return () => operands.forEach((operand) => operand.keepDigits?.());
+}
+
+/** A bounded number as a C integer that compares as it does. */
+export function toCompared(value: NumberValue): Code {
+  return (value.compared ?? value.code)();
+}
+
+/** True if `toInteger` takes the number. */
+export function hasInteger(value: NumberValue): boolean {
+  return value.type.bounded || value.index !== undefined;
+}
+
+/** The number as a plain C integer. One that `isIndex` may pass 2^53, since it is about to be checked anyway. */
+export function toInteger(value: NumberValue, isIndex = false): Code {
+  return value.index?.(isIndex) ?? value.code();
 }
 
 /** A C integer whose low 32 bits are those of the value's `| 0`. */
 export function toLowBits(value: NumberValue): Code {
+  if (isWide(value.type)) return call('js_wide_to_int32', [value.code()], 'int32_t');
   if (value.type.bounded) return value.code();
   if (value.type.constant !== undefined) return integerLiteral(value.type.constant | 0);
   if (value.int32 !== undefined) return value.int32();
@@ -152,7 +181,7 @@ export function toLowBits(value: NumberValue): Code {
 }
 
 /** C that is true where JavaScript counts the value as true. */
-export function toBoolean(value: Value): Code {
+export function toBoolean(value: Value): Test {
   const { kind } = value.type;
   if (kind === 'boolean') return value.code();
   const zero = integerLiteral(0);
@@ -160,14 +189,15 @@ export function toBoolean(value: Value): Code {
     const code = value.exact?.('double') ?? value.code();
     return call('__builtin_islessgreater', [code, zero], '_Bool');
   }
-  if (kind === 'number' || kind === 'bigint') return infix(value.code(), '!=', zero, '_Bool');
+  if (isNumber(value)) return infix(toCompared(value), '!=', zero, '_Bool');
+  if (kind === 'bigint') return call('js_bigint_is_true', [value.code()], '_Bool');
   if (kind === 'undefined') return atom('0', '_Bool');
   throw new Unsupported(`${describe(value.type)} is always true; test a number, such as an element or a length`);
 }
 
 /** The negation of a C condition. */
-export function not(code: Code): Code {
-  return prefix('!', code, '_Bool');
+export function not(test: Test): Test {
+  return { ...prefix('!', test, '_Bool'), ifTrue: test.ifFalse, ifFalse: test.ifTrue };
 }
 
 /** `true` or `false`. */

@@ -1,8 +1,11 @@
 // Variables: their inferred types, and how C holds them.
-import { C_BIGINT } from './bigints';
-import { atom, cast, type Code, declaration, implicit, integerLiteral, postfix, prefix } from './code';
+import { atom, cast, type Code, declaration, implicit, infix, integerLiteral, postfix, prefix } from './code';
 import type { Frame, Variable } from './frame';
 import { noteChange, noteUse } from './inference';
+import { withinLimit } from './integers';
+import { C_BIGINT, FLAGGED_LENGTH } from './layout';
+import { afterWrite } from './paths';
+import { checkNotStale } from './references';
 import type { Binding } from './scopes';
 import { type Node, Unsupported } from './syntax';
 import {
@@ -10,9 +13,10 @@ import {
   floatingType,
   haveSameMembers,
   isStatic,
+  isWide,
   join,
   lifetimeOf,
-  mayBeInexact,
+  type NumberType,
   type RecordType,
   signatureOf,
   type Type,
@@ -23,11 +27,13 @@ import {
   constant,
   floatTypeFor,
   integerTypeFor,
+  isNumber,
   membersOf,
   type NumberValue,
   recordValue,
   staticValue,
   toFloat,
+  toInteger,
   toNumber,
   type Value,
 } from './values';
@@ -48,7 +54,7 @@ export function variableOf(frame: Frame, key: Binding | string): Variable {
     const { names, variableNames } = frame.translation;
     const name = variableNames.get(key) ?? (binding ? names.fromUser(binding.name) : names.unique('temporary'));
     variableNames.set(key, name);
-    owner.variables.set(key, (variable = { name, owner, binding, growths: 0, exact: false }));
+    owner.variables.set(key, (variable = { name, owner, binding, growths: 0, writes: 0, exact: false }));
   }
   return variable;
 }
@@ -58,7 +64,7 @@ function growRecord(variable: Variable, type: RecordType): Type {
     const { owner, binding } = variable;
     const member = (key: string): Variable => {
       const name = owner.translation.names.fromUser(`${variable.name}_${key}`);
-      return { name, owner, binding, record: variable, growths: 0, exact: false };
+      return { name, owner, binding, record: variable, growths: 0, writes: 0, exact: false };
     };
     variable.members = new Map([...type.members.keys()].map((key) => [key, member(key)]));
   }
@@ -66,13 +72,24 @@ function growRecord(variable: Variable, type: RecordType): Type {
   return (variable.type ??= type);
 }
 
+/** A variable that changes gathers roundings, so it is more than an f32 if it counts or is stored as an f64. */
+function heldIn({ binding, keepsDigits }: Variable, type: NumberType): NumberType {
+  if (!binding?.reassigned || (type.precision !== 'f32' && type.precision !== 'counter')) return type;
+  if (keepsDigits) return { ...type, precision: 'f64' };
+  return binding.isStepped && binding.endsLoop ? { ...type, precision: 'counter' } : type;
+}
+
 /** Makes room in a variable's type for values of another. */
-export function grow(variable: Variable, type: Type): Type {
+export function grow(variable: Variable, given: Type): Type {
   const before = variable.type;
+  const type = given.kind === 'number' ? heldIn(variable, given) : given;
   if (type.kind === 'record' && (before === undefined || (before.kind === 'record' && haveSameMembers(before, type)))) {
     return growRecord(variable, type);
   }
   const after = before === undefined ? type : join(before, type, variable.owner.translation.tentative);
+  // A double that held an integer for the sake of its -0 cannot stand for a wide one.
+  if (after.kind === 'number' && variable.exact && isWide(after))
+    return grow(variable, floatingType(after.precision, true));
   if (before === undefined || (before !== after && signatureOf(before) !== signatureOf(after))) {
     variable.type = before !== undefined && ++variable.growths > EXACT_GROWTHS ? widen(before, after) : after;
     noteChange(variable);
@@ -100,8 +117,20 @@ export function storageOf(frame: Frame, type: Type, exact = false): string {
 export function partsOf(array: Value): readonly [data: Code, length: Code] {
   if (array.parts !== undefined) return array.parts();
   const [code, { length }] = [array.code(), array.type as ArrayViewType];
-  const counted = length === undefined ? postfix(code, '.length', 'int64_t') : integerLiteral(length);
-  return [postfix(code, '.data', 'void *'), counted];
+  const counted = mayClamp(array.type)
+    ? infix(postfix(code, `.${FLAGGED_LENGTH}`, 'int64_t'), '&', atom('INT64_MAX', 'int64_t'))
+    : postfix(code, '.length', 'int64_t');
+  return [postfix(code, '.data', 'void *'), length === undefined ? counted : integerLiteral(length)];
+}
+
+function mayClamp(type: Type): boolean {
+  return type.kind === 'array' && type.element === 'u8' && type.access === 'writable';
+}
+
+/** The C that tells whether an array is a `Uint8ClampedArray`. It is undefined where it cannot be one. */
+export function clampingOf(array: Value): (() => Code) | undefined {
+  if (array.parts !== undefined || !mayClamp(array.type) || (array.type as ArrayViewType).length) return undefined;
+  return () => infix(postfix(array.code(), `.${FLAGGED_LENGTH}`, 'int64_t'), '<', integerLiteral(0), '_Bool');
 }
 
 /** A value whose type was joined with a number's. */
@@ -109,13 +138,9 @@ export function asJoinedNumber(value: Value): NumberValue {
   return value.type.kind === 'undefined' ? UNASSIGNED : toNumber(value);
 }
 
-/** A value as `storageOf` holds it, for a type that has room for it. */
-export function stored(frame: Frame, value: Value, type: Type, exact = false): Code {
-  const storage = storageOf(frame, type, exact);
-  if (type.kind === 'number') {
-    const number = asJoinedNumber(value);
-    return type.bounded && !exact ? implicit(number.code(), storage) : toFloat(number, floatTypeFor(type));
-  }
+/** An array, a struct, a boolean or a bigint as `storageOf` holds it, for a type that has room for it. */
+export function stored(frame: Frame, value: Value, type: Type): Code {
+  const storage = storageOf(frame, type);
   if (type.kind === 'struct') {
     const { text } = value.code();
     return /^\*\w+$/.test(text) ? atom(text.slice(1), storage) : prefix('&', value.code(), storage);
@@ -125,11 +150,50 @@ export function stored(frame: Frame, value: Value, type: Type, exact = false): C
   return atom(`(${storage}){${data.text}, ${length.text}}`, storage);
 }
 
+/** True if a wide variable is computed in plain integers, and so fails at 2^53. See integers.ts. */
+function isPlain({ binding, isIndex, rounds }: Variable): boolean {
+  return !rounds && (isIndex === true || (binding?.isStepped === true && binding.endsLoop));
+}
+
+function storedNumber(variable: Variable, type: NumberType, number: NumberValue): Code {
+  if (variable.keepsDigits) number.keepDigits?.();
+  if (!type.bounded || variable.exact) return toFloat(number, floatTypeFor(type));
+  return implicit(isPlain(variable) ? toInteger(number) : number.code(), integerTypeFor(type));
+}
+
 /** A value as the variable holds it: the C for each of `leavesOf(variable)`. */
 export function storedIn(frame: Frame, variable: Variable, value: Value): Code[] {
-  const { type, exact, members } = variable;
-  if (members === undefined) return type === undefined || isStatic(type) ? [] : [stored(frame, value, type, exact)];
+  const { type, members } = variable;
+  if (type === undefined || isStatic(type)) return [];
+  if (type.kind === 'number') return [storedNumber(variable, type, asJoinedNumber(value))];
+  if (members === undefined) return [stored(frame, value, type)];
   return [...members].flatMap(([key, member]) => storedIn(frame, member, membersOf(value).get(key) as Value));
+}
+
+/** Notes that more of a variable's value can be seen than was known. */
+function demand(variable: Variable, what: 'exact' | 'rounds' | 'isIndex' | 'keepsDigits'): void {
+  // Only once every index is known can it be told which variables are computed by their `code`.
+  if (variable[what] || (what === 'rounds' && variable.owner.translation.tentative)) return;
+  variable[what] = true;
+  noteChange(variable);
+}
+
+function numberIn(variable: Variable, type: NumberType, held: () => Code): NumberValue {
+  if (!type.bounded) return { type, code: held, keepDigits: () => demand(variable, 'keepsDigits') };
+  const integer = (): Code => cast(held(), integerTypeFor(type));
+  if (!isWide(type)) {
+    return { type, code: integer, exact: type.negativeZero ? () => (demand(variable, 'exact'), held()) : undefined };
+  }
+  return {
+    type,
+    code: () => (demand(variable, 'rounds'), integer()),
+    compared: integer,
+    index: () => (
+      demand(variable, 'isIndex'),
+      isPlain(variable) ? integer() : withinLimit(variable.owner.translation, integer())
+    ),
+    exact: type.negativeZero ? () => (grow(variable, floatingType(type.precision, true)), held()) : undefined,
+  };
 }
 
 /** The value of a variable, where `place` gives the C expression that holds each of its leaves. */
@@ -144,16 +208,7 @@ export function valueIn(variable: Variable, place: (leaf: Variable) => Code, sta
   }
   const code = (): Code => implicit(place(variable), storageOf(variable.owner, type, variable.exact));
   if (type.kind === 'struct') return { type, stable, code: () => prefix('*', code()) };
-  if (type.kind !== 'number' || !mayBeInexact(type)) return { type, stable, code };
-  const exact = (): Code => {
-    if (type.overflows) grow(variable, floatingType(type.precision, true));
-    else if (!variable.exact) {
-      variable.exact = true;
-      noteChange(variable);
-    }
-    return code();
-  };
-  return { type, stable, exact, code: () => cast(code(), integerTypeFor(type)) };
+  return type.kind === 'number' ? { ...numberIn(variable, type, code), stable } : { type, stable, code };
 }
 
 /** A variable as the code of `frame` spells it. */
@@ -169,11 +224,26 @@ function checkDeclared(variable: Variable): void {
   throw new Unsupported(`${variable.binding?.name} is used before its declaration; move the declaration up`);
 }
 
+/** An integer variable's value, within the bounds that guards have shown. */
+function guarded(frame: Frame, variable: Variable, value: NumberValue): NumberValue {
+  if (!value.type.bounded || variable.binding?.reassignedByHelper || !frame.translation.trustsGuards) return value;
+  const bounds = frame.path.bounds.get(variable);
+  if (bounds === undefined) return { ...value, variable };
+  const [min, max] = [Math.max(bounds.min, value.type.min), Math.min(bounds.max, value.type.max)];
+  const type = min <= max ? { ...value.type, min, max } : value.type;
+  const forms = isWide(value.type) && !isWide(type) ? { code: value.compared ?? value.code, index: undefined } : {};
+  return { ...value, ...forms, type, variable, below: bounds.below };
+}
+
 /** The value that a variable has now. */
 export function read(frame: Frame, variable: Variable): Value {
   checkDeclared(variable);
-  if (variable.parameter !== undefined && variable.owner === frame) return variable.parameter;
-  return valueIn(variable, (leaf) => placeOf(frame, leaf), variable.binding?.reassigned !== true);
+  const place = (leaf: Variable): Code => (checkNotStale(frame, leaf, variable.declaredAt), placeOf(frame, leaf));
+  const isOwnParameter = variable.parameter !== undefined && variable.owner === frame;
+  const value = isOwnParameter
+    ? (variable.parameter as Value)
+    : valueIn(variable, place, variable.binding?.reassigned !== true);
+  return isNumber(value) ? guarded(frame, variable, value) : value;
 }
 
 /** Assigns a variable. */
@@ -187,6 +257,7 @@ export function write(frame: Frame, variable: Variable, value: Value): void {
   grow(variable, value.type);
   const codes = storedIn(frame, variable, value);
   frame.hasEffects ||= variable.owner !== frame && codes.length > 0;
+  frame.path = afterWrite(frame.path, variable);
   frame.emit(leavesOf(variable).map((leaf, index) => `${placeOf(frame, leaf).text} = ${codes[index].text};`));
 }
 
@@ -199,6 +270,8 @@ export function declare(frame: Frame, variable: Variable, first?: Value): void {
   variable.declaredIn = frame.translation.pass;
   variable.lifetime = frame.lifetime;
   const codes = value && storedIn(frame, variable, value);
+  frame.path = afterWrite(frame.path, variable);
+  variable.declaredAt = frame.translation.clock;
   for (const [index, { name, type, exact }] of leavesOf(variable).entries()) {
     const declared = declaration(storageOf(frame, type as Type, exact), name);
     const qualifier = changes || type?.kind === 'struct' ? '' : 'const ';

@@ -1,7 +1,7 @@
 // Exchanging values among the 32 lanes of a warp.
-import { C_BIGINT } from './bigints';
 import { call, cast } from './code';
 import type { Frame } from './frame';
+import { C_BIGINT } from './layout';
 import { type Node, Unsupported } from './syntax';
 import { describe, integerType, type Type, UINT32_MAX } from './types';
 import { toBoolean, toLowBits, toNumber, type Value } from './values';
@@ -22,7 +22,7 @@ const SHUFFLE_BY_STORAGE: Partial<Record<string, string>> = {
   int64_t: 'js_shuffle_64',
   float: 'js_shuffle_float',
   double: 'js_shuffle_double',
-  [C_BIGINT]: 'js_shuffle_128',
+  [C_BIGINT]: 'js_shuffle_bigint',
 };
 
 /** One of `SHUFFLES`. The value passes through a variable, whose type then covers what any lane may send. */

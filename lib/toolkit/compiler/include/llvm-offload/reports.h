@@ -22,10 +22,17 @@ __OFFLOAD_FROM_DRIVER __attribute__((noreturn)) void __assertfail(const char *__
                                                                   __SIZE_TYPE__ __characterSize);
 #endif
 
+// Whether a report is of an index that is out of range, and how that is given. A double is given by its bits.
+enum { __OFFLOAD_NO_INDEX, __OFFLOAD_INTEGER_INDEX, __OFFLOAD_DOUBLE_INDEX };
+
 #if defined(__LLVM_OFFLOAD_EMULATOR__) && !defined(__OFFLOAD_EMULATED_AMD)
 
 // The emulator's CUDA driver survives an assertion, and unlike a report block it knows which launch has failed.
 #define __offload_fail(problem, file, line, function) __assertfail(problem, file, line, function, 1)
+
+__OFFLOAD_FROM_DRIVER __attribute__((noreturn)) void __offload_fail_with(const char *__problem, const char *__file,
+                                                                         unsigned __line, const char *__function,
+                                                                         int __index_kind, long __index, long __length);
 
 #else
 
@@ -38,6 +45,9 @@ struct __offload_report_block {
   unsigned __line, __thread_id[3], __group_id[3];
   // The problem, the file and the function, each ended by a NUL.
   char __text[2048];
+  // The host clears the kind, because images that were built before there was one leave it alone.
+  int __index_kind;
+  long __index, __length;
 };
 
 #ifdef __OFFLOAD_KEEP_REPORTS
@@ -58,7 +68,8 @@ __offload_stop(const char *__problem, const char *__file, unsigned __line, const
 }
 
 static __OFFLOAD_ON_DEVICE __attribute__((nodebug, unused, noinline, cold)) void
-__offload_write_report(const char *__problem, const char *__file, unsigned __line, const char *__function) {
+__offload_write_report(const char *__problem, const char *__file, unsigned __line, const char *__function,
+                       int __index_kind, long __index, long __length) {
   struct __offload_report_block *__block = __offload_reports;
   if (!__block)
     __offload_stop(__problem, __file, __line, __function);
@@ -69,6 +80,7 @@ __offload_write_report(const char *__problem, const char *__file, unsigned __lin
     return;
   }
   __block->__line = __line;
+  __block->__index_kind = __index_kind, __block->__index = __index, __block->__length = __length;
   __block->__thread_id[0] = __OFFLOAD_THREAD(x), __block->__group_id[0] = __OFFLOAD_GROUP(x);
   __block->__thread_id[1] = __OFFLOAD_THREAD(y), __block->__group_id[1] = __OFFLOAD_GROUP(y);
   __block->__thread_id[2] = __OFFLOAD_THREAD(z), __block->__group_id[2] = __OFFLOAD_GROUP(z);
@@ -87,8 +99,9 @@ __offload_write_report(const char *__problem, const char *__file, unsigned __lin
 
 // Reports the problem, and ends the thread. On AMD's GPUs the rest of its wave ends too.
 static inline __OFFLOAD_ON_DEVICE __attribute__((nodebug, always_inline, noreturn)) void
-__offload_fail(const char *__problem, const char *__file, unsigned __line, const char *__function) {
-  __offload_write_report(__problem, __file, __line, __function);
+__offload_fail_with(const char *__problem, const char *__file, unsigned __line, const char *__function,
+                    int __index_kind, long __index, long __length) {
+  __offload_write_report(__problem, __file, __line, __function, __index_kind, __index, __length);
 #if defined(__AMDGPU__)
   __builtin_amdgcn_endpgm();
 #elif defined(__LLVM_OFFLOAD_EMULATOR__)
@@ -99,9 +112,13 @@ __offload_fail(const char *__problem, const char *__file, unsigned __line, const
 #endif
 }
 
+#define __offload_fail(problem, file, line, function)                                                                  \
+  __offload_fail_with(problem, file, line, function, __OFFLOAD_NO_INDEX, 0, 0)
+
 #if defined(__CUDA__) || defined(__HIP__)
 // For the source's host code, which is checked but never compiled.
-__attribute__((host, noreturn)) void __offload_fail(const char *, const char *, unsigned, const char *);
+__attribute__((host, noreturn)) void __offload_fail_with(const char *, const char *, unsigned, const char *, int, long,
+                                                         long);
 #endif
 
 #endif

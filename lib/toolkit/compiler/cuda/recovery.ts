@@ -82,7 +82,7 @@ export async function translateWhatCompiles(
   let text = await readFile(path, 'latin1');
   // Text with neither a kernel nor a library in it is not a kernel's source with some bad host code.
   const isRepairable = headers.length > 0 || declaresKernel(text);
-  for (;;) {
+  for (let round = 0; ; round++) {
     try {
       const translation = await runFrontend(job, bare, EXPANDED);
       const skipped = [...headers.map((header) => `<${header}> was not found`), ...omissions.skipped.map(describe)];
@@ -91,7 +91,7 @@ export async function translateWhatCompiles(
       const errors = isSourceError(error) && !needsOtherFlags.test(error.message) ? errorsIn(error.message) : [];
       if (errors.length === 0) throw error;
       if (!isRepairable) throw fail('OL_ERRC_COMPILE_FAILURE', earlier);
-      const repaired = repair(text, errors, omissions);
+      const repaired = repair(text, errors, omissions, round);
       if (repaired.text === text) throw failureOf(repaired.remaining, earlier, headers);
       text = repaired.text;
       await writeFile(path, text, 'latin1');

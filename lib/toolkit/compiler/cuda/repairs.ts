@@ -36,6 +36,12 @@ const BEYOND_THE_DEVICE = new RegExp(
   ].join('|'),
 );
 
+/**
+ * clang says nothing about the uses of a declaration that has an error, so a chain of types loses one link in each round.
+ * After this many rounds the rest goes at once, at the price of the templates that its users would have instantiated.
+ */
+const PATIENT_ROUNDS = 4;
+
 /** Replaces the tokens from `first` to `last`. */
 interface Edit {
   readonly first: number;
@@ -45,19 +51,22 @@ interface Edit {
   readonly notedIn?: Problem[];
 }
 
-const isKernelMark = (tokens: readonly Token[], { text }: Token, index: number): boolean =>
-  text === 'global' && tokens[index - 3]?.text === '__attribute__';
+/** The indices of the tokens that `__global__` has become. */
+function kernelMarks(tokens: readonly Token[]): number[] {
+  return tokens.flatMap(({ text }, index) =>
+    text === 'global' && tokens[index - 3]?.text === '__attribute__' ? index : [],
+  );
+}
 
 /** Whether the user's files declare a kernel. */
 export function declaresKernel(text: string): boolean {
-  const tokens = tokensOf(text);
-  return tokens.some((token, index) => isKernelMark(tokens, token, index));
+  return kernelMarks(tokensOf(text)).length > 0;
 }
 
 /** The declaration that holds a token, and then the members within it that do. */
 function enclosing(declarations: readonly Declaration[], index: number): Declaration[] {
-  const found = declarations.find(({ first, last }) => first <= index && index <= last);
-  return found ? [found, ...enclosing(found.members, index)] : [];
+  const found = declarations[indexAt(declarations, ({ first }) => first, index)] as Declaration | undefined;
+  return found && index <= found.last ? [found, ...enclosing(found.members, index)] : [];
 }
 
 /**
@@ -82,34 +91,59 @@ function leaveUnconstructed(tokens: readonly Token[], index: number): Edit | und
   return { first, last, text: `${holder} ${storage} ${reference}` };
 }
 
-/** Returns a function that chooses the edit for an error at a token, if there is one. */
-function editorOf(
-  tokens: readonly Token[],
-  omissions: Omissions,
-): (index: number, message: string) => Edit | undefined {
-  const declarations = declarationsIn(tokens);
-  const needed = neededByDevice(tokens, declarations);
-  const holdsKernel = ({ first, last }: Declaration): boolean =>
-    tokens.slice(first, last).some((token, offset) => isKernelMark(tokens, token, first + offset));
-  return (index, message) => {
-    const around = enclosing(declarations, index);
+/** Chooses the edits for one version of the text. */
+class Editor {
+  readonly #declarations: Declaration[];
+  readonly #needed: Set<Declaration>;
+  readonly #kernelMarks: number[];
+
+  constructor(
+    private readonly tokens: readonly Token[],
+    private readonly omissions: Omissions,
+  ) {
+    this.#declarations = declarationsIn(tokens);
+    this.#needed = neededByDevice(tokens, this.#declarations);
+    this.#kernelMarks = kernelMarks(tokens);
+  }
+
+  /** The edit for an error at a token, if there is one. */
+  editFor(index: number, message: string): Edit | undefined {
+    const around = enclosing(this.#declarations, index);
     if (around.length === 0) return undefined;
-    const [outer, inner] = [around[0], around[around.length - 1]];
+    const [outer, inner, { skipped, refusals }] = [around[0], around[around.length - 1], this.omissions];
     const body = inner.body !== undefined && index >= inner.body ? { first: inner.body, last: inner.last } : undefined;
-    const skip = (range: Omit<Edit, 'text'>, text: string): Edit => ({ ...range, text, notedIn: omissions.skipped });
     if (inner.side === 'host') {
-      if (holdsKernel(inner)) return undefined;
-      return body ? skip(body, '{ __builtin_trap(); }') : skip(inner, '');
+      const edit = body ? { ...body, text: '{ __builtin_trap(); }' } : { ...inner, text: '' };
+      return this.#holdsKernel(inner) ? undefined : { ...edit, notedIn: skipped };
     }
-    if (body && message.startsWith('initialization is not supported for __shared__'))
-      return leaveUnconstructed(tokens, index);
+    if (body && message.startsWith('initialization is not supported for __shared__')) {
+      return leaveUnconstructed(this.tokens, index);
+    }
     if (body && BEYOND_THE_DEVICE.test(message)) {
-      const name = `${REFUSAL}${omissions.refusals.length}_`;
-      const text = `{ __attribute__((host, device, noreturn)) void ${name}(); ${name}(); }`;
-      return { ...body, text, notedIn: omissions.refusals };
+      const name = `${REFUSAL}${refusals.length}_`;
+      return {
+        ...body,
+        text: `{ __attribute__((host, device, noreturn)) void ${name}(); ${name}(); }`,
+        notedIn: refusals,
+      };
     }
-    return needed.has(outer) || holdsKernel(outer) ? undefined : skip(outer, '');
-  };
+    return this.#isUnused(outer) ? { ...outer, text: '', notedIn: skipped } : undefined;
+  }
+
+  /** The edits that remove every type and variable that device code has no use for. */
+  removeUnused(): Edit[] {
+    const unused = this.#declarations.filter((each) => each.side === 'either' && this.#isUnused(each));
+    return unused.map((declaration) => ({ ...declaration, text: '' }));
+  }
+
+  #isUnused(declaration: Declaration): boolean {
+    return !this.#needed.has(declaration) && !this.#holdsKernel(declaration);
+  }
+
+  /** A stray token may have joined a kernel to the host code before it. */
+  #holdsKernel({ first, last }: Declaration): boolean {
+    return this.#kernelMarks[indexAt(this.#kernelMarks, (mark) => mark, last)] >= first;
+  }
 }
 
 /** Makes the edits, except those inside others. Line breaks, line markers and `#pragma pack` stay. */
@@ -130,20 +164,27 @@ export function repair(
   text: string,
   errors: readonly SourceError[],
   omissions: Omissions,
+  round: number,
 ): { text: string; remaining: Problem[] } {
   const [tokens, lines] = [tokensOf(text), linesOf(text)];
-  const editFor = editorOf(tokens, omissions);
+  const editor = new Editor(tokens, omissions);
   const [edits, remaining] = [new Map<number, Edit>(), [] as Problem[]];
   for (const { message, positions } of errors) {
     // An error in a system header belongs to the user's code that led there.
     const own = positions.find(({ line }) => lines[line - 1]?.isSystem === false);
     const line = lines[(own ?? positions[0]).line - 1];
     const problem = { place: line.place, message };
-    const edit = own && editFor(indexAt(tokens, line.at + own.column - 1), message);
+    const edit =
+      own &&
+      editor.editFor(
+        indexAt(tokens, ({ at }) => at, line.at + own.column - 1),
+        message,
+      );
     if (edit === undefined) remaining.push(problem);
     if (edit === undefined || edits.has(edit.first)) continue;
     edits.set(edit.first, edit);
     edit.notedIn?.push(problem);
   }
-  return { text: applyEdits(text, tokens, [...edits.values()]), remaining };
+  const unused = round >= PATIENT_ROUNDS && edits.size > 0 ? editor.removeUnused() : [];
+  return { text: applyEdits(text, tokens, [...edits.values(), ...unused]), remaining };
 }

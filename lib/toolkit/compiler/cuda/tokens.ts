@@ -58,12 +58,12 @@ export function tokensOf(text: string): Token[] {
   return open.length === 0 ? tokens : [];
 }
 
-/** The index of the last of some items, which are in the order of the text, that starts at or before an offset. */
-export function indexAt(items: readonly { readonly at: number }[], offset: number): number {
+/** The index of the last of some items, which are in order, that starts at or before a position; else -1. */
+export function indexAt<Item>(items: readonly Item[], startOf: (item: Item) => number, position: number): number {
   let [low, high] = [0, items.length];
   while (low < high) {
     const middle = (low + high) >> 1;
-    if (items[middle].at <= offset) low = middle + 1;
+    if (startOf(items[middle]) <= position) low = middle + 1;
     else high = middle;
   }
   return low - 1;

@@ -82,6 +82,17 @@ describeOnEmulator('a library of a C++ and a C source', () => {
   });
 });
 
+it('keeps `lastprivate` beside a `reduction`, or refuses the clang that would drop it', async () => {
+  const source = `int last_of(int n) {
+    int sum = 0, last = -1;
+    #pragma omp target teams distribute parallel for reduction(+: sum) lastprivate(last) map(last)
+    for (int i = 0; i < n; i++) sum += last = i;
+    return last;
+  }`;
+  const outcome = await compileOpenMP(source).then((library) => library.function('last_of')(100), String);
+  expect(String(outcome)).toMatch(/^99$|would drop `lastprivate` .* at line 3; add dist_schedule/);
+});
+
 describe('rewriteUpdates', () => {
   it.each([
     '#pragma omp target update to(x[0:n], s.a[i][2:n], y[c ? 1 : 2 : n]) device(d[1])',

@@ -11,7 +11,7 @@ import { sourceDigests } from '../../toolchain/source-digests';
 import { runTool, runToolSync, toolchainFingerprint } from '../../toolchain/tools';
 import { QUIET_FLAGS } from '../frontend';
 import { BASELINE, nvptxFlags } from '../nvidia';
-import { listingFlags, type Unit } from './sources';
+import { deviceOnlyFlags, listingFlags, type Unit } from './sources';
 
 const CONFIGURATION = '%struct.ConfigurationEnvironmentTy';
 const PARALLEL = /^@__kmpc_parallel_\d+$/;
@@ -133,8 +133,7 @@ export interface RegionsJob {
 /** Compiles a source's regions, and gives the name of the file that has their IR. */
 async function compileRegions(unit: Unit, { release, check, folder }: RegionsJob): Promise<string> {
   const flags = [
-    ...[`--offload-arch=${BASELINE}`, '--offload-device-only', '-nogpulib', '-nogpuinc'],
-    ...['--cuda-path=.', '--cuda-feature=+ptx78'],
+    ...deviceOnlyFlags('emulator'),
     ...['-fno-math-errno', '-U_FORTIFY_SOURCE'],
     // What these flags add for the checker concerns barriers and our own headers, and a region has neither.
     ...emulatorFrontendFlags(false),

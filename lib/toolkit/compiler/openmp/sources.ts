@@ -7,6 +7,7 @@ import * as ir from '../../ir';
 import { runTool } from '../../toolchain/tools';
 import { parseRule } from '../dependencies';
 import { inputFlags, QUIET_FLAGS } from '../frontend';
+import { BASELINE } from '../nvidia';
 import type { Job } from '../request';
 import { rewriteUpdates, scatteredUpdatesIn } from './updates';
 
@@ -28,6 +29,17 @@ export interface Unit {
   readonly module: ir.Module;
 }
 
+/** Makes clang print the IR as its front end made it, with the names of the blocks. */
+const PRINTING_FLAGS = ['-Xclang', '-disable-llvm-passes', '-fno-discard-value-names', '-S', '-emit-llvm', '-o', '-'];
+
+/** The flags that compile only the regions, as for this target, and need nothing of a vendor's. */
+export function deviceOnlyFlags(target: string): string[] {
+  const flags = ['--offload-device-only', '-nogpulib', '-nogpuinc', '--cuda-path=.'];
+  return target === 'emulator'
+    ? [...flags, `--offload-arch=${BASELINE}`, '--cuda-feature=+ptx78']
+    : [...flags, `--offload-arch=${target}`];
+}
+
 /** The flags that make clang list the source and its headers, apart from the system's, in the file `name`. */
 export function listingFlags(name: string): string[] {
   return ['-MMD', '-MT', 'library', '-MF', name];
@@ -41,7 +53,7 @@ export async function readListing(folder: string, name: string): Promise<string[
 async function compileForHost(name: string, flags: readonly string[], folder: string): Promise<Unit> {
   const hostFlags = [
     ...[`-fopenmp-targets=${hostTriple()}`, '--offload-host-only', '-g', '-fstandalone-debug'],
-    ...['-Xclang', '-disable-llvm-passes', '-S', '-emit-llvm', '-o', '-', ...listingFlags(`${name}.d`)],
+    ...[...PRINTING_FLAGS, ...listingFlags(`${name}.d`)],
   ];
   const { stdout, stderr } = await runTool('clang', [...hostFlags, ...flags], { cwd: folder });
   // clang only warns of a clause that it does not know, and drops it and those after it.
@@ -83,6 +95,27 @@ async function withUpdatesRewritten({ name, flags }: Unit, isCpp: boolean, folde
   );
 }
 
+function hasLastprivate({ blocks }: ir.Definition): boolean {
+  return blocks.some(({ label }) => label.startsWith('%.omp.lastprivate.then'));
+}
+
+/** For a GPU, clang 23 fuses the two loops of a `distribute parallel for` that reduces, and loses its `lastprivate`. */
+async function checkLastprivate({ module, flags }: Unit, { target, folder }: Job): Promise<void> {
+  const FUSED_SCHEDULE = '93';
+  if (target === 'host' || !module.definitions.some(hasLastprivate)) return;
+  const { stdout } = await runTool('clang', [...deviceOnlyFlags(target), ...PRINTING_FLAGS, ...flags], { cwd: folder });
+  const isFused = (call: ir.Call | null): boolean =>
+    !!call?.callee.startsWith('@__kmpc_for_static_init') && ir.valueOf(call.operands[2]) === FUSED_SCHEDULE;
+  const loops = ir.parseModule(stdout).definitions.filter(hasLastprivate);
+  const loop = loops.find((each) => ir.linesOf(each).map(ir.parseCall).some(isFused));
+  if (loop === undefined) return;
+  throw refuse(
+    'OL_ERRC_UNSUPPORTED',
+    `this clang would drop \`lastprivate\` from the loop with a \`reduction\` at line ${/_l(\d+)_\D*$/.exec(loop.name)?.[1]}; ` +
+      'add dist_schedule(static) to its directive',
+  );
+}
+
 /** Compiles a source for the host, in the job's folder, and refuses what would not run as it says. */
 export async function readUnit(job: Job, source: Source, name: string, extraFlags: readonly string[]): Promise<Unit> {
   const { path, text, isCpp } = source;
@@ -103,5 +136,6 @@ export async function readUnit(job: Job, source: Source, name: string, extraFlag
     const reason = 'libomptarget would apply it to every mapping in the process; map the data instead';
     throw refuse('OL_ERRC_UNSUPPORTED', `the source requires unified_shared_memory, and ${reason}`);
   }
+  await checkLastprivate(unit, job);
   return scatteredUpdatesIn(unit.module, isCpp).length > 0 ? withUpdatesRewritten(unit, isCpp, job.folder) : unit;
 }

@@ -90,6 +90,15 @@ it.each(['sm_90', 'gfx90a'])('compiles for %s, and inspects the result', (target
   );
 });
 
+it('instantiates the templates that it is asked for, and says which kernels it left out', () => {
+  const source = `template <int N> __global__ void put(int *out) { *out = N; }
+    __global__ void odd() { asm volatile("wgmma.fence.sync.aligned;"); }`;
+  writeFileSync(join(folder, 'two.cu'), source);
+  const { stdout } = run(['compile', 'two.cu', '-t', 'emulator', '--kernel', 'put<3>', '-o', 'two']);
+  expect(stdout).toMatch(/with put<3>\nleft out odd: .*wgmma/s);
+  expect(run(['inspect', 'two']).stdout).toMatch(/^(?=.*kernel put<3>)(?=.*left out odd: )/s);
+});
+
 it('reports failures with their codes, and never overwrites the source', () => {
   const codeOf = (...args) => [run([...args, '--json'])].map((result) => [result.status, result.json().error.code])[0];
   expect(codeOf('compile', 'my kernel é.c', '-t', 'sm_90')).toEqual([1, 'OL_ERRC_COMPILE_FAILURE']);

@@ -19,20 +19,22 @@ function isSameFile(first: string, second: string): boolean {
 }
 
 export const compileCommand: Command = {
-  summary: 'compile C or CUDA C++ to an image for device.loadProgram',
+  summary: 'compile C, CUDA or HIP to an image for device.loadProgram',
   operand: 'FILE',
   options: {
     target: { type: 'string', short: 't' },
     output: { type: 'string', short: 'o' },
     language: { type: 'string' },
     define: { type: 'string', short: 'D', multiple: true },
+    kernel: { type: 'string', multiple: true },
     include: { type: 'string', short: 'I', multiple: true },
   },
   optionsHelp: `  -t, --target TARGET    sm_90, gfx90a, emulator, ...; by default the default device's
   -o, --output FILE      by default NAME.TARGET.FORMAT in the current folder
-  --language c|cuda      by default cuda for a .cu file, and else c
+  --language c|cuda      by default cuda for a .cu, .cuh or .hip file, and else c
   -D, --define NAME[=VALUE]
   -I, --include FOLDER
+  --kernel NAME          a template to instantiate, such as 'sgemm<128, 8>'; it may be repeated
 `,
   async run(values, path) {
     const {
@@ -41,27 +43,42 @@ export const compileCommand: Command = {
       language,
       define = [],
       include = [],
+      kernel,
     } = values as {
       target?: string;
       output?: string;
       language?: CompileOptions['language'];
       define?: string[];
       include?: string[];
+      kernel?: string[];
     };
     if (language !== undefined && language !== 'c' && language !== 'cuda') {
       throw new UsageError(`--language is '${String(language)}'; give c or cuda`);
     }
     const defines = Object.fromEntries(define.map(readDefine));
-    const image = await compileImage(pathToFileURL(path), { target, language, defines, includeDirs: include });
-    const { format, kernels } = readImage(image);
+    const image = await compileImage(pathToFileURL(path), {
+      target,
+      language,
+      defines,
+      includeDirs: include,
+      kernels: kernel,
+    });
+    const info = readImage(image);
+    const { format } = info;
     const file = output ?? `${parse(path).name}.${target}.${EXTENSIONS[format] ?? 'so'}`;
     if (withFile('write', file, () => isSameFile(file, path)))
       throw new UsageError(`the output ${file} is the source itself`);
     withFile('write', file, () => writeFileSync(file, image));
-    const kernelNames = kernels?.map((kernel) => kernel.name) ?? [];
+    const kernels = (info.kernels ?? []).flatMap(({ name, refusal }) => (refusal === undefined ? name : []));
+    const refused = (info.kernels ?? []).flatMap(({ name, refusal }) =>
+      refusal === undefined ? [] : { name, refusal },
+    );
     return {
-      text: `wrote ${file} (${format}, ${image.length} bytes), with ${kernelNames.join(', ') || 'no kernel'}`,
-      data: { output: file, format, target, bytes: image.length, kernels: kernelNames },
+      text: [
+        `wrote ${file} (${format}, ${image.length} bytes), with ${kernels.join(', ') || 'no kernel'}`,
+        ...refused.map(({ name, refusal }) => `left out ${name}: ${refusal}`),
+      ].join('\n'),
+      data: { output: file, format, target, bytes: image.length, kernels, refused },
     };
   },
 };

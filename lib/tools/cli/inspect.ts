@@ -3,7 +3,8 @@ import type { KernelSignature } from '../../core/signature';
 import { readImage } from '../../image';
 import { type Command, readInput } from './command';
 
-function describeKernel({ name, symbol, parameters }: KernelSignature): string[] {
+function describeKernel({ name, symbol, parameters, refusal }: KernelSignature): string[] {
+  if (refusal !== undefined) return [`left out ${name}: ${refusal}`];
   return [
     `kernel ${name}${symbol === name ? '' : ` (${symbol})`}`,
     ...parameters.map(

@@ -1,15 +1,15 @@
-// Two ways to wake the event loop more exactly than setTimeout can. Its millisecond is as long as a GPU takes to copy
-// 50 MB. Both watch a file descriptor through koffi, and fall back on setTimeout where that is not safe.
+// Wakes the event loop more exactly than setTimeout can, whose millisecond is as long as a GPU takes to copy 50 MB. It
+// watches a timer's file descriptor through koffi, and falls back on setTimeout where that is not safe.
 import { clearImmediate, clearTimeout, setImmediate, setTimeout } from 'node:timers';
 import { isMainThread } from 'node:worker_threads';
 import { libc } from './libc';
-import { koffi, once, type Pointer, processLibrary } from './native';
+import { koffi } from './native';
 
 const CLOCK_MONOTONIC = 1;
 const CLOSE_ON_EXEC = 0x80000;
 
-/** koffi aborts if a Worker is terminated inside such a callback, and Bun aborts in the libuv call that koffi makes. */
-const canWatchDescriptors = isMainThread && process.versions.bun === undefined;
+/** koffi aborts if a Worker is terminated inside such a callback. Bun aborts in its libuv call, and Deno never answers. */
+const canWatchDescriptors = isMainThread && process.versions.bun === undefined && process.versions.deno === undefined;
 
 /** Calls `callback` whenever the descriptor can be read. The function that it returns closes the descriptor. */
 function watchDescriptor(descriptor: number, callback: () => void): () => void {
@@ -61,25 +61,4 @@ export class Alarm {
     if (this.descriptor >= 0) this.stop = watchDescriptor(this.descriptor, this.callback);
     return this.descriptor >= 0;
   }
-}
-
-const pipes = once(() => ({
-  open: processLibrary().bind<(descriptors: Pointer, flags: number) => number>('int pipe2(void *, int)'),
-  closeAddress: processLibrary().symbol('close') as bigint,
-}));
-
-/**
- * Lets a driver's thread wake the event loop. `enqueue` is given a C function and its one argument, and returns true if
- * a driver will call it. That call closes one end of a pipe, so it waits for nothing, and is harmless however late.
- * Returns a function that stops listening, or null if there is no doorbell to be had.
- */
-export function openDoorbell(
-  enqueue: (nativeFunction: bigint, argument: bigint) => boolean,
-  onRing: () => void,
-): (() => void) | null {
-  const ends = new Int32Array(2);
-  if (!canWatchDescriptors || pipes().open(ends, CLOSE_ON_EXEC) !== 0) return null;
-  if (enqueue(pipes().closeAddress, BigInt(ends[1]))) return watchDescriptor(ends[0], onRing);
-  for (const end of ends) libc().close(end);
-  return null;
 }

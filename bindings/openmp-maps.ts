@@ -2,7 +2,6 @@
 // Their `_nowait` forms ignore dependences, so a deferred exit is a task of ours that makes the blocking call.
 import { addressOf, once } from './native';
 import { loadLibomptarget } from './openmp';
-import type { NativeCall } from './openmp-calls';
 
 /** The bits of a map type. With none of them, an item is only allocated or released. */
 export const MAP_TYPE = { from: 0x2, always: 0x4, delete: 0x8, returnPointer: 0x40, implicit: 0x200 } as const;
@@ -19,7 +18,6 @@ export const mapRoutines = once(() => {
   return {
     enter: bind('__tgt_target_data_begin_mapper'),
     exit: bind('__tgt_target_data_end_mapper'),
-    exitAddress: library.symbol('__tgt_target_data_end_mapper') as bigint,
   };
 });
 
@@ -55,10 +53,5 @@ export class MapArguments {
   exit(device: number): void {
     const { lists } = this;
     mapRoutines().exit(null, device, this.count, lists[0], lists[1], lists[2], lists[3], null, null);
-  }
-
-  /** `exit` as a call for a task. This object must be kept until that has run. */
-  exitCall(device: number): NativeCall {
-    return [mapRoutines().exitAddress, 0n, BigInt(device), BigInt(this.count), ...this.lists, 0n, 0n];
   }
 }

@@ -1,8 +1,7 @@
 // libomp and libomptarget have one state for the process, while this package is loaded anew by each Worker and each
 // jest suite. These functions let those copies share what must exist only once.
-import { closeSync, openSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { closeSync, openSync } from 'node:fs';
 import { runInThisContext } from 'node:vm';
-import { createMemoryFile } from './libc';
 import { once, processLibrary } from './native';
 
 const LOCK_EX = 2;
@@ -35,29 +34,4 @@ export function exclusively<T>(work: () => T): T {
     lock.isHeld = false;
     closeSync(descriptor);
   }
-}
-
-function readMemoryFile(name: string): string | undefined {
-  for (const descriptor of readdirSync('/proc/self/fd')) {
-    const path = `/proc/self/fd/${descriptor}`;
-    try {
-      const text = readlinkSync(path) === `/memfd:${name} (deleted)` && readFileSync(path, 'utf8');
-      if (text) return text;
-    } catch {
-      // Another thread has closed that file meanwhile.
-    }
-  }
-  return undefined;
-}
-
-/** A number that the first thread to ask for it makes. It is kept in a memory file, which the others find by name. */
-export function oncePerProcess(name: string, make: () => bigint): bigint {
-  return exclusively(() => {
-    const fileName = `llvm-offload.${name}`;
-    const known = readMemoryFile(fileName);
-    if (known !== undefined) return BigInt(known);
-    const value = make();
-    createMemoryFile(fileName, Buffer.from(String(value)));
-    return value;
-  });
 }

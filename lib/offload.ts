@@ -1,31 +1,27 @@
 // One call that moves a kernel's arrays to the device, launches it, and moves the results back.
-import type { Allocation } from './memory/allocations';
-import { enqueueCopy } from './liboffload/copies';
-import { checkStillAttached } from './liboffload/copy-routes';
-import { enqueueFill } from './liboffload/fills';
-import { checkKernelOf } from './liboffload/launch-shape';
-import { type Span, spanAt } from './memory/spans';
 import { refuse, show } from './core/errors';
 import type { ParameterType, PointerType, ValueType } from './core/parameters';
 import { planRegions, type Range, type Region, type Use } from './core/regions';
 import { isTypedArray, scalarOf, type TypedArray } from './core/scalars';
+import { enqueueCopy } from './liboffload/copies';
+import { enqueueFill } from './liboffload/fills';
+import { checkKernelOf } from './liboffload/launch-shape';
+import type { Allocation } from './memory/allocations';
+import { type Span, spanAt } from './memory/spans';
 import type { Arguments } from './runtime/argument-types';
 import { describePointer, fitsPointer, type Slot } from './runtime/arguments';
+import { type Compilable, isCompilable, launcherFor } from './runtime/compilable';
 import { checkDevice, type Device, deviceOfArray, getDevice } from './runtime/device';
-import { checkNotCloned, DeviceArray } from './runtime/device-array';
+import { checkNotCloned, DeviceArray, heldTypeOf } from './runtime/device-array';
 import { Kernel } from './runtime/kernel';
 import type { Size } from './runtime/launch-size';
 import type { Launcher } from './runtime/launcher';
+import { Queue } from './runtime/queue';
+import { withWorkspace } from './runtime/workspace';
 
-/** Something that can be compiled for any device, such as what `kernel()` returns. */
-export interface Compilable<Params extends readonly ParameterType[]> {
-  /** The kernel, compiled and loaded for a device. */
-  compile(device: Device): Promise<Kernel<Params>>;
-  /** True if it reads its thread's position, so that running it on one thread is probably a mistake. */
-  readonly readsPosition?: boolean;
-}
+export type { Compilable };
 
-/** The launch size, by default one thread, and the device for a kernel that is not compiled yet. */
+/** The launch size, and the device for a kernel that is not compiled yet. Only a kernel for one thread needs no size. */
 export type OffloadOptions = (Size | { sharedBytes?: number; threads?: never; groups?: never }) & { device?: Device };
 
 /** A typed array among the arguments, and how to put its stand-in on the device in its place. */
@@ -36,8 +32,6 @@ interface Move extends Use {
 }
 
 const ZERO = new Uint8Array(1);
-/** The kernels that have been warned of for running on one thread. */
-const warned = new WeakSet<object>();
 
 function holdsPointers(type: ValueType): boolean {
   if (typeof type === 'string' || type.kind === 'opaque') return false;
@@ -67,8 +61,8 @@ function collect(launcher: Launcher, slot: Slot, value: unknown, moves: Move[], 
     );
   }
   if (slot.kind !== 'pointer' || value === null || value instanceof DeviceArray) return put(value);
-  if (!isTypedArray(value) || !fitsPointer(slot, scalarOf(value), value.byteLength)) {
-    checkNotCloned(value, `${launcher.kernel.name}: parameter ${slot.path}`);
+  if (!isTypedArray(value) || !fitsPointer(slot, heldTypeOf(value), value.byteLength)) {
+    checkNotCloned(value, `${launcher.name}: parameter ${slot.path}`);
     throw launcher.mismatch(slot, describePointer(slot, 'a typed array or a DeviceArray'), value);
   }
   const { element, direction } = slot.type as PointerType;
@@ -76,7 +70,7 @@ function collect(launcher: Launcher, slot: Slot, value: unknown, moves: Move[], 
     throw launcher.mismatch(slot, 'a DeviceArray, since elements that hold pointers cannot be moved', value);
   }
   put(null);
-  const span = spanAt(value, `${launcher.kernel.name}: parameter ${slot.path}`);
+  const span = spanAt(value, `${launcher.name}: parameter ${slot.path}`);
   if (span.byteLength === 0) return;
   const start = Number(span.address);
   const alignment = Math.max(slot.elementAlignment, value.BYTES_PER_ELEMENT);
@@ -93,54 +87,48 @@ function deviceSpan({ origin }: Region, allocation: Allocation, { start, end }: 
   return { address: allocation.base + BigInt(start - origin), byteLength: end - start, allocation, array: null };
 }
 
-async function run(kernel: Kernel, args: unknown, size: Size): Promise<void> {
-  const launcher: Launcher = Kernel.launcherOf(kernel);
+function run(device: Device, launcher: Launcher, args: unknown, options: object): Promise<void> {
   launcher.checkCount(args);
   const moves: Move[] = [];
   const deviceArgs: unknown[] = [];
   launcher.slots.forEach((slot, index) =>
     collect(launcher, slot, args[index], moves, (own) => (deviceArgs[index] = own)),
   );
+  const size = sizeIn(options, launcher);
   launcher.check(deviceArgs, size);
 
-  const regions = planRegions(moves);
-  const { scratch } = kernel.device;
-  const queue = scratch.takeQueue();
-  const blocks: Allocation[] = [];
-  // An argument may be the .data of an array that is disposed before the results are fetched.
-  for (const { span } of moves) span.allocation?.hold();
-  try {
-    for (const region of regions) {
-      const block = scratch.takeBlock(region.end - region.origin);
-      blocks.push(block);
+  return withWorkspace(device, undefined, (workspace) => {
+    const queue = Queue.recordOf(workspace.queue);
+    const regions = planRegions(moves).map((region) => ({
+      region,
+      block: workspace.block(region.end - region.origin),
+    }));
+    for (const { region, block } of regions) {
       for (const move of region.members) {
         const { address } = deviceSpan(region, block, move);
         move.replace(new DeviceArray(scalarOf(move.array), move.array.length, block, address, block));
       }
+      for (const range of region.uploads) enqueueCopy(queue, deviceSpan(region, block, range), hostSpan(region, range));
+      for (const range of region.zeroed) enqueueFill(queue, deviceSpan(region, block, range), ZERO);
     }
-    regions.forEach((region, index) => {
-      const onDevice = (range: Range): Span => deviceSpan(region, blocks[index], range);
-      for (const range of region.uploads) enqueueCopy(queue, onDevice(range), hostSpan(region, range));
-      for (const range of region.zeroed) enqueueFill(queue, onDevice(range), ZERO);
-    });
     launcher.launch(queue, deviceArgs, size);
-    // Nothing is fetched until the kernel is known to have succeeded, so that a failure leaves the arrays as they were.
-    await queue.done();
-    for (const { span, direction } of moves) if (direction !== 'input') checkStillAttached(span, 'an argument');
-    regions.forEach((region, index) => {
-      for (const range of region.downloads) {
-        enqueueCopy(queue, hostSpan(region, range), deviceSpan(region, blocks[index], range));
-      }
-    });
-    await queue.done();
-  } catch (error) {
-    await queue.done().catch(() => {});
-    throw error;
-  } finally {
-    blocks.forEach((block) => scratch.returnBlock(block));
-    scratch.returnQueue(queue);
-    for (const { span } of moves) span.allocation?.unhold();
-  }
+    for (const { region, block } of regions) {
+      for (const range of region.downloads)
+        enqueueCopy(queue, hostSpan(region, range), deviceSpan(region, block, range));
+    }
+  });
+}
+
+/** The size that options name. A kernel that is given none runs on one thread, unless it reads its position. */
+function sizeIn(given: object, { name, rules }: Launcher): Size {
+  // A count that is given but undefined is refused: it is far more often a slip than a wish for one thread.
+  if (['threads', 'groups', 'groupSize'].some((key) => key in given)) return given as Size;
+  if (rules.readsPosition === false) return { ...given, groups: 1, groupSize: rules.groupSize ?? 1 };
+  const reads = rules.readsPosition === true ? 'reads' : 'comes from an image that does not tell whether it reads';
+  throw refuse(
+    'OL_ERRC_INVALID_SIZE',
+    `offload() got no size, and ${name} ${reads} its thread's position; give { threads: count }, or { threads: 1 } if one is meant`,
+  );
 }
 
 /** The device of the first device array among the arguments, at any depth. */
@@ -155,7 +143,8 @@ function deviceIn(value: unknown, depth = 0): Device | undefined {
 
 /**
  * Runs a kernel on typed arrays: what it reads is sent to the device, and what it writes is fetched when it has
- * succeeded. Device arrays stay where they are, and an `output` among them is not zeroed. Leave the typed arrays alone until the promise settles.
+ * succeeded. Device arrays stay where they are, and an `output` among them is not zeroed. The call takes its place in
+ * the order of work, and reads its arguments, before it returns.
  *
  * @example
  * await offload(saxpy, [x.length, 2, x, y], { threads: x.length });
@@ -173,23 +162,9 @@ export async function offload<Params extends readonly ParameterType[]>(
   }
   const { device, ...given } = options;
   if (device !== undefined) checkDevice(device);
-  // A count that is given but undefined is refused: it is far more often a slip than a wish for one thread.
-  const hasCount = (['threads', 'groups', 'groupSize'] as const).some((key) => key in given);
-  const size = (hasCount ? given : { ...given, groups: 1, groupSize: 1 }) as Size;
-  if (kernel instanceof Kernel || typeof kernel?.compile !== 'function') {
-    if (device !== undefined) checkKernelOf(device.record, Kernel.launcherOf(kernel).kernel);
-    return run(kernel as Kernel, args, size);
-  }
-  // The caller may reuse its list while the kernel compiles.
-  const ownArgs: unknown = Array.isArray(args) ? [...(args as unknown[])] : args;
-  const compiled = await kernel.compile(device ?? deviceIn(args) ?? getDevice());
-  if (!hasCount && kernel.readsPosition === true && !warned.has(kernel)) {
-    warned.add(kernel);
-    process.emitWarning(
-      `offload() got no size, so ${compiled.name} runs on one thread, though it reads its thread's position; ` +
-        'give { threads: count }, or { threads: 1 } if one is meant',
-      { code: 'LLVM_OFFLOAD_NO_SIZE' },
-    );
-  }
-  return run(compiled, ownArgs, size);
+  const onDevice = kernel instanceof Kernel ? kernel.device : (device ?? deviceIn(args) ?? getDevice());
+  if (kernel instanceof Kernel && device !== undefined) checkKernelOf(device.record, Kernel.launcherOf(kernel).kernel);
+  // Without its parameters nothing tells which arguments are read, or how.
+  const known = isCompilable(kernel) && kernel.params === undefined ? await kernel.compile(onDevice) : kernel;
+  await run(onDevice, launcherFor(known, onDevice), args, given);
 }

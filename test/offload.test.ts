@@ -1,3 +1,4 @@
+import * as api from '../lib';
 import { emulatorCounters } from '../bindings/emulator';
 import { readMemory } from '../bindings/native';
 import { inout, input, offload, output } from '../lib';
@@ -47,7 +48,7 @@ describeEachDevice('offload', (device) => {
     const slice = { length: 3, data: Int32Array.of(10, 10, 10) };
     await offload(kernel('indirect'), [slice]);
     const floats = Float32Array.of(0, 1, 2, 3, 4);
-    await offload(kernel('vectors'), [floats.subarray(1)]);
+    await offload(kernel('vectors'), [floats.subarray(1)], { threads: 1 });
     using resident = device.alloc('i32', 3);
     await offload(kernel('move'), [3, slice.data, resident]);
     expect([slice.data, floats, resident.read()].map(String)).toEqual(['10,11,12', '0,4,3,2,1', '11,12,13']);
@@ -57,7 +58,7 @@ describeEachDevice('offload', (device) => {
     await offload(kernel('saxpy'), [0, 2, new Float32Array(0), new Float32Array(0)], { threads: 0 });
     using pinned = device.allocHost('i32', 1);
     pinned.data[0] = 1;
-    await offload(kernel('add'), [1, 2, pinned.data]);
+    await offload(kernel('add'), [1, 2, pinned.data], { threads: 1 });
     expect(pinned.data[0]).toBe(3);
   });
 
@@ -78,19 +79,24 @@ describeEachDevice('offload', (device) => {
     expect(whenFreed).toEqual([[6, 7]]);
   });
 
-  it('warns once when a kernel that reads its position is given no size', async () => {
-    const emitWarning = jest.spyOn(process, 'emitWarning').mockImplementation(() => {});
-    const compilable = (readsPosition) => ({ readsPosition, compile: async () => kernel('nothing') });
-    const positional = compilable(true);
-    await offload(compilable(false), []);
-    await offload(positional, [], { threads: 1 });
-    const before = emitWarning.mock.calls.length;
-    await offload(positional, []);
-    await offload(positional, []);
-    const { calls } = emitWarning.mock;
-    emitWarning.mockRestore();
-    expect(before).toBe(0);
-    expect(calls).toEqual([[expect.stringMatching(/nothing runs on one thread/), { code: 'LLVM_OFFLOAD_NO_SIZE' }]]);
+  it('refuses a kernel that reads its position and is given no size', async () => {
+    const values = Int32Array.of(1, 2);
+    const typeScript = api.kernel([inout('i32')], (x, thread) => {
+      x[thread.globalId.x] *= 2;
+    });
+    for (const call of [offload(kernel('add'), [2, 1, values]), offload(typeScript, [values], { device })]) {
+      await expect(call).rejects.toMatchObject({
+        code: 'OL_ERRC_INVALID_SIZE',
+        message: expect.stringMatching(/no size.*threads/),
+      });
+    }
+    expect([...values]).toEqual([1, 2]);
+  });
+
+  it('takes anything that can compile itself', async () => {
+    const values = Int32Array.of(1, 2);
+    await offload({ compile: async () => kernel('add') }, [2, 1, values], { threads: 2, device });
+    expect([...values]).toEqual([2, 3]);
   });
 
   it('refuses by name what it cannot move', async () => {
@@ -102,7 +108,9 @@ describeEachDevice('offload', (device) => {
     await expect(offload(kernel('slices'), [new BigUint64Array(2)])).rejects.toMatchObject(
       refusal(/parameter all .*hold pointers/),
     );
-    await expect(offload(kernel('saxpy'), [1.5, 2, y, y])).rejects.toMatchObject(refusal(/parameter n /));
+    await expect(offload(kernel('saxpy'), [1.5, 2, y, y], { threads: 1 })).rejects.toMatchObject(
+      refusal(/parameter n /),
+    );
     await expect(offload(kernel('nothing'), [], { thread: 5 } as never)).rejects.toMatchObject(refusal(/launch size/));
     await expect(offload(null, [])).rejects.toMatchObject({ code: 'OL_ERRC_INVALID_NULL_HANDLE' });
   });
@@ -118,7 +126,7 @@ describeEachDevice('offload', (device) => {
     async () => {
       const values = Int32Array.of(1);
       await expect(offload(kernel('fault'), [values])).rejects.toMatchObject({ origin: 'runtime' });
-      await offload(kernel('add'), [1, 1, values]);
+      await offload(kernel('add'), [1, 1, values], { threads: 1 });
       expect(values[0]).toBe(2);
     },
   );
@@ -126,7 +134,7 @@ describeEachDevice('offload', (device) => {
   it('overlaps concurrent calls: each of these kernels ends only when the other has begun', async () => {
     using gates = device.allocHost('i32', 2);
     gates.data.fill(0);
-    await Promise.all([0, 1].map((own) => offload(kernel('meet'), [gates, own])));
+    await Promise.all([0, 1].map((own) => offload(kernel('meet'), [gates.unordered(), own])));
     expect([...gates.data]).toEqual([1, 1]);
   });
 

@@ -16,6 +16,7 @@ import {
   spanAt,
   spanOfHost,
 } from '../memory/spans';
+import { loosely } from '../memory/uses';
 
 function sideOf(pointer: unknown, device: DeviceRecord, byteLength: number, side: 'Dst' | 'Src'): Span {
   const span = sliceSpan(spanAt(resolveRegistered(pointer), `${side}Ptr`), 0, byteLength, `${side}Ptr`);
@@ -27,7 +28,7 @@ function sideOf(pointer: unknown, device: DeviceRecord, byteLength: number, side
   throw refuse('OL_ERRC_INVALID_DEVICE', `${side}Device is ${device.name}, but ${side}Ptr is ${owner}`);
 }
 
-/** Copies `Size` bytes. With a null queue it blocks, first for the queues' work on both allocations. */
+/** Copies `Size` bytes. With a null queue it blocks, first for the pending work on both sides. */
 export function olMemcpy(
   Queue: Handle,
   DstPtr: Memory | null,
@@ -44,7 +45,7 @@ export function olMemcpy(
   if (to.isHost && from.isHost) {
     throw refuse('OL_ERRC_INVALID_ARGUMENT', 'DstDevice and SrcDevice are both the host, so Queue must be null');
   }
-  enqueueCopy(queue, destination, source);
+  enqueueCopy(queue, loosely(destination), loosely(source));
 }
 
 /** Fills `FillSize` bytes with copies of a pattern, which is read at once. With a null queue it blocks. */
@@ -69,5 +70,5 @@ export function olMemFill(
   const pattern = new Uint8Array(patternSize);
   libc().memmove(pattern, address, patternSize);
   if (queue === null) fillNow(destination, pattern);
-  else enqueueFill(queue, destination, pattern);
+  else enqueueFill(queue, loosely(destination), pattern);
 }

@@ -21,8 +21,8 @@ export function olDestroyEvent(Event: Handle): void {
 
 /** Blocks until an event is complete. It throws at once if a host function stands before it. */
 export function olSyncEvent(Event: Handle): void {
-  const { queue, position } = recordOf('event', Event, 'Event');
-  queue.schedule.sync(position);
+  const { queue, operation } = recordOf('event', Event, 'Event');
+  queue.work.sync(operation);
 }
 
 /** Makes a queue's later work wait for the first `NumEvents` events of the list. */

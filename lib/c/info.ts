@@ -60,18 +60,15 @@ const QUESTIONS: Record<Subject, (subject: unknown, property: unknown) => Questi
   }),
   Mem: aboutMemory,
   Queue(queue, property) {
-    const { handle, schedule } = recordOf('queue', queue, 'Queue');
+    const { handle, work } = recordOf('queue', queue, 'Queue');
     const query = checkQuery(startedLibrary(), 'Queue', property);
-    return query.property === OL_QUEUE_INFO_EMPTY
-      ? { handle, query, answer: () => schedule.query() }
-      : { handle, query };
+    return query.property === OL_QUEUE_INFO_EMPTY ? { handle, query, answer: () => work.query() } : { handle, query };
   },
   Event(event, property) {
-    const { handle, queue, position } = recordOf('event', event, 'Event');
+    const { handle, queue, operation } = recordOf('event', event, 'Event');
     const query = checkQuery(startedLibrary(), 'Event', property);
     // The library crashes on an event whose queue has been destroyed.
-    const answer = (): Answer =>
-      query.property === OL_EVENT_INFO_QUEUE ? queue.handle : queue.schedule.query(position);
+    const answer = (): Answer => (query.property === OL_EVENT_INFO_QUEUE ? queue.handle : queue.work.query(operation));
     return { handle, query, answer };
   },
   Symbol(symbol, property) {

@@ -17,13 +17,13 @@ export function olDestroyQueue(Queue: Handle): void {
 
 /** Blocks until a queue's work is over, and throws its first failure. It throws at once if a host function is pending. */
 export function olSyncQueue(Queue: Handle): void {
-  recordOf('queue', Queue, 'Queue').sync();
+  recordOf('queue', Queue, 'Queue').work.sync();
 }
 
 /** Whether a queue's work is over. Needs LLVM 23. */
 export function olQueryQueue(Queue: Handle): boolean {
   startedLibrary().require('olQueryQueue');
-  return recordOf('queue', Queue, 'Queue').schedule.query();
+  return recordOf('queue', Queue, 'Queue').work.query();
 }
 
 /** Calls `Callback` from the event loop, after the queue's earlier work and before its later work. It may be async. */

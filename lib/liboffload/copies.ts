@@ -4,10 +4,13 @@ import { OL_PLATFORM_BACKEND_AMDGPU } from '../../bindings/constants';
 import { libc } from '../../bindings/libc';
 import { addressOf } from '../../bindings/native';
 import { checkRectangleOverlap, rowOffsets } from '../core/rectangles';
-import { contiguousPlan, piecesOf } from '../core/rows';
+import { contiguousPlan, piecesOf, withPackedSide } from '../core/rows';
+import { ledger } from '../memory/allocations';
+import { holding } from '../memory/resource';
 import { checkWritable, type Span } from '../memory/spans';
-import type { HostWork } from '../schedule/schedule';
-import { costsOf } from './copy-costs';
+import { reading, touchedBy, writing } from '../memory/uses';
+import type { Use } from '../schedule/operation';
+import type { HostWork, QueueOperation } from '../schedule/steps';
 import {
   AMD_MOST_COPY_BYTES,
   byDriverCalls,
@@ -16,15 +19,15 @@ import {
   deviceMemoryOf,
   type Route,
   SLICE_BYTES,
-  transfer,
 } from './copy-routes';
 import { type DeviceRecord, hostOf } from './devices';
 import { deviceAt } from './memory';
 import { packedRoute } from './packed-copies';
 import type { Label, QueueRecord } from './queues';
-import { ringOf, type Slot } from './ring';
 
 const SLICE_MILLISECONDS = 1.8;
+/** A loop that uploads faster than its queue works is slowed down when this much has been saved for later. */
+const MOST_SAVED_BYTES = 256 << 20;
 
 /** Refuses what must not be copied, and returns true if there are bytes to move. */
 function checkCopy({ destination, source, plan }: Copy): boolean {
@@ -78,30 +81,6 @@ function byDriver(device: DeviceRecord, { destination, source, plan }: Copy): Ro
   });
 }
 
-/** The route between a device and ordinary memory through the ring of pinned buffers, or null where that only loses. */
-function byStaging({ destination, source, plan }: Copy): Route | null {
-  const [written, read] = [deviceMemoryOf(destination), deviceMemoryOf(source)];
-  const memory = written === null ? read : read === null ? written : null;
-  const device = memory && deviceAt(memory.location);
-  if (device === null || plan.rowBytes < costsOf(device).leastStagedBytes || !ringOf(device).reserve()) return null;
-  const pieces = piecesOf(plan, Math.min(costsOf(device).chunkBytes, SLICE_BYTES));
-  const chunk = function* (slot: Slot, index: number): HostWork {
-    const [toOffset, fromOffset, byteLength] = pieces.at(index);
-    const [to, from] = [destination.address + BigInt(toOffset), source.address + BigInt(fromOffset)];
-    const pinned = slot.buffer.allocation.base;
-    if (written === null) {
-      yield* transfer(slot, device, 'source', from, byteLength);
-      checkStillAttached(destination, 'the destination');
-      libc().memmove(to, pinned, byteLength);
-    } else {
-      checkStillAttached(source, 'the source');
-      libc().memmove(pinned, from, byteLength);
-      yield* transfer(slot, device, 'destination', to, byteLength);
-    }
-  };
-  return { step: () => ({ kind: 'host', work: ringOf(device).run(pieces.count, chunk) }) };
-}
-
 /**
  * Each slice costs a turn of the event loop with cold caches, so slices are as long as the time allows. That depends on
  * the machine, and on whether the destination's pages have been touched before.
@@ -111,10 +90,10 @@ function nextSliceBytes(byteLength: number, milliseconds: number): number {
   return Math.min(Math.max(fitting, 1), 16) * SLICE_BYTES;
 }
 
-/** The route that always works: blocking calls, each short enough not to hold the event loop up. */
+/** The route that always works: blocking calls, which hold the event loop up only to read a typed array. */
 function bySlices({ destination, source, plan }: Copy): Route {
   function* work(): HostWork {
-    let sliceBytes = SLICE_BYTES;
+    let sliceBytes = source.array === null ? SLICE_BYTES : Infinity;
     for (let row = 0; row < plan.rowCount; row++) {
       const [to, from] = rowOffsets(plan, row);
       for (let done = 0; done < plan.rowBytes;) {
@@ -138,8 +117,8 @@ function bySlices({ destination, source, plan }: Copy): Route {
 }
 
 /** The best route that needs no kernel. */
-export function plainRoute(device: DeviceRecord, copy: Copy): Route {
-  return byDriver(device, copy) ?? byStaging(copy) ?? bySlices(copy);
+function plainRoute(device: DeviceRecord, copy: Copy): Route {
+  return byDriver(device, copy) ?? bySlices(copy);
 }
 
 function labelOf({ destination, source, plan }: Copy): Label {
@@ -147,7 +126,57 @@ function labelOf({ destination, source, plan }: Copy): Label {
   return { name: `copy ${from} to ${to}`, category: 'copy', details: { bytes: plan.rowBytes * plan.rowCount } };
 }
 
-/** Enqueues a copy of equally long spans, or of a rectangle in them. */
+function usesOf({ destination, source, plan }: Copy): Use[] {
+  return [writing(touchedBy(destination, plan, 'destination')), reading(touchedBy(source, plan, 'source'))];
+}
+
+/** The packed way to make a copy on a queue of `device`, or null if it goes row by row. */
+export function packedRouteOf(device: DeviceRecord, copy: Copy): Route | null {
+  return packedRoute(device, copy, () => plainRoute(device, copy));
+}
+
+/** The best way to make a copy on a queue of `device`. */
+export function routeOf(device: DeviceRecord, copy: Copy): Route {
+  return packedRouteOf(device, copy) ?? plainRoute(device, copy);
+}
+
+/** Enqueues a checked copy, by a route that was chosen for the queue's device. */
+export function enqueueRoute(queue: QueueRecord, copy: Copy, route: Route, uses = usesOf(copy)): QueueOperation {
+  const isSkippedAfterFailure = queue.isAllOrNothing && uses.some((use) => use.writesHostMemory);
+  const step = { ...route.step(queue.handle), isSkippedAfterFailure };
+  return queue.submit(step, [...uses, ...(route.uses ?? []).map(holding)], () => labelOf(copy));
+}
+
+/** The same copy, from a private array that holds the source's rows as they are now. */
+function withSourceSaved(device: DeviceRecord, { destination, source, plan }: Copy): Copy {
+  const byteLength = plan.rowBytes * plan.rowCount;
+  // No Uint8Array holds more than 4 GiB on Node 20.
+  const array = new Float64Array(new ArrayBuffer(8 * Math.ceil(byteLength / 8)));
+  const saved = { address: addressOf(array), byteLength, allocation: null, array };
+  const step = routeOf(device, { destination: saved, source, plan: withPackedSide(plan, 'destination', 0) }).step(0n);
+  while (step.kind === 'host' && step.work.next().done !== true);
+  return { destination, source: saved, plan: withPackedSide(plan, 'source', 0) };
+}
+
+/** Enqueues a copy whose source is a typed array, and has read that by the time it returns. */
+function enqueueReadingNow(queue: QueueRecord, copy: Copy): void {
+  const { device, work } = queue;
+  const { scheduler } = ledger;
+  const { end } = work;
+  if (queue.savedBytes > MOST_SAVED_BYTES && end !== null && scheduler.canBlock(end)) scheduler.block(end);
+  if (work.query(end) && scheduler.isClear(usesOf(copy))) {
+    return scheduler.block(enqueueRoute(queue, copy, routeOf(device, copy)));
+  }
+  const saved = withSourceSaved(device, copy);
+  const { byteLength } = saved.source;
+  queue.savedBytes += byteLength;
+  enqueueRoute(queue, saved, routeOf(device, saved)).whenOver(() => (queue.savedBytes -= byteLength));
+}
+
+/**
+ * Enqueues a copy of equally long spans, or of a rectangle in them. A typed array that is its source is read at once,
+ * unless pending work may write it first.
+ */
 export function enqueueCopy(
   queue: QueueRecord,
   destination: Span,
@@ -156,20 +185,17 @@ export function enqueueCopy(
 ): void {
   const copy = { destination, source, plan };
   if (!checkCopy(copy)) return;
-  const rowByRow = (): Route => plainRoute(queue.device, copy);
-  enqueueRoute(queue, copy, packedRoute(queue.device, copy, rowByRow) ?? rowByRow());
+  const isReadNow =
+    source.array !== null &&
+    !queue.work.hasHostFunction &&
+    ledger.scheduler.isClear([reading({ ...touchedBy(source, plan, 'source'), order: undefined })]);
+  if (isReadNow) enqueueReadingNow(queue, copy);
+  else enqueueRoute(queue, copy, routeOf(queue.device, copy));
 }
 
-/** Enqueues a checked copy, by a route that was chosen for the queue's device. */
-export function enqueueRoute(queue: QueueRecord, copy: Copy, route: Route): void {
-  const uses = [copy.destination.allocation, copy.source.allocation, ...(route.uses ?? [])];
-  queue.submit(route.step(queue.handle), uses, () => labelOf(copy));
-}
-
-/** Copies equally long spans after the queues' work on both, and blocks until that is over. */
+/** Copies equally long spans after the pending work on both, and blocks until that is over. */
 export function copyNow(destination: Span, source: Span): void {
   const hasBytes = checkCopy({ destination, source, plan: contiguousPlan(source.byteLength) });
-  destination.allocation?.finishUses();
-  source.allocation?.finishUses();
+  ledger.scheduler.blockForUses([writing(destination), reading(source)], 'OL_ERRC_INVALID_QUEUE');
   if (hasBytes) copyRange(destination, destination.address, source, source.address, source.byteLength);
 }

@@ -11,31 +11,26 @@ export interface CopyCosts {
   packing: number;
   /** The extra pass over each byte of a packed copy. */
   packedByte: number;
-  /** The shortest run of ordinary memory that is worth sending through the ring of pinned buffers. */
-  leastStagedBytes: number;
   /** How much of a copy goes through one slot of the ring. */
   chunkBytes: number;
   /** The most threads that share a row. A GPU needs many to coalesce its accesses, and a CPU is fastest with one. */
   mostLanes: number;
 }
 
-/** A driver copies ordinary memory through buffers of its own anyway, but blocks while it does. */
+/** A real GPU's costs. */
 export const GPU_COSTS: Readonly<CopyCosts> = {
   call: 4000,
   packing: 60_000,
   packedByte: 0.15,
-  leastStagedBytes: 256 << 10,
   chunkBytes: SLOT_BYTES,
   mostLanes: 256,
 };
 
-/** The emulator has no copy engine to hide a second pass over the bytes, so staging only loses there. */
 const EMULATOR_COSTS: CopyCosts = {
   ...GPU_COSTS,
   call: 2000,
   packing: 60_000,
   packedByte: 0.25,
-  leastStagedBytes: Infinity,
   mostLanes: 1,
 };
 

@@ -4,7 +4,7 @@ import type { RectanglePlan } from '../core/rectangles';
 import type { Allocation } from '../memory/allocations';
 import type { Resource } from '../memory/resource';
 import type { Span } from '../memory/spans';
-import type { HostWork, Stall, Step } from '../schedule/schedule';
+import type { HostWork, Stall, Step } from '../schedule/steps';
 import { type DeviceRecord, hostOf } from './devices';
 import { ringOf, type Slot } from './ring';
 

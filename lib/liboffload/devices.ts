@@ -7,7 +7,7 @@ import { collectHandles, once } from '../../bindings/native';
 import { OffloadError, refuse, show } from '../core/errors';
 import { codeForPointer } from '../core/numbers';
 import { type Location, locationOf } from '../memory/allocations';
-import { Scheduler } from '../schedule/schedule';
+import type { StreamQueue } from '../schedule/stream-queue';
 import { type AnswerTo, askAbout, type Dimensions } from './answers';
 import { ImageLoader } from './image-loader';
 import type { Library } from './library';
@@ -39,8 +39,8 @@ export interface Limits {
 export interface DeviceRecord {
   readonly kind: 'device';
   readonly library: Library;
-  /** What orders and polls its queues. All of a library's devices have the same one. */
-  readonly scheduler: Scheduler;
+  /** The queues that have not been destroyed, how many there have ever been, and how many of them callers have now. */
+  readonly queues: { readonly open: Set<StreamQueue>; opened: number; callers: number };
   readonly handle: bigint;
   readonly platform: PlatformRecord;
   /** For messages: unlike the driver's name, it tells two of a kind apart. */
@@ -147,7 +147,7 @@ function deviceRecord(library: Library, handle: bigint, earlier: readonly Device
   const device: DeviceRecord = {
     kind: 'device',
     library,
-    scheduler: earlier[0]?.scheduler ?? new Scheduler(),
+    queues: { open: new Set(), opened: 0, callers: 0 },
     handle,
     platform,
     name,

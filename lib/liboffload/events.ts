@@ -1,22 +1,16 @@
 // Events: positions of a queue that callers can wait for, make other queues wait for, and time.
-import { OL_EVENT_FLAGS_NONE, OL_PLATFORM_BACKEND_AMDGPU } from '../../bindings/constants';
+import { OL_EVENT_FLAGS_NONE } from '../../bindings/constants';
 import { fail, refuse } from '../core/errors';
-import { Resource } from '../memory/resource';
-import type { DeviceRecord } from './devices';
+import { holding, Resource } from '../memory/resource';
+import type { QueueOperation } from '../schedule/steps';
 import { NativeEvent } from './native-event';
 import type { QueueRecord } from './queues';
-
-/** True if the driver can make a queue of one device wait for an event of another, or of the same. */
-function driverCanWaitFor(waiting: DeviceRecord, other: DeviceRecord): boolean {
-  // AMD's plugin would give the other device's signal back to the waiting device's pool, and corrupt the heap.
-  if (waiting.platform.backend === OL_PLATFORM_BACKEND_AMDGPU) return waiting === other;
-  return waiting.platform === other.platform && !waiting.isHost;
-}
 
 /** An event, from `queue.record()` or `olCreateEvent`. */
 export class EventRecord extends Resource {
   readonly kind = 'event';
-  readonly position: number;
+  /** The recording, with which it is complete. */
+  readonly operation: QueueOperation;
   /** Its key among the library's handles. That is negative, and no caller sees it, until `publicHandle` is called. */
   handle: bigint;
   /** Null while the queue has deferred the recording. */
@@ -29,9 +23,9 @@ export class EventRecord extends Resource {
     readonly timed: boolean,
   ) {
     super();
-    queue.submit({ kind: 'device', issue: () => (this.recorded = new NativeEvent(queue.stream, timed)) }, [this]);
-    this.position = queue.schedule.submitted;
-    this.handle = this.recorded?.handle ?? -((BigInt(this.position) << 64n) + queue.handle);
+    const issue = (): void => void (this.recorded = new NativeEvent(queue.stream, timed));
+    this.operation = queue.submit({ kind: 'device', issue }, [holding(this)]);
+    this.handle = this.recorded?.handle ?? -BigInt(this.operation.sequence);
     // The library reaches through an event to its queue.
     queue.hold();
     queue.device.library.addHandle(this);
@@ -62,15 +56,7 @@ export class EventRecord extends Resource {
   /** Makes the later work of `queue` wait for this event. */
   holdBack(queue: QueueRecord): void {
     if (queue === this.queue) return;
-    const { library } = queue.device;
-    const issue = (): void =>
-      library.call('olWaitEvents', queue.handle, BigUint64Array.of(this.recorded?.handle ?? 0n), 1);
-    const driverCanWait = driverCanWaitFor(queue.device, this.queue.device);
-    queue.submit(
-      { kind: 'dependence', on: this.queue.schedule, position: this.position, ...(driverCanWait && { issue }) },
-      [this],
-      () => ({ name: 'wait for an event', category: 'wait' }),
-    );
+    queue.submit({ kind: 'event', on: this.operation }, [], () => ({ name: 'wait for an event', category: 'wait' }));
   }
 
   protected forget(): void {
@@ -90,7 +76,7 @@ export class EventRecord extends Resource {
         `the ${name} event has no time: it was made without OL_EVENT_FLAGS_ENABLE_PROFILING, or with { timing: false }`,
       );
     }
-    if (!this.queue.schedule.query(this.position)) {
+    if (!this.queue.work.query(this.operation)) {
       throw refuse('OL_ERRC_INVALID_EVENT', `the ${name} event is not complete; wait for it first`);
     }
     if (this.recorded !== null) return this.recorded;

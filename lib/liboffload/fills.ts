@@ -2,8 +2,10 @@
 import { OL_PLATFORM_BACKEND_AMDGPU } from '../../bindings/constants';
 import { libc } from '../../bindings/libc';
 import { refuse } from '../core/errors';
+import { ledger } from '../memory/allocations';
 import { checkWritable, isHostAddressable, type Span } from '../memory/spans';
-import type { HostWork } from '../schedule/schedule';
+import { writing } from '../memory/uses';
+import type { HostWork } from '../schedule/steps';
 import { AMD_MOST_COPY_BYTES, byDriverCalls, checkStillAttached, SLICE_BYTES } from './copy-routes';
 import { deviceAt } from './memory';
 import { type Label, onQueue, type QueueRecord } from './queues';
@@ -84,7 +86,7 @@ export function enqueueFill(queue: QueueRecord, destination: Span, pattern: Uint
   if (byteLength === 0) return;
   const label = (): Label => ({ name: 'fill', category: 'fill', details: { bytes: byteLength } });
   if (!onQueueDevice || allocation.kind === 'host') {
-    return queue.submit({ kind: 'host', work: fillOnHost(destination, pattern) }, [allocation], label);
+    return void queue.submit({ kind: 'host', work: fillOnHost(destination, pattern) }, [writing(destination)], label);
   }
   const { device } = queue;
   const isAmd = device.platform.backend === OL_PLATFORM_BACKEND_AMDGPU;
@@ -96,16 +98,16 @@ export function enqueueFill(queue: QueueRecord, destination: Span, pattern: Uint
     if (typeof from !== 'number') device.library.call('olMemFill', handle, to, from.length, from, length);
     else device.library.call('olMemcpy', handle, to, device.handle, address + BigInt(from), device.handle, length);
   });
-  queue.submit(route.step(queue.handle), [allocation], label);
+  const operation = queue.submit(route.step(queue.handle), [writing(destination)], label);
   // AMD's plugin may read a pattern only when the fill runs, so there the patterns are kept alive until then.
-  if (isAmd) queue.schedule.whenReached(queue.schedule.submitted, () => void calls.splice(0));
+  if (isAmd) operation.whenOver(() => void calls.splice(0));
 }
 
-/** Fills a span after the queues' work on it, and blocks until that is over. */
+/** Fills a span after the pending work on it, and blocks until that is over. */
 export function fillNow(destination: Span, pattern: Uint8Array): void {
   const { allocation } = destination;
   const device = allocation && deviceAt(allocation.location);
-  allocation?.finishUses();
+  ledger.scheduler.blockForUses([writing(destination)], 'OL_ERRC_INVALID_QUEUE');
   if (device !== null) return onQueue(null, device, (queue) => enqueueFill(queue, destination, pattern));
   if (!isHostAddressable(destination)) {
     throw refuse('OL_ERRC_INVALID_DEVICE', `Ptr is memory of ${allocation?.location.name}, which only OpenMP sees`);

@@ -2,13 +2,13 @@
 // come through here.
 import { type ErrorCode, refuse } from '../core/errors';
 import type { Allocation } from '../memory/allocations';
-import { Resource } from '../memory/resource';
+import type { Use } from '../schedule/operation';
 import { type ArgumentBlock, encodeShape, type Shape } from './argument-block';
 import type { DeviceRecord } from './devices';
 import { invalid } from './handle-kinds';
 import { checkKernelOf, checkShape, sharedBytesToRequest } from './launch-shape';
 import type { SymbolRecord } from './programs';
-import type { QueueRecord } from './queues';
+import type { Label, QueueRecord } from './queues';
 
 /** True if a kernel on `device` can address the allocation. */
 export function canReach(device: DeviceRecord, { location, kind }: Allocation): boolean {
@@ -31,15 +31,26 @@ export function findPointerProblem(
     : { takes: `an array that starts at a multiple of ${alignment} bytes`, code };
 }
 
-/** A kernel, the block that holds its arguments, and the allocations behind those. It may be enqueued many times. */
+/** Refuses a launch one of whose arrays has been disposed. */
+export function checkArraysLive(name: string, uses: readonly Use[]): void {
+  for (let index = 0; index < uses.length; index++) {
+    if (uses[index].resource?.released)
+      throw refuse('OL_ERRC_INVALID_ARGUMENT', `${name}: an argument has been disposed`);
+  }
+}
+
+/** What the trace calls a launch. */
+export function launchLabel(name: string, shape: Shape): Label {
+  const groups = [shape.groupsX, shape.groupsY, shape.groupsZ];
+  return { name, category: 'launch', details: { groups, groupSize: [shape.sizeX, shape.sizeY, shape.sizeZ] } };
+}
+
+/** A kernel, the block that holds its arguments, and the memory behind those. It may be enqueued many times. */
 export class Launch {
+  /** Those of its arrays and of its program. Pending launches share the list, so it is replaced and never changed. */
+  uses: readonly Use[] = [];
   /** Null if there are no threads, and so nothing to do. */
   private shape: Shape | null = null;
-  /** Only the first `allocationCount` count. The list is never shortened, so that filling it again allocates nothing. */
-  private allocations: Allocation[] = [];
-  private allocationCount = 0;
-  /** `Resource.releaseCount` when the program and the allocations were last found live. */
-  private liveAt = -1;
   private readonly kernelAddress: number;
 
   constructor(
@@ -48,22 +59,6 @@ export class Launch {
     private readonly properties: Uint8Array | null = null,
   ) {
     this.kernelAddress = Number(kernel.handle);
-  }
-
-  /** Forgets the allocations, before new arguments are stored. */
-  clearAllocations(): void {
-    this.allocationCount = 0;
-  }
-
-  /** Notes that an argument points into a live allocation, which must then outlive the launch. */
-  addAllocation(allocation: Allocation): void {
-    this.allocations[this.allocationCount++] = allocation;
-  }
-
-  /** Notes each allocation only once, which is worth its cost for a launch that will be repeated. */
-  dropRepeatedAllocations(): void {
-    this.allocations = [...new Set(this.allocations.slice(0, this.allocationCount))];
-    this.allocationCount = this.allocations.length;
   }
 
   /** Checks a shape against the device's limits, and stores it. */
@@ -77,53 +72,31 @@ export class Launch {
 
   /** Refuses a launch whose program, or one of whose arrays, has been disposed. */
   checkLive(): void {
-    if (this.liveAt !== Resource.releaseCount) this.checkEachLive();
+    const { kernel } = this;
+    if (kernel.program.released) throw invalid('symbol', `the program of ${kernel.name} has been disposed`);
+    checkArraysLive(kernel.name, this.uses);
   }
 
-  /**
-   * Adds the launch to a queue. Unless the queue defers it, this allocates nothing.
-   * Rare cases are kept in methods of their own, because V8 inlines only a small amount of code into a caller.
-   */
+  /** Adds the launch to a queue. */
   enqueue(queue: QueueRecord): void {
-    const { kernel, shape, allocations, allocationCount } = this;
+    const { kernel, shape } = this;
     if (queue.device !== kernel.program.device) checkKernelOf(queue.device, kernel);
     this.checkLive();
     if (shape === null) return;
-    const { schedule } = queue;
-    if (queue.trace !== null || !schedule.canSubmitDirectly) return this.enqueueCopy(queue, shape);
-    schedule.begin();
-    const position = schedule.submitted;
-    kernel.program.use(schedule, position);
-    for (let index = 0; index < allocationCount; index++) allocations[index].use(schedule, position);
-    this.issue(queue, this.block);
+    if (queue.trace === null && queue.work.tryBegin(this.uses)) this.issue(queue, this.block);
+    else this.submitSaved(queue, shape);
   }
 
-  private checkEachLive(): void {
-    const { kernel, allocations, allocationCount } = this;
-    if (kernel.program.released) throw invalid('symbol', `the program of ${kernel.name} has been disposed`);
-    for (let index = 0; index < allocationCount; index++) {
-      if (allocations[index].released)
-        throw refuse('OL_ERRC_INVALID_ARGUMENT', `${kernel.name}: an argument has been disposed`);
-    }
-    this.liveAt = Resource.releaseCount;
-  }
-
-  private enqueueCopy(queue: QueueRecord, shape: Shape): void {
-    const restore = this.block.save();
-    const used = [this.kernel.program, ...this.allocations.slice(0, this.allocationCount)];
-    queue.submit({ kind: 'device', issue: () => this.issue(queue, restore()) }, used, () => ({
-      name: this.kernel.name,
-      category: 'launch',
-      details: {
-        groups: [shape.groupsX, shape.groupsY, shape.groupsZ],
-        groupSize: [shape.sizeX, shape.sizeY, shape.sizeZ],
-      },
-    }));
-  }
-
-  private issue(queue: QueueRecord, block: ArgumentBlock): void {
+  /** Hands the launch to the driver, for the operation that the queue has just begun. */
+  issue(queue: QueueRecord, block: ArgumentBlock): void {
     const { kernel } = this;
     block.launch(queue.address, this.kernelAddress, this.properties);
     kernel.program.failedChecks?.noteLaunch(queue.stream, kernel.name);
+  }
+
+  private submitSaved(queue: QueueRecord, shape: Shape): void {
+    const restore = this.block.save();
+    const issue = (): void => this.issue(queue, restore());
+    queue.submit({ kind: 'device', issue }, this.uses, () => launchLabel(this.kernel.name, shape));
   }
 }

@@ -9,13 +9,13 @@ import { type Liboffload, loadLiboffload, offsetsOf } from '../../bindings/libof
 import { addressOf, once } from '../../bindings/native';
 import { refuse } from '../core/errors';
 import type { DeviceChoice } from '../core/settings';
-import { liveAllocations } from '../memory/allocations';
+import { ledger, liveAllocations } from '../memory/allocations';
 import { type DeviceRecord, discoverDevices } from './devices';
 import { Library } from './library';
 import { isFromLiboffload } from './memory';
 import { emptyQuarantine } from '../memory/quarantine';
 import { liveRegistrations } from './registrations';
-import { lingeringResources, Resource } from '../memory/resource';
+import { Resource } from '../memory/resource';
 
 /** The library while it is started, and what keeps it so. */
 interface Started {
@@ -123,10 +123,12 @@ export function dropReference(): void {
     throw refuse('OL_ERRC_UNINITIALIZED', 'olShutDown has no olInit to match; what getDevice started stays started');
   }
   if (state.hasObjects || state.references > 1) return void state.references--;
-  state.devices[0]?.scheduler.finishAll();
+  const ends = state.devices.flatMap(({ queues }) => [...queues.open].flatMap(({ end }) => end ?? []));
+  for (const end of ends) ledger.scheduler.checkCanBlock(end, 'OL_ERRC_INVALID_QUEUE');
+  for (const end of ends) ledger.scheduler.block(end);
   emptyQuarantine();
   const registered = new Set<unknown>(liveRegistrations().map(({ span }) => span.allocation));
-  const blocks = [...liveAllocations(), ...lingeringResources()].filter(isFromLiboffload);
+  const blocks = [...liveAllocations(), ...ledger.lingering].filter(isFromLiboffload);
   if (blocks.some((block) => block.isHeld && !registered.has(block))) {
     throw refuse('OL_ERRC_INVALID_ARGUMENT', "an OpenMP copy still uses liboffload's memory; await taskwait() first");
   }

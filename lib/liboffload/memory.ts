@@ -8,12 +8,13 @@ import {
   type Allocator,
   describeLiveMemory,
   ledger,
+  limitLingering,
   type Location,
   type MemoryKind,
   reclaimMemory,
 } from '../memory/allocations';
-import { finishReleases, lingeringResources, type Resource } from '../memory/resource';
 import type { Span } from '../memory/spans';
+import { reading } from '../memory/uses';
 import { checkDeviceCanWork, type DeviceRecord, hostOf } from './devices';
 import type { QueueRecord } from './queues';
 import { MOST_PART_BYTES, Slabs } from './slabs';
@@ -63,9 +64,9 @@ const owned: Allocator = {
   free: (allocation) => deviceOf(allocation).library.call('olMemFree', allocation.base),
 };
 
-/** Whether a resource is memory that liboffload allocated, and that its shutdown therefore frees. */
-export function isFromLiboffload(resource: Resource): boolean {
-  return resource instanceof Allocation && resource.allocator.freedBy === owned.freedBy;
+/** Whether liboffload allocated some memory, so that its shutdown frees it. */
+export function isFromLiboffload({ allocator }: Allocation): boolean {
+  return allocator.freedBy === owned.freedBy;
 }
 
 /**
@@ -119,7 +120,7 @@ function allocatePart(device: DeviceRecord, kind: MemoryKind, byteLength: number
 export function allocate(device: DeviceRecord, kind: MemoryKind, byteLength: number, alignment?: number): Allocation {
   checkDeviceCanWork(device, 'allocating');
   if (byteLength === 0) return new Allocation(0n, 0, kind, device.location, owned);
-  if (lingeringResources().size > MOST_LINGERING) finishReleases(MOST_LINGERING / 2);
+  if (ledger.lingering.size > MOST_LINGERING) limitLingering(MOST_LINGERING / 2);
   const part = alignment === undefined ? allocatePart(device, kind, byteLength) : null;
   if (part !== null) return part;
   let result = tryAllocate(device, kind, byteLength, alignment);
@@ -167,7 +168,7 @@ export function enqueuePrefetch(queue: QueueRecord, ranges: readonly Span[], fla
       kind: 'device',
       issue: () => queue.device.library.call('olMemPrefetch', queue.handle, spans.length, addresses, lengths, flags),
     },
-    spans.map((span) => span.allocation),
+    spans.map(reading),
     () => ({ name: 'prefetch', category: 'copy' }),
   );
 }

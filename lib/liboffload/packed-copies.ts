@@ -8,7 +8,7 @@ import { copyRows, extentOf, isPacked, type Side, startOf, withPackedSide } from
 import { settings } from '../core/settings';
 import type { Allocation } from '../memory/allocations';
 import type { Span } from '../memory/spans';
-import type { HostWork, Stall } from '../schedule/schedule';
+import type { HostWork, Stall } from '../schedule/steps';
 import { costsOf, packingPays } from './copy-costs';
 import { checkStillAttached, type Copy, deviceMemoryOf, type Route, SLICE_BYTES, transfer } from './copy-routes';
 import type { DeviceRecord } from './devices';

@@ -9,8 +9,10 @@ import type { GlobalSignature, KernelSignature } from '../core/signature';
 import { checkImageTarget, type ImageInfo, readImage } from '../image';
 import { findNamed } from '../image/names';
 import { Allocation } from '../memory/allocations';
-import { Resource } from '../memory/resource';
+import { holding, Resource } from '../memory/resource';
 import { sliceSpan, spanOfHost } from '../memory/spans';
+import { Access } from '../schedule/history';
+import { History, Use } from '../schedule/operation';
 import { askAbout } from './answers';
 import type { ArgumentBlock } from './argument-block';
 import type { DeviceRecord } from './devices';
@@ -57,6 +59,10 @@ export class ProgramRecord extends Resource {
   readonly info: ImageInfo;
   /** Null if its kernels report nothing to the host, or if the driver does that for them. */
   readonly failedChecks: FailedChecks | null;
+  /** The uses of its variables. */
+  readonly history = new History();
+  /** A launch may write any of those. Launches are not ordered among themselves by that. */
+  readonly launchUse: Use;
   private readonly loaded: LoadedImage;
   private readonly symbols = new Map<string, SymbolRecord>();
 
@@ -70,6 +76,8 @@ export class ProgramRecord extends Resource {
     const image = copyImage(pointer, byteLength, name);
     if (device.isHost) throw refuse('OL_ERRC_UNSUPPORTED', `${device.name} cannot run kernels, so it takes no program`);
     this.info = inspectImage(device, image);
+    this.launchUse =
+      this.info.globals?.length === 0 ? holding(this) : new Use(this, this.history, 0, Infinity, Access.Member);
     try {
       this.loaded = device.images.load(image, this.info);
     } catch (error) {

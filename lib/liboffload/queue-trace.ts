@@ -1,6 +1,8 @@
 // Puts a queue's operations in the trace, by recording an event on either side of each.
 import { type Track, traceTime } from '../core/trace';
-import type { Schedule, Step } from '../schedule/schedule';
+import type { Use } from '../schedule/operation';
+import type { QueueOperation, Step } from '../schedule/steps';
+import type { StreamQueue } from '../schedule/stream-queue';
 import { NativeEvent } from './native-event';
 import type { NativeStream } from './stream';
 
@@ -16,27 +18,29 @@ export class QueueTrace {
   constructor(
     private readonly track: Track,
     private readonly stream: NativeStream,
-    private readonly schedule: Schedule,
+    private readonly work: StreamQueue,
   ) {}
 
   /** Submits a step between two events. */
-  submit(step: Step, label: Label, submitStep: () => void): void {
-    const { schedule, stream } = this;
+  submit(step: Step, uses: readonly Use[], label: Label): QueueOperation {
+    const { work, stream } = this;
     // The host's work begins only when the event loop gets to it, and so must its span.
-    if (step.kind === 'host' || step.kind === 'call') schedule.submit({ kind: 'host', work: [].values() });
+    if (step.kind === 'host' || step.kind === 'call') work.submit({ kind: 'host', work: [].values() }, []);
     const events: NativeEvent[] = [];
     let [recordedAt, wasIdle] = [0, false];
     const record = (): void => {
-      if (events.length === 0) [recordedAt, wasIdle] = [traceTime(), schedule.hasReached(stream.issued - 1)];
+      if (events.length === 0) [recordedAt, wasIdle] = [traceTime(), stream.completed >= stream.issued - 1];
       events.push(new NativeEvent(stream, true));
     };
-    schedule.submit({ kind: 'device', issue: record });
+    // The span leaves out what the step waits for.
+    work.submit({ kind: 'device', issue: record, ready: step.kind === 'device' ? step.ready : undefined }, uses);
     try {
-      submitStep();
+      return work.submit(step, uses);
     } finally {
-      schedule.submit({ kind: 'device', issue: record });
       this.pending++;
-      schedule.whenReached(schedule.submitted, () => this.finish(label, events, recordedAt, wasIdle));
+      work
+        .submit({ kind: 'device', issue: record }, [])
+        .whenOver(() => this.finish(label, events, recordedAt, wasIdle));
     }
   }
 

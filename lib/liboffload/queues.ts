@@ -1,8 +1,10 @@
-// Queues: a native stream, the schedule that orders its work, and the note of which resources that work uses.
-import { messageOf } from '../core/errors';
+// Queues: a native stream, and what orders the work on it.
 import { openTrack } from '../core/trace';
+import { ledger } from '../memory/allocations';
 import { Resource } from '../memory/resource';
-import { Schedule, type Step } from '../schedule/schedule';
+import type { Use } from '../schedule/operation';
+import type { QueueOperation, Step } from '../schedule/steps';
+import { StreamQueue } from '../schedule/stream-queue';
 import { checkDeviceCanWork, type DeviceRecord } from './devices';
 import { type Label, QueueTrace } from './queue-trace';
 import { NativeStream } from './stream';
@@ -16,28 +18,36 @@ export class QueueRecord extends Resource {
   /** The handle as a number, which a launch passes faster. */
   readonly address: number;
   readonly stream: NativeStream;
-  readonly schedule: Schedule;
+  readonly work: StreamQueue;
   /** Null unless `LLVM_OFFLOAD_TRACE` is set. */
   readonly trace: QueueTrace | null;
+  /** While this is set, a new copy into the caller's memory is left out if work before it has failed. */
+  isAllOrNothing = false;
+  /** How many bytes of typed arrays it has copied for uploads that are still to be made. */
+  savedBytes = 0;
 
-  constructor(readonly device: DeviceRecord) {
+  constructor(
+    readonly device: DeviceRecord,
+    { internal = false } = {},
+  ) {
     super();
     checkDeviceCanWork(device, 'a queue');
-    const { library, scheduler } = device;
-    const track = openTrack(`queue ${scheduler.opened} on ${device.name}`);
+    const { library, queues } = device;
+    const track = openTrack(`queue ${queues.opened++} on ${device.name}`);
+    this.internal = internal;
     this.handle = library.callForWord('olCreateQueue', device.handle);
     this.address = Number(this.handle);
-    this.stream = new NativeStream(this.handle, device, (position, error) => this.schedule.fail(position, error));
-    this.schedule = new Schedule(this.stream, scheduler);
-    this.trace = track && new QueueTrace(track, this.stream, this.schedule);
+    this.stream = new NativeStream(this.handle, device, (position, error) => this.work.failures.fail(position, error));
+    this.work = new StreamQueue(this.stream, ledger.scheduler);
+    this.trace = track && new QueueTrace(track, this.stream, this.work);
     library.addHandle(this);
+    queues.open.add(this.work);
+    if (!internal) queues.callers++;
   }
 
-  /** Adds a step that uses these resources. With a label it shows in the trace. */
-  submit(step: Step, resources: readonly (Resource | null)[], label?: () => Label): void {
-    if (label && this.trace) return this.trace.submit(step, label(), () => this.submit(step, resources));
-    for (const resource of resources) resource?.use(this.schedule, this.schedule.submitted + 1);
-    this.schedule.submit(step);
+  /** Adds a step that makes these uses. With a label it shows in the trace. */
+  submit(step: Step, uses: readonly Use[], label?: () => Label): QueueOperation {
+    return label && this.trace ? this.trace.submit(step, uses, label()) : this.work.submit(step, uses);
   }
 
   /** Adds a call of a host function. */
@@ -45,44 +55,30 @@ export class QueueRecord extends Resource {
     this.submit({ kind: 'call', run }, [], () => ({ name: name || 'host function', category: 'call' }));
   }
 
-  /** Resolves when the work so far is over, or rejects with its first unreported failure. */
-  done(signal?: AbortSignal): Promise<void> {
-    return this.schedule.done(this.schedule.submitted, signal);
-  }
-
-  /** The same, but blocking. */
-  sync(): void {
-    this.schedule.sync(this.schedule.submitted);
-  }
-
   protected forget(): void {
     this.device.library.removeHandle(this);
-    const { schedule } = this;
-    this.use(schedule, schedule.submitted);
-    schedule.whenReached(schedule.submitted, () => this.warnOfFailure());
+    if (!this.internal) this.device.queues.callers--;
+    this.hold();
+    const { end } = this.work;
+    if (end === null) this.unhold();
+    else end.whenOver(() => this.unhold());
   }
 
   protected destroy(): void {
-    this.schedule.close();
+    this.device.queues.open.delete(this.work);
+    this.work.close();
     this.stream.close();
     this.device.library.call('olDestroyQueue', this.handle);
-  }
-
-  private warnOfFailure(): void {
-    const failure = this.schedule.takeFailure();
-    if (failure === undefined || failure.thrownByCopy) return;
-    const message = `a queue was disposed with a failure that nothing had waited for: ${messageOf(failure.error)}`;
-    process.emitWarning(message, { code: 'LLVM_OFFLOAD_UNREPORTED' });
   }
 }
 
 /** Runs `enqueue` on `queue`. With a null queue, runs it on one of its own and blocks until that is over. */
 export function onQueue(queue: QueueRecord | null, device: DeviceRecord, enqueue: (queue: QueueRecord) => void): void {
   if (queue !== null) return enqueue(queue);
-  const temporary = new QueueRecord(device);
+  const temporary = new QueueRecord(device, { internal: true });
   try {
     enqueue(temporary);
-    temporary.sync();
+    temporary.work.sync();
   } finally {
     temporary.release();
   }

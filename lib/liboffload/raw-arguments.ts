@@ -3,6 +3,7 @@ import { types } from 'node:util';
 import { hex, type OffloadError, refuse, show } from '../core/errors';
 import { alignmentOf, layOut, sizeOf, TYPE_LIMITS, type ValueType } from '../core/parameters';
 import { type Allocation, findAllocation, requireAllocation } from '../memory/allocations';
+import { writing } from '../memory/uses';
 import { ArgumentBlock } from './argument-block';
 import { findPointerProblem, Launch } from './launch';
 import type { SymbolRecord } from './programs';
@@ -84,7 +85,7 @@ export function launchFromBytes(
 ): Launch {
   const block = blockFor(kernel, sizes);
   const launch = new Launch(kernel, block, properties);
-  block.extents.forEach(({ offset, size }, index) => {
+  const allocations = block.extents.flatMap(({ offset, size }, index) => {
     const value = values[index];
     if (!types.isArrayBufferView(value) || value.buffer.byteLength === 0 || value.byteLength < size) {
       throw badArguments(
@@ -95,7 +96,12 @@ export function launchFromBytes(
     block.valueBytes.set(new Uint8Array(value.buffer, value.byteOffset, size), offset);
     const { name = '', type = { kind: 'opaque', name, size, alignment: 1 } } =
       kernel.signature?.parameters[index] ?? {};
-    for (const allocation of findPointers(kernel, block.values, type, offset, name)) launch.addAllocation(allocation);
+    return findPointers(kernel, block.values, type, offset, name);
   });
+  // A pointer has no length, and so stands for its whole allocation.
+  const uses = [...new Set(allocations)].map((allocation) =>
+    writing({ address: allocation.base, byteLength: allocation.byteLength, allocation, array: null, order: 'loose' }),
+  );
+  launch.uses = [...uses, kernel.program.launchUse];
   return launch;
 }

@@ -1,10 +1,10 @@
 // A device's ring of pinned buffers. A copy is cut into chunks, and each chunk takes the next slot of the ring, so that
 // the host fills or empties one buffer while the device works on another.
 import { OffloadError } from '../core/errors';
-import type { Allocation } from '../memory/allocations';
+import { type Allocation, ledger } from '../memory/allocations';
 import { viewOf } from '../memory/host-memory';
-import type { Resource } from '../memory/resource';
-import type { HostWork, Stall } from '../schedule/schedule';
+import { holding, type Resource } from '../memory/resource';
+import type { HostWork, QueueOperation, Stall } from '../schedule/steps';
 import type { DeviceRecord } from './devices';
 import { allocate, perDevice } from './memory';
 import { QueueRecord } from './queues';
@@ -40,19 +40,19 @@ export class Slot {
   buffer!: { readonly allocation: Allocation; readonly bytes: Uint8Array };
   /** The chunk that took it last. */
   chunk: Chunk | undefined;
-  private readonly queueOn = perDevice((device) => Object.assign(new QueueRecord(device), { internal: true }));
+  private readonly queueOn = perDevice((device) => new QueueRecord(device, { internal: true }));
 
   /** Lets `issue` enqueue on a native queue of `device`, and waits until that work is over. */
   *run(device: DeviceRecord, issue: (queue: bigint) => void, uses: readonly Resource[]): Generator<Stall, void> {
     const queue = this.queueOn(device);
-    const { schedule } = queue;
-    const stall = { block: () => schedule.block(schedule.submitted) };
+    const { work } = queue;
+    const stall = { block: () => ledger.scheduler.block(work.end as QueueOperation) };
     try {
-      queue.submit({ kind: 'device', issue: () => issue(queue.handle) }, uses);
+      queue.submit({ kind: 'device', issue: () => issue(queue.handle) }, uses.map(holding));
     } finally {
-      while (!schedule.query()) yield stall;
+      while (!work.query()) yield stall;
     }
-    queue.sync();
+    work.sync();
   }
 }
 

@@ -1,6 +1,10 @@
 // Follows how far the driver has got with one of liboffload's queues, without ever blocking unless it is asked to.
-import { openDoorbell } from '../../bindings/alarm';
-import { OL_EVENT_FLAGS_NONE, OL_EVENT_INFO_IS_COMPLETE, OL_QUEUE_INFO_EMPTY } from '../../bindings/constants';
+import {
+  OL_EVENT_FLAGS_NONE,
+  OL_EVENT_INFO_IS_COMPLETE,
+  OL_PLATFORM_BACKEND_AMDGPU,
+  OL_QUEUE_INFO_EMPTY,
+} from '../../bindings/constants';
 import { libc } from '../../bindings/libc';
 import type { Result } from '../../bindings/liboffload';
 import { addressOf } from '../../bindings/native';
@@ -18,6 +22,8 @@ interface Marker {
   readonly own: boolean;
   /** A host function behind the event, which tells of its completion where the event cannot be asked. */
   readonly stamp: HostStamp | null;
+  /** True if it cannot be asked and has no stamp. It is there for other streams to wait for. */
+  readonly isSilent: boolean;
 }
 
 /** Something that must look at the results of a stream's work before anyone is told that it is over. */
@@ -50,9 +56,6 @@ export class NativeStream implements Stream {
   private markAt = NEVER;
   private markerInterval = NEVER;
   private readonly markers = new Fifo<Marker>();
-  /** The position behind which the last doorbell was put, and how to stop listening while it has not rung. */
-  private doorbellAt = 0;
-  private stopListening: (() => void) | null = null;
   private readonly functions: Library['functions'];
   /** Receives the answer to a query. */
   private readonly answer = new Uint8Array(new ArrayBuffer(8));
@@ -70,6 +73,10 @@ export class NativeStream implements Stream {
 
   get isIdle(): boolean {
     return this.drained === this.issued;
+  }
+
+  get hasSiblings(): boolean {
+    return this.device.queues.callers > 1;
   }
 
   hasRoom(): boolean {
@@ -99,6 +106,30 @@ export class NativeStream implements Stream {
     this.markAt = this.issued;
   }
 
+  fence(): void {
+    // A stamp would stall the queue until the host had run it.
+    if (this.lastMarker?.position !== this.issued) this.tryMarker(!this.device.eventsTellProgress);
+  }
+
+  canFollow({ device: other }: NativeStream): boolean {
+    const { device } = this;
+    // AMD's plugin would give the other device's signal back to the waiting device's pool, and corrupt the heap.
+    if (device.platform.backend === OL_PLATFORM_BACKEND_AMDGPU) return device === other;
+    return device.platform === other.platform && !device.isHost;
+  }
+
+  follow(other: NativeStream, position: number): void {
+    if ((other.lastMarker?.position ?? 0) < position) other.fence();
+    if (other.completed >= position) return;
+    let index = 0;
+    while ((other.markers.at(index)?.position ?? position) < position) index++;
+    const marker = other.markers.at(index);
+    // Only a lost device fails to make a marker, and then there is nothing left to wait for.
+    if (marker === undefined) return other.block(position);
+    const result = this.functions.olWaitEvents(this.handle, BigUint64Array.of(marker.event), 1);
+    if (result !== null) this.fail(this.device.library.errorOf(result, 'olWaitEvents'));
+  }
+
   /** Records a native event after what has been issued. It does not tell the stream of progress. */
   createEvent(flags: number): bigint {
     // LLVM 22 first asks whether the queue is empty, and a failure that turns up there has no exact position.
@@ -113,11 +144,11 @@ export class NativeStream implements Stream {
   }
 
   /** Records an event that tells of progress. Unless it is the stream's own, the caller keeps it until it is over. */
-  addMarker(flags: number, own: boolean): bigint {
+  addMarker(flags: number, own: boolean, isSilent = false): bigint {
     const event = this.createEvent(flags);
     // The stamp comes second, because the event has no time until the driver has passed it.
-    const stamp = this.device.eventsTellProgress ? null : new HostStamp(this.device.library, this.handle);
-    this.markers.push({ position: this.issued, event, own, stamp });
+    const stamp = this.device.eventsTellProgress || isSilent ? null : new HostStamp(this.device.library, this.handle);
+    this.markers.push({ position: this.issued, event, own, stamp, isSilent });
     // On an empty queue LLVM 22 makes an event with nothing behind it, and synchronising on that would flush no output.
     this.poll();
     return event;
@@ -129,6 +160,7 @@ export class NativeStream implements Stream {
     if (this.device.isHost) return this.reachEnd(null);
     const result = this.functions.olGetQueueInfo(this.handle, OL_QUEUE_INFO_EMPTY, 1, this.answerAddress);
     if (result === null && this.answer[0] === 0) return;
+    for (let silent; (silent = this.markers.at(0)) !== undefined;) this.retire(silent, null);
     // NVIDIA's driver holds back what kernels print until a synchronisation, and a query is none.
     const synchronised = this.functions.olSyncQueue(this.handle);
     this.reachEnd(result ?? synchronised);
@@ -147,51 +179,41 @@ export class NativeStream implements Stream {
     if (!this.isIdle) this.reachEnd(this.functions.olSyncQueue(this.handle));
   }
 
-  arrangeWakeUp(wake: () => void): boolean {
-    if (this.stopListening !== null) return true;
-    // A doorbell goes at the queue's end, where it delays nothing. It is of no use to a wait for an earlier place.
-    const awaitsEnd = this.completed < this.issued && (this.markers.at(0)?.position ?? this.issued) === this.issued;
-    if (!awaitsEnd || this.doorbellAt === this.issued) return false;
-    this.doorbellAt = this.issued;
-    this.stopListening = openDoorbell(
-      (ring, argument) => this.functions.olLaunchHostFunction(this.handle, ring, argument) === null,
-      () => {
-        this.closeDoorbell();
-        wake();
-      },
-    );
-    return this.stopListening !== null;
-  }
-
   /** Gives its room back to the device's other streams. All of its work must be over. */
   close(): void {
+    for (let marker; (marker = this.markers.at(0)) !== undefined;) this.retire(marker, null);
     this.reachEnd(null);
   }
 
-  private closeDoorbell(): void {
-    this.stopListening?.();
-    this.stopListening = null;
+  private get lastMarker(): Marker | undefined {
+    return this.markers.at(this.markers.length - 1);
   }
 
   private mark(): void {
     this.markAt = this.issued + this.markerInterval;
-    if (this.completed === this.issued || this.markers.at(this.markers.length - 1)?.position === this.issued) return;
+    if (this.lastMarker?.position !== this.issued || this.lastMarker.isSilent) this.tryMarker(false);
+  }
+
+  private tryMarker(isSilent: boolean): void {
+    if (this.completed === this.issued) return;
     try {
-      this.addMarker(OL_EVENT_FLAGS_NONE, true);
+      this.addMarker(OL_EVENT_FLAGS_NONE, true, isSilent);
     } catch {
       // The failure is on record. Without the marker a wait only ends later, with the work that follows.
     }
   }
 
-  /** Retires the markers that the driver has passed. Returns true if none is still pending. */
+  /** Retires the markers that the driver has passed. Returns true if only silent ones are left. */
   private retireMarkers(): boolean {
-    for (let marker = this.markers.at(0); marker !== undefined; marker = this.markers.at(0)) {
-      const { event, stamp } = marker;
+    for (let index = 0; index < this.markers.length;) {
+      const marker = this.markers.at(index++) as Marker;
+      const { event, stamp, isSilent } = marker;
+      if (isSilent) continue;
       const result = stamp
         ? null
         : this.functions.olGetEventInfo(event, OL_EVENT_INFO_IS_COMPLETE, 1, this.answerAddress);
       if (stamp ? !stamp.isSet : result === null && this.answer[0] === 0) return false;
-      this.retire(marker, result);
+      for (; index > 0; index--) this.retire(this.markers.at(0) as Marker, index === 1 ? result : null);
     }
     return true;
   }
@@ -220,7 +242,6 @@ export class NativeStream implements Stream {
     const load = this.issued - (this.device.eventsTellProgress ? position : this.drained);
     this.room.free += this.load - load;
     this.load = load;
-    if (position >= this.doorbellAt) this.closeDoorbell();
   }
 
   private fail(error: unknown): void {

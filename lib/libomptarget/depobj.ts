@@ -6,7 +6,8 @@ import { oncePerThread } from '../../bindings/openmp-shared';
 import { hex, refuse, show } from '../core/errors';
 import { Allocation } from '../memory/allocations';
 import { OPENMP_CODES, spanAt } from '../memory/spans';
-import type { Dependence } from './graph';
+import type { Dependence } from './dependences';
+import { taskGraph } from './graph';
 
 /** OpenMP's dependence types. */
 export type DependKind = keyof typeof FLAGS_OF_KIND;
@@ -26,27 +27,18 @@ const tokenCounter = oncePerThread('tokens', () => ({ next: 0xa5a5n << 48n }));
 /** The addresses of tokens, and the depobjs whose handles have been asked for. It keeps neither alive. */
 const registry = once(() => {
   const byHandle = new Map<bigint, WeakRef<Depobj>>();
-  const collected = new FinalizationRegistry<bigint>((handle) => {
+  const collected = new FinalizationRegistry<[handle: bigint, address: bigint]>(([handle, address]) => {
     if (byHandle.get(handle)?.deref() === undefined) byHandle.delete(handle);
+    taskGraph.unshare(address);
   });
   return { tokens: new WeakMap<object, bigint>(), byHandle, collected };
 });
 
 /** The address that stands for an object in a dependence. */
-export function tokenAddress(token: object): bigint {
+function tokenAddress(token: object): bigint {
   const { tokens } = registry();
   if (!tokens.has(token)) tokens.set(token, (tokenCounter().next += 4n));
   return tokens.get(token) as bigint;
-}
-
-/** Whether native code may have been given this depobj. */
-export function isHandleLive(item: Depobj): boolean {
-  return registry().byHandle.get(item.pointer)?.deref() === item;
-}
-
-/** Whether native code may have been given any depobj. */
-export function isAnyHandleLive(): boolean {
-  return registry().byHandle.size > 0;
 }
 
 function rangeOfAllocation(allocation: Allocation): [address: bigint, byteLength: number] {
@@ -91,14 +83,14 @@ function flagsOf(kind: unknown): number {
 export class Depobj implements Disposable {
   /** @internal */
   dependence: Dependence;
-  /** @internal It as a list of one, which most operations have. */
-  list: DependList | null = null;
-  /** @internal The `omp_depend_t`. */
-  readonly pointer: bigint;
+  /** The `omp_depend_t`. */
+  readonly #pointer: bigint;
   /** A record that holds the count, 1, and then the dependence's. */
   readonly #records = new BigUint64Array(new ArrayBuffer(2 * DEPENDENCE_WORDS * 8));
   #kind: DependKind;
   #disposed = false;
+  /** True once native code may have been given it. */
+  #isShared = false;
 
   /** @internal */
   constructor(kind: DependKind, on: unknown) {
@@ -107,16 +99,18 @@ export class Depobj implements Disposable {
     this.#kind = kind;
     this.#records.set([1n, 0n, 0n, address, BigInt(byteLength), BigInt(flags)]);
     this.dependence = { address, flags, target: on };
-    this.pointer = addressOf(this.#records) + BigInt(DEPENDENCE_WORDS * 8);
+    this.#pointer = addressOf(this.#records) + BigInt(DEPENDENCE_WORDS * 8);
   }
 
   /** The `omp_depend_t`, for native code. It is valid for as long as this object is kept and not disposed. */
   get handle(): bigint {
-    if (!this.#disposed && !isHandleLive(this)) {
-      registry().byHandle.set(this.pointer, new WeakRef(this));
-      registry().collected.register(this, this.pointer);
+    if (!this.#disposed && !this.#isShared) {
+      this.#isShared = true;
+      taskGraph.share(this.dependence);
+      registry().byHandle.set(this.#pointer, new WeakRef(this));
+      registry().collected.register(this, [this.#pointer, this.dependence.address], this);
     }
-    return this.pointer;
+    return this.#pointer;
   }
 
   /** Its dependence type. */
@@ -136,15 +130,17 @@ export class Depobj implements Disposable {
     this.#kind = kind;
     this.#records[2 * DEPENDENCE_WORDS - 1] = BigInt(flags);
     this.dependence = { ...this.dependence, flags };
-    this.list = null;
   }
 
   /** Ends its use, as `depobj(...) destroy` does. */
   dispose(): void {
     this.#disposed = true;
     this.dependence = { ...this.dependence, target: null };
-    this.list = null;
-    registry().byHandle.delete(this.pointer);
+    if (!this.#isShared) return;
+    this.#isShared = false;
+    registry().byHandle.delete(this.#pointer);
+    registry().collected.unregister(this);
+    taskGraph.unshare(this.dependence.address);
   }
 
   /** The same as `dispose`, for `using`. */
@@ -166,16 +162,6 @@ export function depobj(kind: DependKind, on: ArrayBufferView | bigint | object):
   return new Depobj(kind, on);
 }
 
-/** A checked list of depobjs. */
-export interface DependList {
-  readonly depobjs: readonly Depobj[];
-  /** One for each address. */
-  readonly dependences: readonly Dependence[];
-}
-
-/** The list of an operation that waits for nothing. */
-export const NO_DEPENDENCES: DependList = { depobjs: [], dependences: [] };
-
 /** As in libomp, an operation that names an address with two kinds writes it. */
 function mergeByAddress(depobjs: readonly Depobj[]): Dependence[] {
   const merged = new Map<bigint, Dependence>();
@@ -191,10 +177,8 @@ function liveDepobj(item: unknown): Depobj | null {
   return found instanceof Depobj && !found.disposed ? found : null;
 }
 
-/** Checks the first `count` items of a list, each a depobj or its handle. */
-export function checkDepobjs(list: ArrayLike<unknown>, count: number, name: string): DependList {
-  const only = count === 1 ? liveDepobj(list[0]) : null;
-  if (only !== null) return (only.list ??= { depobjs: [only], dependences: [only.dependence] });
+/** Checks the first `count` items of a list, each a depobj or its handle. It gives one dependence for each address. */
+export function checkDepobjs(list: ArrayLike<unknown>, count: number, name: string): Dependence[] {
   const depobjs: Depobj[] = [];
   for (let index = 0; index < count; index++) {
     const item = list[index];
@@ -205,7 +189,7 @@ export function checkDepobjs(list: ArrayLike<unknown>, count: number, name: stri
     }
     depobjs.push(found);
   }
-  return { depobjs, dependences: mergeByAddress(depobjs) };
+  return mergeByAddress(depobjs);
 }
 
 /** Refuses anything but an object with some of these keys. A misspelt one would silently lose an ordering or a copy. */
@@ -229,7 +213,7 @@ export function checkKeys(value: unknown, names: readonly string[], what: 'optio
 const ONLY_DEPEND = ['depend'];
 
 /** Checks options that may have these names, and gives their `depend`, or null if there is none. */
-export function readDependOptions(options: unknown, names: readonly string[] = ONLY_DEPEND): DependList | null {
+export function readDependOptions(options: unknown, names: readonly string[] = ONLY_DEPEND): Dependence[] | null {
   if (options === undefined) return null;
   checkKeys(options, names, 'option');
   const { depend } = options as { depend?: unknown };

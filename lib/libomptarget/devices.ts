@@ -7,7 +7,6 @@ import { once } from '../../bindings/native';
 import { loadLibomptarget, type Routines } from '../../bindings/openmp';
 import { BuffersInUse } from '../../bindings/openmp-buffers';
 import { mapRoutines } from '../../bindings/openmp-maps';
-import { bindTaskRoutines } from '../../bindings/openmp-tasks';
 import { fail, refuse, show } from '../core/errors';
 import { settings } from '../core/settings';
 import { type Location, locationOf } from '../memory/allocations';
@@ -57,7 +56,7 @@ export const openmp = once((): OpenMP => {
   chooseDriver('libomptarget');
   const { release, routines } = loadLibomptarget();
   // koffi aborts if a Worker is terminated while it binds a function, so a Worker binds all in its first call.
-  if (!isMainThread) for (const bind of [bindTaskRoutines, mapRoutines]) bind();
+  if (!isMainThread) mapRoutines();
   const host = routines.omp_get_num_devices();
   // Earlier releases leave out a GPU that fails to start, and LLVM 24 then has no device at all.
   if (host === 0) checkCudaContexts();

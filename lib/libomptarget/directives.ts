@@ -1,16 +1,19 @@
-// OpenMP's `target enter data`, `target update` and `target exit data`. Each is checked against the mapping table at the
-// moment when it runs. That moment is always in JavaScript, and only the copying is left to a helper thread.
-import { MAP_TYPE, MapArguments } from '../../bindings/openmp-maps';
+// What OpenMP's mapping directives share, with `target enter data` and `target update`. Each is checked against the table
+// at the moment when it runs. That moment is always in JavaScript, and only the copying is left to a helper thread.
 import { hex, type OffloadError, refuse } from '../core/errors';
+import { ledger } from '../memory/allocations';
 import type { Span } from '../memory/spans';
-import { checkDeviceWorks, openmp } from './devices';
-import type { Dependence } from './graph';
+import { loosely, reading, writing } from '../memory/uses';
+import { Access } from '../schedule/history';
+import type { Use } from '../schedule/operation';
+import { openmp } from './devices';
+import { taskGraph } from './graph';
+import type { Job, Running } from './jobs';
 import type { Mapping, MappingTable, MappingUser } from './mappings';
-import type { Outcome } from './outcome';
-import { startWork, taskGraph } from './tasks';
+import { startWork } from './operation';
 import { traced } from './trace';
 import { LinearCopy } from './transfers';
-import { checkAttached, isDetached, type Ordering, type Work } from './work';
+import { checkAttached, type Work } from './work';
 
 /** One array of a directive. It is not empty. */
 export interface MapItem {
@@ -52,37 +55,78 @@ export abstract class Directive {
   /** Called when that work is over. */
   protected finish(): void {}
 
-  /** Runs it now, and waits for nothing that is pending. */
+  /** Whether it would copy an item, with the table as that is now. */
+  protected abstract wouldCopy(item: MapItem): boolean;
+
+  /** What it would free, with the table as that is now. */
+  protected endingUses(): Use[] {
+    return [];
+  }
+
+  /** Runs it after the pending work on its arrays and on their mappings, and blocks. */
   run(): void {
+    const { table, items } = this;
+    const { scheduler } = ledger;
+    scheduler.finishUses(
+      items.map(({ span }) => table.changing(span, Access.Write)),
+      'OFFLOAD_FAIL',
+    );
+    scheduler.finishUses(this.endingUses(), 'OFFLOAD_FAIL');
+    const copied = items.filter((item) => this.wouldCopy(item));
+    scheduler.blockForUses(
+      copied.flatMap((item) => this.usesOfCopy(item.type, item.span)),
+      'OFFLOAD_FAIL',
+    );
+    this.runNow(scheduler.functions.current?.operation.sequence ?? Infinity);
+  }
+
+  /** Its job in the task graph. Nothing tells yet what it will copy, so it takes its place for all that it may. */
+  job(): Job<void> {
+    const { table, items } = this;
+    void taskGraph.helpers;
+    return {
+      kind: 'polled',
+      name: `${this.name} nowait`,
+      details: this.details,
+      spans: items.map(({ span }) => span),
+      uses: items.flatMap(({ type, span }) => [
+        table.changing(span, Access.LooseWrite),
+        ...this.usesOfCopy(type, loosely(span)),
+      ]),
+      start: (sequence) => this.start(sequence),
+    };
+  }
+
+  protected runNow(sequence: number): void {
     traced(this, () => {
-      for (const work of this.begin(taskGraph().hostTasks.current?.sequence ?? Infinity, false)) work.run();
+      for (const work of this.begin(sequence, false)) work.run();
       this.finish();
     });
   }
 
-  /** Puts it into the task graph, and returns its sequence number. */
-  defer(dependences: readonly Dependence[], outcome: Outcome<void>): number {
-    const work = {
-      name: `${this.name} nowait`,
-      details: this.details,
-      spans: this.items.map(({ span }) => span),
-      kind: 'internal',
-      start: (sequence: number) => this.runDeferred(sequence),
-    } as const;
-    return taskGraph().hostTasks.submit(work, dependences, outcome);
+  protected start(sequence: number): Running<void> {
+    const started = this.begin(sequence, true).map((work) => startWork(taskGraph.helpers, work, [], null));
+    const block = (): void => started.forEach((each) => each.block());
+    const user: MappingUser = { isExclusive: !(this instanceof Update), block };
+    for (const mapping of this.mappings) mapping.users.add(user);
+    const finish = (): void => {
+      for (const mapping of this.mappings) mapping.users.delete(user);
+      const errors: unknown[] = [];
+      for (const each of [...started, { finish: (): void => this.finish() }]) {
+        try {
+          each.finish();
+        } catch (error) {
+          errors.push(error);
+        }
+      }
+      if (errors.length > 0) throw errors[0];
+    };
+    return { isOver: () => started.every((each) => each.isOver()), block, finish };
   }
 
-  protected async runDeferred(sequence: number): Promise<void> {
-    const started = this.begin(sequence, true).map((work) => startWork(work, false));
-    const user: MappingUser = {
-      isExclusive: !(this instanceof Update),
-      block: () => started.forEach(({ batch }) => batch.block()),
-    };
-    for (const mapping of this.mappings) mapping.users.add(user);
-    const results = await Promise.allSettled(started.map(({ done }) => done));
-    for (const mapping of this.mappings) mapping.users.delete(user);
-    this.finish();
-    for (const result of results) if (result.status === 'rejected') throw result.reason;
+  protected usesOfCopy(type: MapItem['type'], span: Span): Use[] {
+    if (type === 'to') return [reading(span), this.table.useOfCopy(span, true)];
+    return type === 'from' ? [writing(span), this.table.useOfCopy(span, false)] : [];
   }
 
   protected checkAttached(): void {
@@ -117,15 +161,20 @@ export class EnterData extends Directive {
     super('target enter data', table, items, modifiers);
   }
 
-  override defer(dependences: readonly Dependence[], outcome: Outcome<void>): number {
-    const sequence = super.defer(dependences, outcome);
+  override job(): Job<void> {
+    const job = super.job();
+    const sequence = ledger.scheduler.nextSequence();
     if (!this.modifiers.present) for (const { span } of this.items) this.table.pendingEnters.add(span, sequence);
-    return sequence;
+    return job;
   }
 
-  protected override runDeferred(sequence: number): Promise<void> {
+  protected override start(sequence: number): Running<void> {
     for (const { span } of this.items) this.table.pendingEnters.delete(span);
-    return super.runDeferred(sequence);
+    return super.start(sequence);
+  }
+
+  protected wouldCopy({ span }: MapItem): boolean {
+    return this.modifiers.always === true || this.table.lookUp(span) === 'absent';
   }
 
   protected begin(sequence: number): Work[] {
@@ -174,6 +223,10 @@ export class Update extends Directive {
     super('target update', table, items, modifiers);
   }
 
+  protected wouldCopy({ span }: MapItem): boolean {
+    return typeof this.table.lookUp(span) !== 'string';
+  }
+
   protected begin(): Work[] {
     this.checkAttached();
     return this.items.flatMap((item) => {
@@ -181,93 +234,4 @@ export class Update extends Directive {
       return mapping === null ? [] : [this.copy(item, mapping)];
     });
   }
-}
-
-/** libomptarget's routine for an exit. Only it knows whether native code holds a reference too, so it does the copying. */
-class ExitCall implements Work {
-  readonly name = 'target exit data';
-  readonly details = {};
-  readonly isSmall = false;
-  /** The directive holds the items' memory. */
-  readonly spans = [];
-  readonly to: number;
-
-  constructor(
-    readonly from: number,
-    private readonly items: MapArguments,
-  ) {
-    this.to = from;
-  }
-
-  run(): void {
-    this.items.exit(this.from);
-  }
-
-  submit(ordering: Ordering): void {
-    ordering.submitCalls([this.items.exitCall(this.from)]);
-  }
-
-  checkAttached(): void {}
-}
-
-/** Gives back a reference for each item, or all for one in `delete`. An item in `from` is copied if its mapping ends. */
-export class ExitData extends Directive {
-  /** The items that are present. `mappings` has the mapping of each. */
-  private readonly present: MapItem[] = [];
-
-  constructor(table: MappingTable, items: readonly MapItem[], modifiers: Modifiers) {
-    super('target exit data', table, items, modifiers);
-  }
-
-  protected begin(_: number, isDeferred: boolean): Work[] {
-    const { table, mappings, present } = this;
-    /** How many references each mapping loses. */
-    const losses = new Map<Mapping, number>();
-    for (const item of this.items) {
-      const mapping = this.find(item);
-      if (mapping === null) continue;
-      present.push(item);
-      mappings.push(mapping);
-      losses.set(mapping, item.type === 'delete' ? Infinity : 1 + (losses.get(mapping) ?? 0));
-    }
-    if (present.length === 0) return [];
-
-    const items = isDeferred || present.length > 1 ? new MapArguments(present.length) : table.singleArgument;
-    let needsDriver = false;
-    for (let index = 0; index < present.length; index++) {
-      const item = present[index];
-      const loss = losses.get(mappings[index]) as number;
-      const mayEnd = mappings[index].mayEndAfter(loss);
-      if (mayEnd) table.prepareToEnd(mappings[index], item.name);
-      // libomptarget copies only the item that takes the last reference, and would lose the others of that mapping.
-      const always = this.modifiers.always === true || (mayEnd && loss > 1);
-      items.set(index, item.span, exitMapType(item, always));
-      needsDriver ||= mayEnd || always;
-    }
-    if (needsDriver) checkDeviceWorks(this.name, table.device);
-    losses.forEach((loss, mapping) => {
-      // Nothing new may use the device's copy while a helper thread may be freeing it.
-      if (isDeferred && mapping.mayEndAfter(loss)) table.withdrawDeviceCopies(mapping);
-      mapping.references = Math.max(0, mapping.references - loss);
-    });
-    return [new ExitCall(table.device, items)];
-  }
-
-  protected override finish(): void {
-    const { table, present, mappings } = this;
-    for (const mapping of mappings) table.refreshAfterExit(mapping);
-    for (let index = 0; index < present.length; index++) {
-      const { type, span, name } = present[index];
-      if (type !== 'from') continue;
-      checkAttached(span, name, this.name);
-      if (this.modifiers.always || !table.has(mappings[index])) this.details.bytes += span.byteLength;
-    }
-  }
-}
-
-function exitMapType({ type, span }: MapItem, always: boolean): number {
-  if (type === 'delete') return MAP_TYPE.delete;
-  // A transferred buffer's memory is no longer the caller's, so it is unmapped without a copy.
-  if (type !== 'from' || isDetached(span)) return 0;
-  return MAP_TYPE.from | (always ? MAP_TYPE.always : 0);
 }

@@ -1,184 +1,151 @@
-// The unfinished operations, and which of them waits for which. libomp decides when an operation runs, but has no call
-// that tells what one waits for. This record says what a taskwait covers, which completion flags are worth polling,
-// and whether a wait could ever end.
-import { FLAGS_OF_KIND } from '../../bindings/openmp';
+// What one thread's asynchronous OpenMP operations share, and the polling that moves them on.
+import { performance } from 'node:perf_hooks';
+import { refuse } from '../core/errors';
+import { Fifo } from '../core/fifo';
+import { ledger } from '../memory/allocations';
+import { exitJobs, isExiting } from '../schedule/exit';
+import { Reports } from '../schedule/failures';
+import { Access } from '../schedule/history';
+import { History, type Operation } from '../schedule/operation';
+import { type Link, PlaceList } from '../schedule/places';
+import type { Activity, Watched } from '../schedule/poller';
+import { type Dependence, useOf } from './dependences';
+import { countSharedAddresses, Helpers, sleepBriefly } from './helpers';
+import { Locks, type LockUser } from './locks';
 
-/** What a depobj said when it was used. Later changes to the depobj leave it alone. */
-export interface Dependence {
-  readonly address: bigint;
-  /** libomp's flags for the kind; `out` and `inout` have the same. */
-  readonly flags: number;
-  /** Kept alive, so that no other array comes to lie at the address. */
-  readonly target: unknown;
+const EXIT_PATIENCE_MILLISECONDS = 2000;
+
+/** Who moves an operation on. Only the poller calls a task's function, and at exit only copies begin. */
+export type Mode = 'poll' | 'query' | 'exit';
+
+/** An operation, as the graph needs it. */
+export interface Node extends Operation, LockUser {
+  /** True while the helper threads have it. */
+  readonly isWithHelpers: boolean;
+  /** True while it is among those to poll. */
+  isActive: boolean;
+  /** Does what has become possible. `idle` says that it will call `activate` when it next needs a poll. */
+  poll(mode: Mode): Activity;
+  /** Holds back what other native code submits with this address from now on, unless libomp knows of it already. */
+  holdNativeTasks(address: bigint): void;
 }
 
-/** Whether operations with these flags on one address must keep their order. The members of one set need not. */
-export function conflict(first: number, second: number): boolean {
-  return first !== second || first === FLAGS_OF_KIND.inout;
+/** Refuses an asynchronous call once the event loop has had its last turn. */
+export function checkNotExiting(): void {
+  if (isExiting()) throw refuse('OFFLOAD_FAIL', 'the process is exiting; use the blocking copies');
 }
 
-/** Whether a dependence is of the kind `mutexinoutset`. */
-export function isMutex({ flags }: Dependence): boolean {
-  return flags === FLAGS_OF_KIND.mutexinoutset;
-}
+export class TaskGraph implements Watched {
+  readonly scheduler = ledger.scheduler;
+  /** The uses that depobjs make of their addresses. */
+  readonly history = new History();
+  /** The rank of each is its operation's sequence number. */
+  readonly reports = new Reports(this.scheduler.failures);
+  readonly locks = new Locks<Node>();
+  /** The unfinished operations, in the order of their calls. */
+  readonly pending = new PlaceList<Operation>();
+  /** The waits for everything that was called before them, in the order of their calls. */
+  private readonly waits = new Fifo<{ readonly sequence: number; settle(): void }>();
+  private readonly active: Node[] = [];
+  /** For each address, how many depobjs' handles native code may have been given. */
+  private readonly shared = new Map<bigint, number>();
+  private startedHelpers: Helpers | undefined;
 
-/** The unfinished uses of one address, as a linked list in the order of their submission. */
-interface UseList {
-  readonly address: bigint;
-  last: Use | null;
-  /** The flags of the last use, and the latest use that conflicts with them. */
-  lastFlags: number;
-  beforeLastSet: Use | null;
-}
-
-/** One operation's use of one address. */
-interface Use {
-  readonly node: GraphNode;
-  readonly list: UseList;
-  /** It stays when the use has ended, so that a search from here still finds the earlier ones. */
-  previous: Use | null;
-  next: Use | null;
-  /** The nodes that wait for this use and for all before it. */
-  waiters: GraphNode[] | null;
-}
-
-/** An operation or a taskwait. */
-export abstract class GraphNode {
-  /** How many lists it still waits in. */
-  blockerCount = 0;
-  /** For each of those lists, the last use that it waits for. */
-  awaitedUses: Use[] | null = null;
-  /** Its own uses, from when it is added to the graph until it is removed. */
-  uses: Use[] | null = null;
-
-  constructor(
-    /** Its place among all operations, refusals and waits, in the order in which they were asked for. */
-    readonly sequence: number,
-    readonly dependences: readonly Dependence[],
-  ) {}
-
-  /** Called once, when all that it waited for has been removed; never if it had nothing to wait for. */
-  abstract unblock(): void;
-
-  /** What it waits for besides its dependences. */
-  alsoAwaited(): Iterable<GraphNode> {
-    return [];
-  }
-}
-
-function lastConflicting(list: UseList | undefined, flags: number): Use | null {
-  if (list === undefined) return null;
-  return conflict(list.lastFlags, flags) ? list.last : list.beforeLastSet;
-}
-
-function append(list: UseList, node: GraphNode): Use {
-  const use: Use = { node, list, previous: list.last, next: null, waiters: null };
-  if (list.last !== null) list.last.next = use;
-  return (list.last = use);
-}
-
-function waitForUse(node: GraphNode, use: Use | null): void {
-  if (use === null) return;
-  node.blockerCount++;
-  if (node.awaitedUses === null) node.awaitedUses = [use];
-  else node.awaitedUses.push(use);
-  if (use.waiters === null) use.waiters = [node];
-  else use.waiters.push(node);
-}
-
-function dropBlocker(node: GraphNode): void {
-  if (--node.blockerCount > 0) return;
-  node.awaitedUses = null;
-  node.unblock();
-}
-
-/** Moves the shorter list's items, so that handing waiters on again and again takes little time in all. */
-function joinLists(first: GraphNode[] | null, second: GraphNode[]): GraphNode[] {
-  if (first === null) return second;
-  const [shorter, longer] = first.length < second.length ? [first, second] : [second, first];
-  for (const waiter of shorter) longer.push(waiter);
-  return longer;
-}
-
-/** The unfinished operations of one thread. */
-export class DependenceGraph {
-  /** The sequence number that was given out last. */
-  latestSequence = 0;
-  private readonly lists = new Map<bigint, UseList>();
-  /** Every operation has a use in this list, for the waits that cover everything. */
-  private readonly all: UseList = { address: 0n, last: null, lastFlags: 0, beforeLastSet: null };
-
-  /** A number for a new operation, refusal or wait. */
-  nextSequence(): number {
-    return ++this.latestSequence;
+  /** The helper threads, or a refusal where there are none. */
+  get helpers(): Helpers {
+    return (this.startedHelpers ??= new Helpers());
   }
 
-  /** Makes a node wait for the operations that its dependences conflict with. */
-  waitForConflicts(node: GraphNode): void {
-    for (const { address, flags } of node.dependences)
-      waitForUse(node, lastConflicting(this.lists.get(address), flags));
+  /** Whether native code may have made tasks with this dependence. */
+  isShared({ address }: Dependence): boolean {
+    return this.shared.has(address);
   }
 
-  /** Makes a node wait for every operation that is in the graph now. */
-  waitForAll(node: GraphNode): void {
-    waitForUse(node, this.all.last);
-  }
-
-  /** Adds an operation, so that later ones can wait for it. */
-  add(node: GraphNode): void {
-    node.uses = [append(this.all, node)];
-    for (const { address, flags } of node.dependences) {
-      let list = this.lists.get(address);
-      if (list === undefined) {
-        this.lists.set(address, (list = { address, last: null, lastFlags: flags, beforeLastSet: null }));
-      }
-      list.beforeLastSet = lastConflicting(list, flags);
-      list.lastFlags = flags;
-      node.uses.push(append(list, node));
+  /** Notes that a depobj's handle has been taken. */
+  share(dependence: Dependence): void {
+    const count = this.shared.get(dependence.address) ?? 0;
+    this.shared.set(dependence.address, count + 1);
+    if (count > 0) return;
+    countSharedAddresses(1);
+    for (const { waiting, started } of this.history.conflictsOf(useOf(this.history, dependence, Access.End))) {
+      const users = started.filter((each) => !each.isOver);
+      for (let link = waiting.first; link !== null; link = link.next) users.push(link.item);
+      for (const user of users) (user as Node).holdNativeTasks(dependence.address);
     }
   }
 
-  /** Removes an operation that has ended, and unblocks the nodes that waited for nothing else. */
-  remove(node: GraphNode): void {
-    const uses = node.uses ?? [];
-    node.uses = null;
-    for (const use of uses) {
-      const { list, previous, next, waiters } = use;
-      if (previous !== null) previous.next = next;
-      if (next !== null) next.previous = previous;
-      else list.last = previous;
-      if (list.beforeLastSet === use) list.beforeLastSet = previous;
-      if (list.last === null && list !== this.all) this.lists.delete(list.address);
-      use.next = use.waiters = null;
-      if (waiters === null) continue;
-      if (previous !== null) previous.waiters = joinLists(previous.waiters, waiters);
-      else waiters.forEach(dropBlocker);
+  /** Undoes one `share`. */
+  unshare(address: bigint): void {
+    const count = (this.shared.get(address) as number) - 1;
+    if (count > 0) return void this.shared.set(address, count);
+    this.shared.delete(address);
+    countSharedAddresses(-1);
+  }
+
+  /** Calls `settle` when every operation from before `sequence` is over, which may be at once. */
+  waitForAll(sequence: number, settle: () => void): void {
+    if (this.pending.first === null) settle();
+    else this.waits.push({ sequence, settle });
+  }
+
+  /** Takes an operation that is over out of `pending`. */
+  remove(link: Link<Operation>): void {
+    const { pending, waits } = this;
+    pending.remove(link);
+    for (let wait; (wait = waits.at(0)) && wait.sequence < (pending.first?.item.sequence ?? Infinity);) {
+      waits.shift();
+      wait.settle();
     }
   }
-}
 
-function directlyAwaited(item: GraphNode | Use): (GraphNode | Use)[] {
-  if (item instanceof GraphNode) return [...item.alsoAwaited(), ...(item.awaitedUses ?? [])];
-  return [...(item.node.uses === null ? [] : [item.node]), ...(item.previous === null ? [] : [item.previous])];
-}
-
-/** Tells which nodes wait for one task. It remembers its answers, so that asking about a whole chain takes linear time. */
-export class DependentSearch {
-  private readonly dependent: Set<GraphNode | Use>;
-  private readonly independent = new Set<GraphNode | Use>();
-
-  constructor(task: GraphNode) {
-    this.dependent = new Set([task]);
+  /** Has an operation polled until it says `idle`. */
+  activate(node: Node): void {
+    if (node.isActive) return;
+    node.isActive = true;
+    this.active.push(node);
+    exitJobs().add(this.finishCopies);
+    this.scheduler.poller.watch(this);
   }
 
-  /** Whether `node` is the task, or waits for it directly or through any others. */
-  includes(node: GraphNode): boolean {
-    const reached = new Set<GraphNode | Use>([node]);
-    for (const item of reached) {
-      if (this.dependent.has(item)) return this.dependent.add(node).has(node);
-      for (const awaited of directlyAwaited(item)) if (!this.independent.has(awaited)) reached.add(awaited);
+  poll(): Activity {
+    const hasMoved = this.pollActive('poll');
+    if (this.active.length > 0) return hasMoved ? 'moved' : 'waiting';
+    // All that is left waits for a task, whose own timers and sockets decide whether the process lives on.
+    exitJobs().delete(this.finishCopies);
+    return 'idle';
+  }
+
+  /** Returns whether anything moved. A whole chain ends in one pass, since each link activates the next. */
+  private pollActive(mode: Mode): boolean {
+    const { active } = this;
+    const calledBefore = this.scheduler.nextSequence();
+    let [kept, hasMoved] = [0, false];
+    for (let index = 0; index < active.length; index++) {
+      const node = active[index];
+      node.isActive = false;
+      // What a task submits waits for the next turn, so that tasks cannot keep the event loop from running.
+      const activity = node.sequence > calledBefore ? 'waiting' : node.poll(mode);
+      hasMoved ||= activity !== 'waiting';
+      if (activity === 'idle' || node.isActive) continue;
+      node.isActive = true;
+      active[kept++] = node;
     }
-    for (const item of reached) this.independent.add(item);
-    return false;
+    active.length = kept;
+    return hasMoved;
   }
+
+  /** libomp runs all that it can before the process ends. That must happen while the arrays and the driver exist. */
+  private readonly finishCopies = (): void => {
+    let movedAt = performance.now();
+    do {
+      if (this.pollActive('exit')) movedAt = performance.now();
+      else sleepBriefly();
+    } while (
+      this.active.some((node) => node.isWithHelpers) &&
+      performance.now() - movedAt < EXIT_PATIENCE_MILLISECONDS
+    );
+  };
 }
+
+/** This thread's graph. It starts no library until it is given work. */
+export const taskGraph = new TaskGraph();

@@ -7,6 +7,9 @@ import { fail, hex, type OffloadError, refuse } from '../core/errors';
 import { type AddressRange, DisjointRanges, endOf } from '../memory/address-index';
 import type { Allocation } from '../memory/allocations';
 import type { Span } from '../memory/spans';
+import { accessOf, reading, writing } from '../memory/uses';
+import { Access } from '../schedule/history';
+import { History, Use } from '../schedule/operation';
 import { checkDeviceWorks, openmp } from './devices';
 import { allocateAddress, borrow } from './memory';
 import { hold, unhold } from './work';
@@ -91,8 +94,43 @@ export class MappingTable {
   private readonly parts = new Map<string, Mapping>();
   private readonly usersOfParts = new Set<MappingUser>();
   private sweepAt = 4;
+  // Both go by the host's addresses, so that a directive can take its place before its mapping exists.
+  /** The work on the device's copies, and the directives that change the table. */
+  private readonly copiesHistory = new History();
+  private readonly changesHistory = new History();
 
   constructor(readonly device: number) {}
+
+  /** The use that a directive makes of the entry for a span. */
+  changing({ address, byteLength }: Span, access: Access): Use {
+    return new Use(null, this.changesHistory, Number(address), Number(address) + byteLength, access);
+  }
+
+  /** The use of the device's copy of a span, which need not be mapped yet. */
+  useOfCopy(span: Span, writes: boolean): Use {
+    const { address, byteLength } = span;
+    const mapping = this.whole.firstOverlapping({ base: address, byteLength });
+    if (mapping?.origin === 'associated') {
+      return (writes ? writing : reading)({
+        ...mapping.held[1],
+        address: mapping.translate(address),
+        byteLength,
+        order: span.order,
+      });
+    }
+    return new Use(null, this.copiesHistory, Number(address), Number(address) + byteLength, accessOf(span, writes));
+  }
+
+  /** The use that frees a mapping's device memory. */
+  ending({ base, byteLength }: Mapping): Use {
+    return new Use(null, this.copiesHistory, Number(base), Number(base) + byteLength, Access.End);
+  }
+
+  /** The whole of the mapping that a span is known to lie in, or else the span. */
+  wholeAround(span: Span): Span {
+    const mapping = this.whole.firstOverlapping({ base: span.address, byteLength: span.byteLength });
+    return mapping === undefined ? span : { ...span, address: mapping.base, byteLength: mapping.byteLength };
+  }
 
   /** The mapping that contains a span. `overlap` means that only some of its bytes are mapped, or by several mappings. */
   lookUp(span: Span): Mapping | 'absent' | 'overlap' {
@@ -198,6 +236,7 @@ export class MappingTable {
       const freedBy = mapping.origin === 'part' ? null : 'exitData';
       mapping.deviceCopy = borrow(mapping.deviceAddress, mapping.byteLength, this.device, freedBy);
       mapping.deviceCopy.internal = true;
+      mapping.deviceCopy.orderAs(this.copiesHistory, mapping.base);
     }
     return mapping.deviceCopy;
   }
@@ -224,7 +263,7 @@ export class MappingTable {
     return [...this.parts.values()].filter((part) => part.deviceAddress === mapping.translate(part.base));
   }
 
-  /** Blocks until queues and helper threads are done with a mapping's device memory, or refuses if that may be never. */
+  /** Blocks until other directives are done with a mapping's device memory, and refuses if any other work is not. */
   prepareToEnd(mapping: Mapping, name: string): void {
     for (const user of mapping.users) user.block();
     for (const { deviceCopy } of this.sameEntry(mapping)) {
@@ -235,7 +274,6 @@ export class MappingTable {
             'or order exitDataAsync after it with a depobj',
         );
       }
-      deviceCopy?.finishUses();
     }
   }
 

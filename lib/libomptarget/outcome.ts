@@ -1,114 +1,82 @@
-// The promise of a copy or a task. Its rejection may be left to a later taskwait, so Node must not see it as
-// unhandled. It notes instead whether anyone has a handler on it, and whether anyone awaits its error.
-import type { FailureLog, TaskFailure } from './failures';
-import type { GraphNode } from './graph';
+// How an operation's result reaches its caller: through its promise, if it has one, and through taskwait.
+import { refuse } from '../core/errors';
+import type { Failure, Report } from '../schedule/failures';
+import type { Operation } from '../schedule/operation';
+import type { TaskGraph } from './graph';
 
-/** How an operation tells of its end. */
-export interface Outcome<T> {
-  /** The operation, from its submission until it ends. */
-  operation?: GraphNode | null;
-  succeed(value: T): void;
-  /** Returns what a taskwait should report, if anything. */
-  fail(error: unknown, sequence: number): TaskFailure | null;
+export interface Outcome<Result> {
+  /** The operation, until it is over. */
+  operation?: Operation;
+  succeed(result: Result): void;
+  /** `sequence` is that of the operation's call. */
+  fail(failure: Failure, sequence: number): void;
 }
 
-/**
- * Given an operation and its promise, returns a promise to use in its place if waiting for it might never end. That one
- * rejects if so, after calling `onDeadlock`.
- */
-export type DeadlockGuard = <T>(operation: GraphNode, promise: Promise<T>, onDeadlock: () => void) => Promise<T> | null;
-
-/** Is told what callers do with an operation's promise, or with one derived from it. */
-interface PromiseObserver {
-  /** A handler has been attached, so a failure needs no warning. */
-  noteHandler(): void;
-  /** A failure will reach the caller, so later waits need not repeat it. */
-  noteAwaiter(): void;
-  /** What a handler should be attached to in place of `promise`, if anything. */
-  substituteFor<T>(promise: Promise<T>): Promise<T> | null;
+/** The outcome of a call that returns no promise, so that only a taskwait reports its failure. */
+export function reportedByTaskwait(graph: TaskGraph): Outcome<void> {
+  return { succeed() {}, fail: (failure, sequence) => void graph.reports.add(failure, sequence) };
 }
 
-class ObservedPromise<T> extends Promise<T> {
-  static override readonly [Symbol.species] = Promise;
-  readonly #observer: PromiseObserver | undefined;
+/** A promise that tells when it gets a handler. `await` calls `then` too, because this is not the class `Promise`. */
+class NoticingPromise<Result> extends Promise<Result> {
+  /** Gives the promise to put the handler on. */
+  onHandler!: (plain: () => Promise<Result>) => Promise<Result> | null;
 
-  constructor(executor: ConstructorParameters<typeof Promise<T>>[0], observer?: PromiseObserver) {
-    super(executor);
-    this.#observer = observer;
+  static override get [Symbol.species](): PromiseConstructor {
+    return Promise;
   }
 
-  // `await`, `catch`, `finally` and `Promise.all` all come through here, as this is a subclass.
-  override then<Fulfilled = T, Rejected = never>(
-    onFulfilled?: ((value: T) => Fulfilled | PromiseLike<Fulfilled>) | null,
-    onRejected?: ((reason: unknown) => Rejected | PromiseLike<Rejected>) | null,
-  ): Promise<Fulfilled | Rejected> {
-    const observer = this.#observer;
-    const next = observer?.substituteFor(this)?.then(onFulfilled, onRejected) ?? super.then(onFulfilled, onRejected);
-    if (observer === undefined) return next;
-    observer.noteHandler();
-    // `catch(() => {})` is how people quieten a promise whose failure they leave to a later wait.
-    if (typeof onRejected === 'function' && onRejected.length === 0) return next;
-    // One handler alone may be a side branch. It counts once the promise that it makes is awaited.
-    if (typeof onFulfilled !== 'function' || typeof onRejected !== 'function') {
-      return new ObservedPromise((resolve, reject) => void next.then(resolve, reject), observer);
-    }
-    observer.noteAwaiter();
-    return next;
+  override then<Value = Result, Reason = never>(
+    onFulfilled?: ((value: Result) => Value | PromiseLike<Value>) | null,
+    onRejected?: ((reason: unknown) => Reason | PromiseLike<Reason>) | null,
+  ): Promise<Value | Reason> {
+    return this.onHandler(() => super.then())?.then(onFulfilled, onRejected) ?? super.then(onFulfilled, onRejected);
   }
 }
 
-/** A plain promise that settles as `promise` does. Making it counts as no handler of the caller's. */
-export function unobserved<T>(promise: Promise<T>): Promise<T> {
-  return Promise.prototype.then.call(promise) as Promise<T>;
-}
-
-/** The outcome of a call that returns a promise. */
-export class PromisedOutcome<T> implements Outcome<T>, PromiseObserver {
-  operation: GraphNode | null = null;
-  private resolve!: (value: T) => void;
+/** An outcome with a promise. A failure counts as received once that promise has a handler. */
+export class PromisedOutcome<Result> implements Outcome<Result> {
+  readonly promise: Promise<Result>;
+  operation?: Operation;
+  private resolve!: (result: Result) => void;
   private reject!: (error: unknown) => void;
-  private hasHandler = false;
-  private hasAwaiter = false;
-  private failure: TaskFailure | null = null;
-  readonly promise: Promise<T> = new ObservedPromise<T>((resolve, reject) => {
-    this.resolve = resolve;
-    this.reject = reject;
-  }, this);
+  private handlers = 0;
+  private report: Report | null = null;
 
-  constructor(
-    private readonly log: FailureLog,
-    private readonly guard: DeadlockGuard,
-  ) {}
-
-  succeed(value: T): void {
-    this.operation = null;
-    this.resolve(value);
+  constructor(private readonly graph: TaskGraph) {
+    const promise = new NoticingPromise<Result>((resolve, reject) => ([this.resolve, this.reject] = [resolve, reject]));
+    promise.onHandler = (plain) => this.addHandler(plain);
+    this.promise = promise;
   }
 
-  fail(error: unknown, sequence: number): TaskFailure {
-    this.operation = null;
-    this.failure = this.log.record(error, sequence);
-    if (this.hasHandler) this.noteHandler();
-    if (this.hasAwaiter) this.noteAwaiter();
-    unobserved(this.promise).catch(() => {});
-    this.reject(error);
-    return this.failure;
+  succeed(result: Result): void {
+    this.operation = undefined;
+    this.resolve(result);
   }
 
-  noteHandler(): void {
-    this.hasHandler = true;
-    if (this.failure !== null) this.log.unobserved.delete(this.failure);
+  fail(failure: Failure, sequence: number): void {
+    this.operation = undefined;
+    this.report = this.graph.reports.add(failure, sequence);
+    if (this.handlers > 0) this.graph.reports.markReported(this.report);
+    // A taskwait, or else the end of the process, tells of it. So it is no unhandled rejection.
+    void Promise.prototype.then.call(this.promise, undefined, () => {});
+    this.reject(failure.error);
   }
 
-  noteAwaiter(): void {
-    this.hasAwaiter = true;
-    // As late as the handler runs, so that a taskwait begun in the same turn still rejects.
-    if (this.failure !== null) void Promise.resolve(this.failure).then((failure) => this.log.markReported(failure));
-  }
-
-  substituteFor<U>(promise: Promise<U>): Promise<U> | null {
-    if (this.operation === null || (promise as unknown) !== this.promise) return null;
-    // An await that was refused will not receive the operation's own failure.
-    return this.guard(this.operation, promise, () => (this.hasAwaiter = false));
+  /** Inside a host function a handler is a wait, which is refused if it is for work behind that function. */
+  private addHandler(plain: () => Promise<Result>): Promise<Result> | null {
+    const { operation, graph } = this;
+    this.handlers++;
+    if (this.report !== null) graph.reports.markReported(this.report);
+    if (operation === undefined || graph.scheduler.functions.current === undefined) return null;
+    const deadlock = (caller: Operation): Error => {
+      this.handlers--;
+      return refuse(
+        'OFFLOAD_FAIL',
+        `${caller.description} awaits ${operation.description}, which waits for that task to end (a deadlock); ` +
+          'inside a task, leave out the depobjs that the task itself holds, or do not await',
+      );
+    };
+    return graph.scheduler.wait(operation, undefined, deadlock).then(plain);
   }
 }

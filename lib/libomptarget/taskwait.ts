@@ -1,12 +1,15 @@
-// Waiting for the task graph. libomp's own taskwait would block the thread, which the host tasks need.
+// Waiting for the task graph. libomp's own taskwait would block the thread, which the tasks need.
 import { FLAGS_OF_KIND } from '../../bindings/openmp';
 import { refuse, show } from '../core/errors';
-import { type DependList, type DependOptions, isHandleLive, readDependOptions, tokenAddress } from './depobj';
-import { bothCauses, type Causes } from './failures';
-import { type Dependence, DependentSearch, GraphNode, isMutex } from './graph';
-import { checkNotExiting, type TaskScheduler } from './scheduler';
-import { defer, reportedByTaskwait, taskGraph } from './tasks';
-import { emptyWork } from './transfers';
+import { bothCauses, type Failure, failuresIn, type Report } from '../schedule/failures';
+import { Access } from '../schedule/history';
+import { Operation } from '../schedule/operation';
+import { isBefore } from '../schedule/places';
+import { type Dependence, isMutex, useOf } from './dependences';
+import { type DependOptions, readDependOptions } from './depobj';
+import { checkNotExiting, taskGraph } from './graph';
+import { submitJob, transferJob } from './tasks';
+import { emptyTransfer } from './transfers';
 
 /** The options of `taskwait`. */
 export interface TaskwaitOptions extends DependOptions {
@@ -14,88 +17,94 @@ export interface TaskwaitOptions extends DependOptions {
   readonly signal?: AbortSignal;
 }
 
-/** A wait is a node that nothing waits for, so it holds back no later operation. */
-class Taskwait extends GraphNode {
-  private readonly refusalsBefore: Causes;
-  private settle: (() => void) | null = null;
+/** A wait is an operation that no other waits for, so it holds nothing back. */
+class Taskwait extends Operation {
+  /** The operations that it has yet to see the end of. Null stands for all that were called before it. */
+  private readonly awaited: Operation[] | null;
+  private covered: Set<Failure> | undefined;
 
-  /** Without dependences it covers everything. */
-  constructor(
-    private readonly scheduler: TaskScheduler,
-    private readonly covered: readonly Dependence[] | null,
-  ) {
-    super(scheduler.graph.nextSequence(), covered ?? []);
-    this.refusalsBefore = scheduler.failures.refused.before(this.dependences);
-    if (covered === null) scheduler.graph.waitForAll(this);
-    else scheduler.graph.waitForConflicts(this);
+  constructor(dependences: readonly Dependence[] | null) {
+    super(taskGraph.scheduler, [], null);
+    this.awaited = dependences && dependences.flatMap((each) => this.findAwaited(each));
+    if (this.awaited === null) taskGraph.waitForAll(this.sequence, () => this.end());
+    else this.awaitNext(this.awaited);
   }
 
-  finished(signal: AbortSignal | undefined): Promise<void> {
-    const { failures } = this.scheduler;
-    failures.beginWait(this.sequence);
-    return new Promise((resolve, reject) => {
-      const abort = (): void => {
-        this.settle = null;
-        failures.endWait(this.sequence, null);
-        reject(signal?.reason as Error);
-      };
-      signal?.addEventListener('abort', abort, { once: true });
-      this.settle = () => {
-        signal?.removeEventListener('abort', abort);
-        const causes = bothCauses(this.refusalsBefore, failures.ended.before(this.dependences));
-        const failure = failures.endWait(this.sequence, this.covered === null ? 'all' : causes);
-        if (failure === undefined) resolve();
-        // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- whatever the task threw
-        else reject(failure.error);
-      };
-      if (this.blockerCount === 0) this.settle();
-    });
+  get needsEventLoop(): boolean {
+    return true;
   }
 
-  unblock(): void {
-    this.settle?.();
+  drive(): null {
+    return null;
+  }
+
+  advance(): null {
+    return null;
+  }
+
+  override *predecessors(): Generator<Operation, void> {
+    if (this.awaited !== null) return yield* this.awaited;
+    for (let link = taskGraph.pending.first; link !== null && link.item.sequence < this.sequence; link = link.next) {
+      yield link.item;
+    }
+  }
+
+  /** Whether a failure is among those that it reports. It must be over. */
+  covers({ failure, rank }: Report): boolean {
+    if (this.awaited === null) return rank < this.sequence;
+    return (this.covered ??= new Set(failuresIn(this.causes, 0))).has(failure);
+  }
+
+  /** The unfinished operations that a task with this dependence would wait for directly. */
+  private findAwaited(given: Dependence): Operation[] {
+    // As in libomp, a wait is no member of a mutexinoutset.
+    const dependence = isMutex(given) ? { ...given, flags: FLAGS_OF_KIND.inout } : given;
+    // Native code that has the depobj's handle can make tasks that only libomp knows of. An empty copy follows those.
+    if (taskGraph.isShared(dependence)) return [submitJob(transferJob(emptyTransfer()), [dependence])];
+    const { history } = taskGraph;
+    const conflicts = history.conflictsOf(useOf(history, dependence));
+    const writer = conflicts.find(({ access }) => access === Access.Write)?.waiting.last?.item;
+    const awaited: Operation[] = [];
+    for (const { waiting, started, causes } of conflicts) {
+      // A writer that is still waiting comes after all before it.
+      for (let link = waiting.last; link !== null && !(writer && isBefore(link.item, writer)); link = link.previous) {
+        awaited.push(link.item);
+      }
+      if (writer === undefined) for (const each of started) awaited.push(each);
+      this.causes = bothCauses(this.causes, causes);
+    }
+    return awaited;
+  }
+
+  private awaitNext(awaited: Operation[]): void {
+    for (let last; (last = awaited.at(-1)) !== undefined; awaited.pop()) {
+      if (!last.isOver) return last.whenOver(() => this.awaitNext(awaited));
+      this.causes = bothCauses(this.causes, last.causes);
+    }
+    this.end();
   }
 }
 
-/**
- * The dependences of a wait. Native code that has a depobj's handle can make tasks that only libomp knows of. So for
- * each such depobj this submits an empty task, which libomp runs after them, and which the wait covers through a token.
- */
-function dependencesOfWait({ depobjs, dependences }: DependList): Dependence[] {
-  // As in libomp, a wait is no member of a mutexinoutset.
-  const own = dependences.map((each) => (isMutex(each) ? { ...each, flags: FLAGS_OF_KIND.inout } : each));
-  const shared = new Set(depobjs.filter(isHandleLive).map(({ dependence }) => dependence.address));
-  if (shared.size === 0) return own;
-  const token = { address: tokenAddress({}), flags: FLAGS_OF_KIND.inoutset, target: null };
-  for (const each of own) {
-    if (shared.has(each.address)) defer(emptyWork(), { depobjs: [], dependences: [each, token] }, reportedByTaskwait());
-  }
-  return [...own, { ...token, flags: FLAGS_OF_KIND.in }];
-}
+const deadlock = (): Error =>
+  refuse(
+    'OFFLOAD_FAIL',
+    'this taskwait would wait for the task that it is called in, and never end (a deadlock); ' +
+      'await the promises of the copies and tasks that it needs instead',
+  );
 
 /**
- * Waits for all copies and tasks submitted so far, or for those that a task with `depend` would wait for.
- * It rejects with the first of their failures and refusals that the caller has not yet received.
+ * Waits for all copies and tasks submitted so far, or for those that a task with `depend` would wait for. It rejects for
+ * the first of them that fails, and for an earlier failure whose promise has no handler.
  */
 export async function taskwait(options?: TaskwaitOptions): Promise<void> {
-  const depend = readDependOptions(options, ['depend', 'signal']);
+  const dependences = readDependOptions(options, ['depend', 'signal']);
   const signal = options?.signal;
   if (signal !== undefined && typeof signal?.throwIfAborted !== 'function') {
     throw refuse('OFFLOAD_FAIL', `signal is ${show(signal)}; give an AbortSignal, such as AbortSignal.timeout(1000)`);
   }
   signal?.throwIfAborted();
   checkNotExiting();
-  const { scheduler, hostTasks } = taskGraph();
-  const wait = new Taskwait(scheduler, depend === null ? null : dependencesOfWait(depend));
-  const task = hostTasks.current;
-  if (task === undefined) return wait.finished(signal);
-  if (new DependentSearch(task).includes(wait)) {
-    throw refuse(
-      'OFFLOAD_FAIL',
-      'this taskwait would wait for the task that it is called in, and never end (a deadlock); ' +
-        'await the promises of the copies and tasks that it needs instead',
-    );
-  }
-  task.awaited.add(wait);
-  return wait.finished(signal).finally(() => task.awaited.delete(wait));
+  const { reports, scheduler } = taskGraph;
+  const wait = new Taskwait(dependences);
+  await reports.endWaitAfter(scheduler.wait(wait, signal, deadlock), (report) => wait.covers(report));
 }

@@ -25,7 +25,7 @@ export function traced<T>(bar: { readonly name: string; readonly details: Record
 
 const clockOffset = once(() => traceTime() - Number(hrtime.bigint()) / 1000);
 
-/** A `struct timespec` of the monotonic clock, on the scale of `traceTime`. */
-export function timeOf(seconds: bigint, nanoseconds: bigint): number {
-  return clockOffset() + Number(seconds) * 1e6 + Number(nanoseconds) / 1000;
+/** A time of the monotonic clock, on the scale of `traceTime`. */
+export function timeOf(nanoseconds: bigint): number {
+  return clockOffset() + Number(nanoseconds) / 1000;
 }

@@ -3,19 +3,16 @@ import { addressOf } from '../../bindings/native';
 import type { Routines } from '../../bindings/openmp';
 import { fail, refuse, show } from '../core/errors';
 import { checkRectangleOverlap, planRectangle, type RectanglePlan } from '../core/rectangles';
+import { ledger } from '../memory/allocations';
 import { checkWritable, OPENMP_CODES, partlyOverlap, type Span } from '../memory/spans';
+import { reading, touchedBy, writing } from '../memory/uses';
 import { checkDeviceWorks, openmp } from './devices';
+import { type Running, runToEnd } from './jobs';
 import { traced } from './trace';
 import { checkAttached, type Ordering, type Work } from './work';
 
-const SMALL_BYTES = 4096;
-
-/** Another way to make a copy than libomptarget's routine. */
-export interface Shortcut {
-  /** Blocks until it is done. */
-  run(): void;
-  runAsync(): Promise<void>;
-}
+/** Begins a copy in another way than by libomptarget's routine. */
+export type Shortcut = () => Running<void>;
 
 /** Decides whether a rectangle has a shortcut, and does nothing else. */
 export type FindShortcut = (destination: Span, source: Span, plan: RectanglePlan) => Shortcut | null;
@@ -24,6 +21,9 @@ export type FindShortcut = (destination: Span, source: Span, plan: RectanglePlan
 export abstract class Transfer implements Work {
   readonly spans: readonly Span[];
   shortcut: Shortcut | null = null;
+  /** The parts of those that it touches. */
+  written: Span;
+  read: Span | null;
 
   constructor(
     readonly name: string,
@@ -37,6 +37,7 @@ export abstract class Transfer implements Work {
   ) {
     checkWritable(destination, 'the destination', OPENMP_CODES);
     this.spans = source === null ? [destination] : [destination, source];
+    [this.written, this.read] = [destination, source];
   }
 
   /** Calls the blocking routine, and returns its status. */
@@ -44,17 +45,13 @@ export abstract class Transfer implements Work {
   /** Calls the asynchronous routine. That fails only for null pointers, which no checked span has. */
   protected abstract callAsync(routines: Routines, ordering: Ordering): void;
 
-  get isSmall(): boolean {
-    return this.byteLength <= SMALL_BYTES;
-  }
-
   get details(): Record<string, unknown> {
     return { bytes: this.byteLength, dstDevice: this.to, ...(this.source === null ? {} : { srcDevice: this.from }) };
   }
 
   run(): void {
     if (this.isIdle) return;
-    if (this.shortcut !== null) return this.shortcut.run();
+    if (this.shortcut !== null) return runToEnd(this.shortcut());
     const { name, byteLength, from, to } = this;
     const status = this.call(openmp().routines);
     checkDeviceWorks(name, to, from);
@@ -67,9 +64,16 @@ export abstract class Transfer implements Work {
     traced(this, () => this.run());
   }
 
+  /** The same, after the pending work on its arrays. */
+  runInOrder(): void {
+    const { written, read } = this;
+    ledger.scheduler.blockForUses([writing(written), ...(read === null ? [] : [reading(read)])], 'OFFLOAD_FAIL');
+    this.runTraced();
+  }
+
   submit(ordering: Ordering): void {
     // An empty array has a null address, and an empty memset makes no task. An empty task keeps their place in the order.
-    if (this.isIdle) ordering.submitCalls([]);
+    if (this.isIdle) ordering.thread.submitEmpty(ordering.dependences);
     else this.callAsync(openmp().routines, ordering);
   }
 
@@ -101,14 +105,15 @@ export class LinearCopy extends Transfer {
     return routines.omp_target_memcpy(destination.address, source.address, byteLength, 0, 0, to, from);
   }
 
-  protected callAsync(routines: Routines, { depobjCount: count, depobjList: list }: Ordering): void {
+  protected callAsync(routines: Routines, { dependences, depobjList: list }: Ordering): void {
+    const count = dependences.length;
     const { destination, source, byteLength, to, from } = this;
     routines.omp_target_memcpy_async(destination.address, source.address, byteLength, 0, 0, to, from, count, list);
   }
 }
 
-/** Work that only takes a place in the order. */
-export function emptyWork(): Work {
+/** A copy that only takes a place in libomp's order. */
+export function emptyTransfer(): Transfer {
   const nothing = { address: 0n, byteLength: 0, allocation: null, array: null };
   return new LinearCopy(nothing, openmp().host, nothing, openmp().host);
 }
@@ -145,6 +150,7 @@ export class RectangleCopy extends Transfer {
     const byteLength = plan.rowBytes * plan.rowCount;
     super('omp_target_memcpy_rect', byteLength, destination, to, source, from, byteLength === 0 || ontoItself);
     this.plan = plan;
+    [this.written, this.read] = [touchedBy(destination, plan, 'destination'), touchedBy(source, plan, 'source')];
 
     // A shortcut goes through liboffload, which sees none of the host plugin's devices.
     const { host, accelerators } = openmp();
@@ -153,17 +159,12 @@ export class RectangleCopy extends Transfer {
     this.shortcut = findShortcut?.(destination, source, plan) ?? null;
   }
 
-  /** Each row is a call to the driver. */
-  override get isSmall(): boolean {
-    return false;
-  }
-
   protected call(routines: Routines): number {
     return routines.omp_target_memcpy_rect(...this.arguments());
   }
 
-  protected callAsync(routines: Routines, { depobjCount, depobjList }: Ordering): void {
-    routines.omp_target_memcpy_rect_async(...this.arguments(), depobjCount, depobjList);
+  protected callAsync(routines: Routines, { dependences, depobjList }: Ordering): void {
+    routines.omp_target_memcpy_rect_async(...this.arguments(), dependences.length, depobjList);
   }
 
   private arguments(): Parameters<Routines['omp_target_memcpy_rect']> {
@@ -219,7 +220,7 @@ export class Fill extends Transfer {
       byte,
       words.byteLength,
       to,
-      ordering.depobjCount,
+      ordering.dependences.length,
       ordering.depobjList,
     );
   }

@@ -1,17 +1,15 @@
 // Work is a call to libomptarget that has passed every check, and can be made now or as a task of the helper threads.
-import type { Pointer } from '../../bindings/native';
-import type { NativeCall } from '../../bindings/openmp-calls';
+import type { NativeDependence, TaskThread } from '../../bindings/openmp-thread';
 import { fail } from '../core/errors';
 import type { Span } from '../memory/spans';
 import { openmp } from './devices';
 
 /** The dependences that deferred work must be submitted with. */
 export interface Ordering {
-  /** The last two arguments of libomptarget's asynchronous routines. */
-  readonly depobjCount: number;
-  readonly depobjList: Pointer;
-  /** Submits a task of our own with the same dependences. */
-  submitCalls(calls: readonly NativeCall[]): void;
+  readonly thread: TaskThread;
+  readonly dependences: readonly NativeDependence[];
+  /** The same as depobjs, for libomptarget's asynchronous routines. */
+  readonly depobjList: bigint;
 }
 
 /** A copy, a fill, or the end of a mapping. */
@@ -20,10 +18,6 @@ export interface Work {
   readonly name: string;
   /** For the timeline. */
   readonly details: Record<string, unknown>;
-  /** Whether it takes about as long as making a task for it. */
-  readonly isSmall: boolean;
-  /** The memory that it touches. */
-  readonly spans: readonly Span[];
   /** The devices that it copies to and from. */
   readonly to: number;
   readonly from: number;

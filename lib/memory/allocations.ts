@@ -1,7 +1,10 @@
 // The record of every live allocation, whichever library it came from. Every pointer is checked against it.
 import { type ErrorCode, hex, refuse } from '../core/errors';
+import { Access } from '../schedule/history';
+import { History, Use } from '../schedule/operation';
+import { Scheduler } from '../schedule/scheduler';
 import { AddressIndex, type AddressRange } from './address-index';
-import { finishReleases, Resource } from './resource';
+import { Resource } from './resource';
 import { Views } from './views';
 
 /** A device as both libraries know it. There is one object per UID, so `===` compares them. */
@@ -11,6 +14,8 @@ export interface Location {
   name: string;
   /** liboffload's record of it, while that library is started and sees it. */
   device: { readonly handle: bigint; readonly isHost: boolean; readonly platform: object } | null;
+  /** The uses of all its memory that other code owns. Two records of that may overlap. */
+  readonly foreignHistory: History;
 }
 
 /** `host` is pinned memory. The host can address all but `device`. */
@@ -31,8 +36,13 @@ export interface RegisteredArray extends AddressRange {
   readonly array: ArrayBufferView;
 }
 
-/** All that this thread knows about memory. */
+/** All that this thread knows about memory, and about the work on it. */
 export const ledger = {
+  scheduler: new Scheduler(),
+  /** The uses of ordinary host memory. */
+  bufferHistories: new WeakMap<ArrayBufferLike, History>(),
+  /** The allocations that have been released, and that something still holds. The oldest comes first. */
+  lingering: new Set<Allocation>(),
   locations: new Map<string, Location>(),
   live: new Set<Allocation>(),
   byAddress: new AddressIndex<Allocation>(),
@@ -48,7 +58,7 @@ export const ledger = {
 
 /** The one `Location` of the device with this UID. */
 export function locationOf(uid: string, name: string): Location {
-  if (!ledger.locations.has(uid)) ledger.locations.set(uid, { uid, name, device: null });
+  if (!ledger.locations.has(uid)) ledger.locations.set(uid, { uid, name, device: null, foreignHistory: new History() });
   return ledger.locations.get(uid) as Location;
 }
 
@@ -56,8 +66,11 @@ export function locationOf(uid: string, name: string): Location {
 export class Allocation extends Resource {
   /** True for a kernel's const variable, which the driver may have mapped read-only. */
   readOnly = false;
-  /** The program that a global variable lies in. Work that uses the program counts as using the variable. */
-  container: Resource | null = null;
+  /** The program that a global variable lies in. Its launches count as writing the variable. */
+  container: (Resource & { readonly history: History }) | null = null;
+  /** What to add to its addresses, to get those of its history. */
+  orderShift = 0;
+  private ownHistory: History | null = null;
 
   /** An empty allocation has the address 0, and is never passed to its allocator. */
   constructor(
@@ -72,18 +85,35 @@ export class Allocation extends Resource {
     if (byteLength > 0) ledger.byAddress.add(this);
   }
 
-  override finishUses(): void {
-    this.container?.finishUses();
-    super.finishUses();
+  /** Its unfinished uses. */
+  get history(): History {
+    if (this.ownHistory !== null || this.allocator.freedBy !== null) return (this.ownHistory ??= new History());
+    return this.container?.history ?? this.location.foreignHistory;
+  }
+
+  /** Makes its uses part of another history, in which it starts at `base`. */
+  orderAs(history: History, base: bigint): void {
+    this.ownHistory = history;
+    this.orderShift = Number(base - this.base);
+  }
+
+  /** The use that comes after all others, even unordered ones. */
+  get lastUse(): Use {
+    const start = Number(this.base) + this.orderShift;
+    return this.byteLength === 0
+      ? new Use(null)
+      : new Use(null, this.history, start, start + this.byteLength, Access.End);
   }
 
   protected forget(): void {
     ledger.live.delete(this);
+    ledger.lingering.add(this);
     ledger.views.detachAll(this);
     if (this.byteLength > 0) ledger.byAddress.delete(this);
   }
 
   protected destroy(): void {
+    ledger.lingering.delete(this);
     if (this.byteLength > 0) this.allocator.free(this);
   }
 }
@@ -117,7 +147,14 @@ export function onMemoryPressure(reclaim: () => void): void {
 /** Frees all that is pooled or disposed, waiting for queued work where it must. */
 export function reclaimMemory(): void {
   for (const reclaim of ledger.reclaimers) reclaim();
-  finishReleases();
+  for (const allocation of ledger.lingering) ledger.scheduler.tryBlockForUses([allocation.lastUse]);
+}
+
+/** Blocks until only `most` released allocations wait for their work, or until that would need the event loop. */
+export function limitLingering(most: number): void {
+  for (const allocation of ledger.lingering) {
+    if (ledger.lingering.size <= most || !ledger.scheduler.tryBlockForUses([allocation.lastUse])) return;
+  }
 }
 
 /** What still takes up a device's memory, for the message of a failed allocation. */

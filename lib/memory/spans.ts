@@ -17,6 +17,8 @@ export interface Span {
   readonly allocation: Allocation | null;
   /** Set for ordinary host memory. Holding the span keeps it alive; only a transfer can take it away. */
   readonly array: ArrayBufferView | null;
+  /** Its part in the order of work, which is `strict` unless this says otherwise. See uses.ts. */
+  readonly order?: 'loose' | 'none';
 }
 
 /** The error codes with which a span is refused, which differ between the two libraries. */
@@ -72,7 +74,7 @@ export function sliceSpan(
     const from = offset === 0 ? '' : ` from byte ${offset}`;
     throw refuse(codes.size, `${byteLength} bytes${from} do not fit ${name}, which has ${span.byteLength} bytes`);
   }
-  return { address: span.address + BigInt(offset), byteLength, allocation: span.allocation, array: span.array };
+  return { ...span, address: span.address + BigInt(offset), byteLength };
 }
 
 /** Refuses a destination that a write would fault on. */

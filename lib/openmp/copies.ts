@@ -3,7 +3,7 @@ import type { ElementType } from '../core/elements';
 import type { Rect } from '../core/rectangles';
 import type { DependOptions } from '../libomptarget/depobj';
 import { deviceOf } from '../libomptarget/devices';
-import { deferTransfer, promised } from '../libomptarget/tasks';
+import { promised, transferJob } from '../libomptarget/tasks';
 import { Fill, LinearCopy, RectangleCopy, type Transfer } from '../libomptarget/transfers';
 import { OPENMP_CODES } from '../memory/spans';
 import {
@@ -33,26 +33,26 @@ function fill(destination: AnyArray<ElementType>, byte: number): Transfer {
   return new Fill(to, deviceOf(to, 'the destination'), byte);
 }
 
-/** Copies between arrays of one type and length. It blocks, and waits for no pending copy, task or queue. */
+/** Copies between arrays of one type and length. It blocks, first for the pending work on its memory. */
 export function memcpy<Destination extends AnyArray<ElementType>>(
   destination: Destination,
   source: SourceFor<Destination>,
 ): void {
-  wholeCopy(destination, source).runTraced();
+  wholeCopy(destination, source).runInOrder();
 }
 
-/** Copies a rectangle of any rank. It blocks, and waits for no pending copy, task or queue. */
+/** Copies a rectangle of any rank. It blocks, first for the pending work on its memory. */
 export function memcpyRect<Destination extends AnyArray<ElementType>>(
   destination: Destination,
   source: SourceFor<Destination>,
   rect: Rect,
 ): void {
-  rectangleCopy(destination, source, rect).runTraced();
+  rectangleCopy(destination, source, rect).runInOrder();
 }
 
-/** Sets every byte of an array. It blocks, and waits for no pending copy, task or queue. */
+/** Sets every byte of an array. It blocks, first for the pending work on its memory. */
 export function memset(destination: AnyArray<ElementType>, byte: number): void {
-  fill(destination, byte).runTraced();
+  fill(destination, byte).runInOrder();
 }
 
 /** Copies between arrays of one type and length, after what `depend` waits for. It settles when the bytes have arrived. */
@@ -61,7 +61,7 @@ export function memcpyAsync<Destination extends AnyArray<ElementType>>(
   source: SourceFor<Destination>,
   options?: DependOptions,
 ): Promise<void> {
-  return promised(options, (depend, outcome) => deferTransfer(wholeCopy(destination, source), depend, outcome));
+  return promised(options, () => transferJob(wholeCopy(destination, source)));
 }
 
 /** Copies a rectangle of any rank, after what `depend` waits for. `rect` may change as soon as this returns. */
@@ -71,12 +71,10 @@ export function memcpyRectAsync<Destination extends AnyArray<ElementType>>(
   rect: Rect,
   options?: DependOptions,
 ): Promise<void> {
-  return promised(options, (depend, outcome) =>
-    deferTransfer(rectangleCopy(destination, source, rect), depend, outcome),
-  );
+  return promised(options, () => transferJob(rectangleCopy(destination, source, rect)));
 }
 
 /** Sets every byte of an array, after what `depend` waits for. */
 export function memsetAsync(destination: AnyArray<ElementType>, byte: number, options?: DependOptions): Promise<void> {
-  return promised(options, (depend, outcome) => deferTransfer(fill(destination, byte), depend, outcome));
+  return promised(options, () => transferJob(fill(destination, byte)));
 }

@@ -3,12 +3,15 @@
 import { hex, refuse, show } from '../core/errors';
 import { type ScalarOf, scalarOf, type TypedArray } from '../core/scalars';
 import { checkKeys, type DependOptions } from '../libomptarget/depobj';
-import { type Directive, EnterData, ExitData, type MapItem, type Modifiers, Update } from '../libomptarget/directives';
+import { type Directive, EnterData, type MapItem, type Modifiers, Update } from '../libomptarget/directives';
+import { ExitData } from '../libomptarget/exit-data';
+import { taskGraph } from '../libomptarget/graph';
+import { emptyJob, type Job } from '../libomptarget/jobs';
 import { hostSpanOf, readLists, readModifiers } from '../libomptarget/map-lists';
 import { type MappingTable, mappingTable } from '../libomptarget/mappings';
 import { allocate } from '../libomptarget/memory';
-import { defer, promised } from '../libomptarget/tasks';
-import { emptyWork } from '../libomptarget/transfers';
+import { PromisedOutcome } from '../libomptarget/outcome';
+import { promised, submitJob } from '../libomptarget/tasks';
 import type { Device } from '../runtime/device';
 import { DeviceArray } from '../runtime/device-array';
 import { numberOrDefault } from './devices';
@@ -81,20 +84,13 @@ function runNow(form: Form, lists: unknown, options: MapOptions | undefined): vo
 }
 
 function runLater(form: Form, lists: unknown, options: MapOptions | undefined): Promise<void> {
-  return promised<void>(
-    options,
-    (depend, outcome) => {
-      const directive = directiveOf(form, lists, options);
-      if (directive === null) defer(emptyWork(), depend, outcome);
-      else directive.defer(depend.dependences, outcome);
-    },
-    [...form.options, 'depend'],
-  );
+  const prepare = (): Job<void> => directiveOf(form, lists, options)?.job() ?? emptyJob('a directive for the host');
+  return promised(options, prepare, [...form.options, 'depend']);
 }
 
 /**
  * Adds a reference to each array's mapping on a device, as `target enter data` does. An array that was absent gets
- * device memory, and stays alive until it is unmapped. It blocks, and waits for no pending copy, task or queue.
+ * device memory, and stays alive until it is unmapped. It blocks, first for the pending work that it follows.
  *
  * @example
  * enterData({ to: [x], alloc: [y] });
@@ -110,7 +106,7 @@ export function update(lists: UpdateLists, options?: Omit<MapOptions, 'always'>)
 
 /**
  * Takes a reference from each array's mapping, as `target exit data` does. The last one frees the device's memory,
- * after the queued work that uses it. It skips the arrays that are absent, and blocks.
+ * after the pending work that uses it. It skips the arrays that are absent, and blocks.
  */
 export function exitData(lists: ExitLists, options?: Omit<MapOptions, 'present'>): void {
   runNow(EXIT, lists, options);
@@ -135,8 +131,8 @@ const AT_START = { to: 'to', tofrom: 'to', from: 'alloc', alloc: 'alloc' } as co
 const AT_END = { to: 'release', tofrom: 'from', from: 'from', alloc: 'release' } as const;
 
 /**
- * Maps arrays while `fn` runs, as `target data` does, and gives its result. They are unmapped when `fn` has settled,
- * even if it throws.
+ * Maps arrays while `fn` runs, as `target data` does, and gives its result. They are unmapped when `fn` has settled
+ * and the work on them is over. If `fn` throws, or that work fails, nothing is copied back.
  *
  * @example
  * await targetData({ to: [x], tofrom: [y] }, () => queue.launch(saxpy, [n, 2, mapped(x), mapped(y)], { threads: n }).done());
@@ -155,13 +151,14 @@ export async function targetData<Result>(
     items.map((item) => ({ ...item, type: types[item.type] }));
   new EnterData(table, typed(AT_START), {}).run();
   const [result] = await Promise.allSettled([(async () => fn())()]);
-  try {
-    new ExitData(table, typed(AT_END), {}).run();
-  } catch (error) {
-    if (result.status === 'fulfilled') throw error;
-  }
-  if (result.status === 'rejected') throw result.reason;
-  return result.value;
+  const exit = new ExitData(table, typed(AT_END), {});
+  const outcome = new PromisedOutcome<void>(taskGraph);
+  const closing = submitJob((result.status === 'fulfilled' ? exit : exit.withoutCopies()).closingJob(), [], outcome);
+  closing.advance(() => false);
+  if (result.status === 'fulfilled') return await outcome.promise.then(() => result.value);
+  // A task that the function has left behind may take long, or wait for the caller to see this failure.
+  if (taskGraph.scheduler.canBlock(closing)) await outcome.promise.catch(() => {});
+  throw result.reason;
 }
 
 /** Whether the whole of an array lies in one mapping on a device. On the host every array does. */

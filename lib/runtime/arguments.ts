@@ -1,12 +1,11 @@
-// Checks JavaScript values against a function's parameters, and stores them in C's layout. This runs for every launch,
-// and allocates nothing.
+// Checks JavaScript values against a function's parameters, and stores them in C's layout. This runs for every launch.
 import { canCopyElements, type ElementType, sameLayout } from '../core/elements';
 import { type ErrorCode, type OffloadError, refuse, show } from '../core/errors';
 import { isHalf } from '../core/halves';
 import { alignmentOf, type ParameterType, type PointerType, sizeOf, typeName } from '../core/parameters';
 import { describeRange, storeScalar } from '../core/scalar-values';
 import type { Scalar } from '../core/scalars';
-import { type ArrayRecord, DeviceArray } from './device-array';
+import { DeviceArray } from './device-array';
 
 /** A parameter of a kernel. */
 export interface KernelParameter {
@@ -28,17 +27,15 @@ export interface Slot {
   readonly offset: number;
   /** A scalar's type, or that of the elements behind a pointer; null if they are no scalars. */
   readonly scalar: Scalar | null;
-  /** True for a half whose type the caller did not declare. It takes raw bytes too, as an opaque type does. */
+  /** True for a half by value, whose type the caller did not declare. It takes raw bytes too, as an opaque type does. */
   readonly takesBytes: boolean;
   readonly elementBytes: number;
   readonly elementAlignment: number;
   /** True if a length is stored after the pointer or offset. */
   readonly counted: boolean;
   readonly members: readonly Slot[];
-  /** For a pointer, the array whose address is stored there now. Passing that again needs no new checks. */
-  storedArray: ArrayRecord | null;
-  /** For a scalar, likewise the number. NaN, which equals nothing, if there is none. */
-  storedNumber: number;
+  /** True for a pointer through which the function only reads. */
+  readonly isInput: boolean;
 }
 
 function slotFor(type: ParameterType, path: string, key: string, offset: number, declared: boolean): Slot {
@@ -51,13 +48,12 @@ function slotFor(type: ParameterType, path: string, key: string, offset: number,
     key,
     offset,
     scalar: typeof element === 'string' ? element : null,
-    takesBytes: !declared && isHalf(element),
+    takesBytes: !declared && isHalf(type),
     elementBytes: Math.max(sizeOf(element), 1),
     elementAlignment: alignmentOf(element),
     counted: indirect && type.counted === true,
     members: membersOf(type, path, offset, declared),
-    storedArray: null,
-    storedNumber: NaN,
+    isInput: indirect && type.kind === 'pointer' && type.direction === 'input',
   };
 }
 
@@ -82,8 +78,8 @@ export function describePointer({ scalar, type, elementBytes }: Slot, arrays: st
 
 /** True if an array of `type` may stand behind a pointer. */
 export function fitsPointer(slot: Slot, type: ElementType, byteLength: number): boolean {
-  const { scalar, takesBytes, elementBytes } = slot;
-  if (scalar !== null && (!takesBytes || isHalf(type))) return canCopyElements(scalar, type);
+  const { scalar, elementBytes } = slot;
+  if (scalar !== null) return canCopyElements(scalar, type);
   const { element } = slot.type as PointerType;
   const bothAreStructs = typeof type !== 'string' && typeof element !== 'string' && element.kind === 'struct';
   return bothAreStructs ? sameLayout(element, type) : byteLength % elementBytes === 0;
@@ -148,16 +144,14 @@ export abstract class ArgumentWriter {
 
   private store(slot: Slot, value: unknown): void {
     if (slot.kind === 'pointer') return this.storePointer(slot, value);
-    if (slot.kind !== 'scalar') return this.storeOther(slot, value);
-    // Zero is stored every time, because it equals minus zero.
-    if (typeof value !== 'number' || value !== slot.storedNumber || value === 0) this.storeScalar(slot, value);
+    if (slot.kind === 'scalar') this.storeScalar(slot, value);
+    else this.storeOther(slot, value);
   }
 
   private storeScalar(slot: Slot, value: unknown): void {
     const type = slot.scalar as Scalar;
     const fits =
       storeScalar(this.values, slot.offset, type, value) || (slot.takesBytes && this.storeBytes(slot, value));
-    slot.storedNumber = fits && typeof value === 'number' ? value : NaN;
     if (!fits) throw this.mismatch(slot, describeRange(type), value);
   }
 

@@ -8,13 +8,17 @@ import {
   storageOf,
 } from '../core/elements';
 import { type ErrorCode, type OffloadError, refuse, show } from '../core/errors';
+import { isHalf } from '../core/halves';
 import { checkSize } from '../core/numbers';
-import { sizeOf, type StructType, typeName } from '../core/parameters';
+import { markPacked, packedTypeOf } from '../core/packing';
+import { alignmentOf, sizeOf, type StructType, typeName } from '../core/parameters';
 import { isTypedArray, type Scalar, scalarOf, type ScalarOf, type TypedArray } from '../core/scalars';
 import { copyNow } from '../liboffload/copies';
 import type { Allocation } from '../memory/allocations';
 import { viewOf } from '../memory/host-memory';
 import { LIBOFFLOAD_CODES, type Span, spanAt, type SpanCodes } from '../memory/spans';
+import { reading, writing } from '../memory/uses';
+import type { Use } from '../schedule/operation';
 import { checkRecord, releaseNow, releaseWhenCollected } from './ownership';
 
 /** The typed arrays that hold elements of type `T` on the host. */
@@ -35,13 +39,32 @@ export type SourceFor<Destination> =
   | (Destination extends ArrayBufferView ? DeviceArray<HeldAs<ScalarOf<Destination>>> : never);
 
 /** What a launch reads of a device array. It does not refer to the array, and so does not keep it alive. */
-export interface ArrayRecord {
-  readonly allocation: Allocation;
-  readonly type: ElementType;
-  readonly byteLength: number;
+export class ArrayRecord implements Span {
+  readonly array = null;
   /** The address in halves, which a launch can store without making a bigint. */
   readonly addressLow: number;
   readonly addressHigh: number;
+  private asInput: Use | null = null;
+  private asOutput: Use | null = null;
+
+  constructor(
+    readonly allocation: Allocation,
+    readonly type: ElementType,
+    readonly address: bigint,
+    readonly byteLength: number,
+    readonly order: Span['order'],
+  ) {
+    this.addressLow = Number(BigInt.asIntN(32, address));
+    this.addressHigh = Number(BigInt.asIntN(32, address >> 32n));
+  }
+
+  get reading(): Use {
+    return (this.asInput ??= reading(this));
+  }
+
+  get writing(): Use {
+    return (this.asOutput ??= writing(this));
+  }
 }
 
 function notShareable(name: string, code: ErrorCode): OffloadError {
@@ -71,7 +94,7 @@ export class DeviceArray<T extends ElementType = Scalar> implements Disposable {
   #data: Storage<T> | undefined;
 
   /** @internal With no `owner` the array owns the allocation. With one it is a view, and keeps the owner alive. */
-  constructor(type: T, length: number, allocation: Allocation, start?: bigint, owner?: object) {
+  constructor(type: T, length: number, allocation: Allocation, start?: bigint, owner?: object, order?: 'none') {
     checkRecord(allocation, 'DeviceArray');
     const address = start ?? allocation.base;
     this.type = type;
@@ -79,23 +102,21 @@ export class DeviceArray<T extends ElementType = Scalar> implements Disposable {
     this.length = Number(length);
     this.byteLength = this.length * sizeOf(type);
     this.address = address;
-    const [addressLow, addressHigh] = [Number(BigInt.asIntN(32, address)), Number(BigInt.asIntN(32, address >> 32n))];
-    this.#record = { allocation, type, byteLength: this.byteLength, addressLow, addressHigh };
+    this.#record = new ArrayRecord(allocation, type, address, this.byteLength, order);
     this.#owner = owner ?? this;
     if (owner === undefined) releaseWhenCollected(this, allocation);
     // The checks trust these fields, so an assignment such as `array.length = 0` must not take.
     Object.freeze(this);
   }
 
-  /** @internal The record of a real device array. Anything else gives undefined, even with the right prototype. */
+  /** @internal The record of a real device array. Anything else gives undefined. */
   static recordOf(value: unknown): ArrayRecord | undefined {
     return typeof value === 'object' && value !== null && #record in value ? value.#record : undefined;
   }
 
-  /** @internal Every method reads this first, so that an object which has only the prototype is refused. */
+  /** @internal */
   get allocation(): Allocation {
-    if (#record in this) return this.#record.allocation;
-    throw notShareable('the array', 'OL_ERRC_INVALID_ARGUMENT');
+    return this.#record.allocation;
   }
 
   /** Its address, as `llvm-offload/c` takes it. */
@@ -117,7 +138,8 @@ export class DeviceArray<T extends ElementType = Scalar> implements Disposable {
   get data(): Storage<T> | undefined {
     if (this.allocation.kind === 'device') return undefined;
     const byteLength = this.disposed ? 0 : this.byteLength;
-    return (this.#data ??= new (storageOf(this.type))(viewOf(this.allocation, this.address, byteLength, this.#owner)));
+    const view = (): ArrayBuffer => viewOf(this.allocation, this.address, byteLength, this.#owner);
+    return (this.#data ??= markPacked(new (storageOf(this.type))(view()) as Storage<T>, this.type));
   }
 
   /** A view of the elements from `begin` up to `end`. A negative index counts from the end; one out of range throws. */
@@ -133,15 +155,33 @@ export class DeviceArray<T extends ElementType = Scalar> implements Disposable {
       );
     }
     const address = this.address + BigInt(first * sizeOf(this.type));
-    return new DeviceArray(this.type, last - first, this.allocation, address, this.#owner) as this;
+    return this.#viewAt(this.type, last - first, address) as this;
   }
 
-  /** Copies an array of the same type and length into this one. It waits for the queued work on both, and blocks. */
+  /** The same memory, as elements of another type. Its size and its start must suit that type. */
+  view<Other extends ElementType>(type: Other): this extends { data: object } ? HostArray<Other> : DeviceArray<Other>;
+  view(type: ElementType): DeviceArray<ElementType> {
+    spanOf(this, 'the array');
+    const length = lengthAs(type, this.byteLength, 'the array');
+    if (this.address % BigInt(alignmentOf(type)) === 0n) return this.#viewAt(type, length, this.address);
+    throw refuse(
+      'OL_ERRC_INVALID_ARGUMENT',
+      `the array does not start at a multiple of ${alignmentOf(type)} bytes, as one of ${typeName(type)} must`,
+    );
+  }
+
+  /** A view that takes no part in the order of work, for flags by which kernels on two queues signal each other. */
+  unordered(): this {
+    spanOf(this, 'the array');
+    return new DeviceArray(this.type, this.length, this.allocation, this.address, this.#owner, 'none') as this;
+  }
+
+  /** Copies an array of the same type and length into this one. It waits for the pending work on both, and blocks. */
   write(source: AnyArray<T>): void {
     copyNow(...matchingSpans(this, source));
   }
 
-  /** Copies the elements into a new typed array, or into `into`. It waits for the queued work on them, and blocks. */
+  /** Copies the elements into a new typed array, or into `into`. It waits for the pending work on them, and blocks. */
   read(): Storage<T>;
   read<Into extends OnHost<T>>(into: Into): Into;
   read(into?: OnHost<T>): OnHost<T> {
@@ -153,8 +193,7 @@ export class DeviceArray<T extends ElementType = Scalar> implements Disposable {
 
   /** Frees the memory once the work that uses it is over. A view owns nothing, so disposing it does nothing. */
   dispose(): void {
-    const { allocation } = this;
-    if (this.#owner === this) releaseNow(allocation);
+    if (this.#owner === this) releaseNow(this.allocation);
   }
 
   /** The same as `dispose`, for `using`. */
@@ -164,14 +203,19 @@ export class DeviceArray<T extends ElementType = Scalar> implements Disposable {
 
   /** @internal */
   [Symbol.for('nodejs.util.inspect.custom')](): string {
-    if (DeviceArray.recordOf(this) === undefined) return 'a copy of the fields of a DeviceArray';
     const place = this.disposed ? 'disposed' : `${this.memory} memory of ${this.allocation.location.name}`;
     return `DeviceArray<${typeName(this.type)}>(${this.length}) in ${place}`;
   }
 
+  #viewAt<Other extends ElementType>(type: Other, length: number, address: bigint): DeviceArray<Other> {
+    const order = this.#record.order === 'none' ? 'none' : undefined;
+    return new DeviceArray(type, length, this.allocation, address, this.#owner, order);
+  }
+
   #newTypedArray(): Storage<T> {
     try {
-      return new (storageOf(this.type))(typeof this.type === 'string' ? this.length : this.byteLength);
+      const array = new (storageOf(this.type))(typeof this.type === 'string' ? this.length : this.byteLength);
+      return markPacked(array as Storage<T>, this.type);
     } catch {
       throw refuse('OL_ERRC_INVALID_SIZE', `${this.length} elements do not fit one typed array; read subarrays of it`);
     }
@@ -191,9 +235,22 @@ export function byteLengthOf(type: ElementType, length: number, codes = LIBOFFLO
   return checkSize(length, 'the length', codes.size, Math.floor(Number.MAX_SAFE_INTEGER / size)) * size;
 }
 
+/** How many elements of a type some bytes hold, or a refusal if that is no whole number. */
+export function lengthAs(type: ElementType, byteLength: number, name: string): number {
+  const size = byteLengthOf(type, 1);
+  if (byteLength % size === 0) return byteLength / size;
+  throw refuse('OL_ERRC_INVALID_SIZE', `${name} has ${byteLength} bytes, no whole number of ${typeName(type)}`);
+}
+
 /** The type of a device array's or a typed array's elements. */
 export function elementTypeOf<T extends ElementType>(array: AnyArray<T>): T | Scalar {
   return array instanceof DeviceArray ? array.type : scalarOf(array);
+}
+
+/** The same, except that a typed array of halves has the type that it was packed as. */
+export function heldTypeOf(array: AnyArray<ElementType>): ElementType {
+  const packed = array instanceof DeviceArray ? null : packedTypeOf(array);
+  return isHalf(packed) ? packed : elementTypeOf(array);
 }
 
 /** The bytes of one element in a copy between these arrays. Beside an array of structs, bytes count in structs. */
@@ -205,16 +262,16 @@ export function elementSizeOf(...arrays: AnyArray<ElementType>[]): number {
 export function checkNotCloned(value: unknown, name: string, code = LIBOFFLOAD_CODES.invalid): void {
   if (typeof value !== 'object' || value === null || DeviceArray.recordOf(value) !== undefined) return;
   const hasFields = ['type', 'length', 'byteLength', 'address'].every((key) => Object.hasOwn(value, key));
-  if (hasFields || value instanceof DeviceArray) throw notShareable(name, code);
+  if (hasFields) throw notShareable(name, code);
 }
 
 /** The memory of a live device array or a typed array, or a refusal. */
 export function spanOf(array: unknown, name: string, codes: SpanCodes = LIBOFFLOAD_CODES): Span {
   const record = DeviceArray.recordOf(array);
   if (record !== undefined) {
-    const { allocation, byteLength } = record;
+    const { address, allocation, byteLength, order } = record;
     if (allocation.released) throw refuse(codes.invalid, `${name} has been disposed`);
-    return { address: (array as DeviceArray).address, byteLength, allocation, array: null };
+    return { address, byteLength, allocation, array: null, order };
   }
   if (isTypedArray(array)) return spanAt(array, name, codes);
   checkNotCloned(array, name, codes.invalid);
@@ -229,7 +286,7 @@ export function spansOfOneType(
   codes = LIBOFFLOAD_CODES,
 ): [Span, Span] {
   const spans: [Span, Span] = [spanOf(destination, 'the destination', codes), spanOf(source, 'the source', codes)];
-  const [to, from] = [elementTypeOf(destination), elementTypeOf(source)];
+  const [to, from] = [elementTypeOf(destination), heldTypeOf(source)];
   if (canCopyElements(to, from)) return spans;
   throw refuse(codes.invalid, `the destination holds ${typeName(to)} and the source holds ${typeName(from)}`);
 }

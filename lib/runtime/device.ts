@@ -1,6 +1,8 @@
 import { Allocation } from '../memory/allocations';
+import { copyNow } from '../liboffload/copies';
 import type { DeviceRecord } from '../liboffload/devices';
 import { hasGpu, noSuchDevice } from '../../bindings/choose-driver';
+import { fillNow } from '../liboffload/fills';
 import { notA } from '../liboffload/handle-kinds';
 import { canReach } from '../liboffload/launch';
 import { listDevices, startForObjects } from '../liboffload/lifecycle';
@@ -8,20 +10,21 @@ import { allocate, borrowed } from '../liboffload/memory';
 import { ProgramRecord } from '../liboffload/programs';
 import { QueueRecord } from '../liboffload/queues';
 import { Registration } from '../liboffload/registrations';
-import { spanAt } from '../memory/spans';
-import type { ElementType } from '../core/elements';
+import { type Span, spanAt } from '../memory/spans';
+import { canCopyElements, type ElementType } from '../core/elements';
 import { refuse, show } from '../core/errors';
 import { codeForPointer, isNull } from '../core/numbers';
 import { checkOptions } from '../core/options';
-import { isTypedArray, scalarOf, type ScalarOf, type TypedArray } from '../core/scalars';
+import { packedTypeOf, type PackedTypeOf } from '../core/packing';
+import { typeName } from '../core/parameters';
+import { isTypedArray, type ScalarOf, type TypedArray } from '../core/scalars';
 import { type DeviceChoice, settings } from '../core/settings';
-import { byteLengthOf, DeviceArray, type HostArray } from './device-array';
+import { byteLengthOf, DeviceArray, type HostArray, lengthAs, spanOf } from './device-array';
 import { type DeviceInfo, readDeviceInfo } from './device-info';
 import { checkRecord } from './ownership';
 import { Program } from './program';
 import { Queue } from './queue';
 import { RegisteredMemory } from './registered-memory';
-import { type Scratch, scratchOf } from './scratch';
 import { wrapAddress } from './wrap';
 
 /** A GPU, or one of the emulator's two devices. There is one object for each, from `getDevice` or `getDevices`. */
@@ -57,11 +60,6 @@ export class Device {
     return (this.#info ??= readDeviceInfo(this.record));
   }
 
-  /** @internal The queues and memory that calls such as `offload` borrow. */
-  get scratch(): Scratch {
-    return scratchOf(this.record);
-  }
-
   /** What `compileImage` must build for it: `sm_90`, `gfx90a`, `emulator` and so on. */
   get target(): string {
     return this.record.target();
@@ -85,17 +83,29 @@ export class Device {
     return new DeviceArray(type, length, allocate(this.record, memory, byteLength));
   }
 
-  /** A new device array with a copy of these elements. */
-  from<Source extends TypedArray>(source: Source): DeviceArray<ScalarOf<Source>> {
+  /** A new device array whose every byte is 0. */
+  zeros<T extends ElementType>(type: T, length: number): DeviceArray<T> {
+    return filled(this.alloc(type, length), (span) => fillNow(span, new Uint8Array(1)));
+  }
+
+  /** A new device array with a copy of these elements. What `pack` gave keeps its type. */
+  from<Source extends TypedArray>(source: Source): DeviceArray<PackedTypeOf<Source, ScalarOf<Source>>>;
+  /** The same, as elements of `type`: the bits of halves from a `Uint16Array`, or any type from bytes. */
+  from<T extends ElementType>(source: TypedArray, type: T): DeviceArray<T>;
+  from(source: TypedArray, given?: ElementType): DeviceArray<ElementType> {
     checkTypedArray(source, 'from');
-    const array = this.alloc(scalarOf(source), source.length);
-    try {
-      array.write(source);
-    } catch (error) {
-      array.dispose();
-      throw error;
+    const held = packedTypeOf(source);
+    const type = given === undefined ? held : given;
+    const length = lengthAs(type, source.byteLength, 'the source');
+    if (held !== 'u8' && !canCopyElements(type, held)) {
+      throw refuse(
+        'OL_ERRC_INVALID_ARGUMENT',
+        `from() got an array of ${typeName(held)}, and does not convert it to ${typeName(type)}; ` +
+          'convert it first, or give its bytes as a Uint8Array',
+      );
     }
-    return array as DeviceArray<ScalarOf<Source>>;
+    const bytes = spanAt(source, 'the source');
+    return filled(this.alloc(type, length), (span) => copyNow(span, bytes));
   }
 
   /** A new array in pinned host memory. Queued copies to and from it overlap with other work, and kernels can use it. */
@@ -138,6 +148,17 @@ export class Device {
   /** @internal */
   [Symbol.for('nodejs.util.inspect.custom')](): string {
     return `Device: ${this.record.name}`;
+  }
+}
+
+/** A new array once `fill` has written it. If that fails, the array is disposed. */
+function filled<T extends ElementType>(array: DeviceArray<T>, fill: (span: Span) => void): DeviceArray<T> {
+  try {
+    fill(spanOf(array, 'the array'));
+    return array;
+  } catch (error) {
+    array.dispose();
+    throw error;
   }
 }
 

@@ -10,22 +10,11 @@ export interface WaitOptions {
   signal?: AbortSignal;
 }
 
-/**
- * Starts a wait with the caller's options, and turns a refusal into a rejection. An async function would do that too,
- * but would hide from the schedule whether the caller awaits the promise.
- */
-export function startWait(
-  options: WaitOptions | undefined,
-  wait: (signal?: AbortSignal) => Promise<void>,
-): Promise<void> {
-  try {
-    const { signal } = checkOptions(options, ['signal'], 'done');
-    if (signal === undefined || typeof signal?.throwIfAborted === 'function') return wait(signal);
-    throw refuse('OL_ERRC_INVALID_ARGUMENT', `signal is ${show(signal)}; give an AbortSignal`);
-  } catch (error) {
-    // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- it is passed on as it was thrown
-    return Promise.reject(error);
-  }
+/** The signal among the options of a wait, or a refusal. */
+export function signalIn(options: WaitOptions | undefined): AbortSignal | undefined {
+  const { signal } = checkOptions(options, ['signal'], 'done');
+  if (signal === undefined || typeof signal?.throwIfAborted === 'function') return signal;
+  throw refuse('OL_ERRC_INVALID_ARGUMENT', `signal is ${show(signal)}; give an AbortSignal`);
 }
 
 /** A place in a queue, from `queue.record()`. It stays valid after its queue is disposed. */
@@ -39,32 +28,30 @@ export class Event extends Owner {
     Object.freeze(this);
   }
 
-  /** @internal The record of a real event, or a refusal. Unless it `mayBeDisposed`, it must be live. */
-  static recordOf(event: unknown, name = 'the event', mayBeDisposed = false): EventRecord {
+  /** @internal The record of a live event, or a refusal. */
+  static recordOf(event: unknown, name = 'the event'): EventRecord {
     if (typeof event !== 'object' || event === null || !(#record in event)) {
       throw notTheObject('event', event, name, 'an Event, from queue.record()');
     }
-    if (event.#record.released && !mayBeDisposed) throw invalid('event', `${name} has been disposed`);
+    if (event.#record.released) throw invalid('event', `${name} has been disposed`);
     return event.#record;
   }
 
   /** Its `ol_event_handle_t`. */
   get handle(): bigint {
-    return Event.recordOf(this, 'the event', true).publicHandle();
+    return this.#record.publicHandle();
   }
 
   /** Whether the work before it is over. */
   get isComplete(): boolean {
-    const { queue, position } = Event.recordOf(this);
-    return queue.schedule.query(position);
+    const { queue, operation } = Event.recordOf(this);
+    return queue.work.query(operation);
   }
 
   /** Resolves when the work before it is over, or rejects with that work's first unreported failure. */
-  done(options?: WaitOptions): Promise<void> {
-    return startWait(options, (signal) => {
-      const { queue, position } = Event.recordOf(this);
-      return queue.schedule.done(position, signal);
-    });
+  async done(options?: WaitOptions): Promise<void> {
+    const { queue, operation } = Event.recordOf(this);
+    await queue.work.done(operation, signalIn(options));
   }
 
   /** The time since an earlier event of the same device. Both must be complete. */
@@ -75,7 +62,6 @@ export class Event extends Owner {
 
   /** @internal */
   [Symbol.for('nodejs.util.inspect.custom')](): string {
-    if (!(#record in this)) return 'an object with the prototype of Event';
     return `Event of ${this.#record.queue.device.name}${this.disposed ? ', disposed' : ''}`;
   }
 }

@@ -3,12 +3,13 @@ import { type OffloadError, refuse } from '../core/errors';
 import { checkSize } from '../core/numbers';
 import { checkParameterTypes, layOut, type ParameterType } from '../core/parameters';
 import { invalid, notA } from '../liboffload/handle-kinds';
+import { sharedBytesToRequest } from '../liboffload/launch-shape';
 import type { SymbolRecord } from '../liboffload/programs';
 import type { Arguments } from './argument-types';
 import type { KernelParameter } from './arguments';
 import type { Device } from './device';
-import { bestGroupSize, type Size } from './launch-size';
-import { Launcher } from './launcher';
+import type { Size, SizeRules } from './launch-size';
+import { LoadedLauncher, usualGroupSize } from './launcher';
 import { notTheObject } from './owner';
 import { checkRecord } from './ownership';
 import { PreparedLaunch } from './prepared-launch';
@@ -60,25 +61,26 @@ export class Kernel<Params extends readonly ParameterType[] = readonly Parameter
   /** Never present: it carries the static types of the arguments. */
   declare readonly parameterTypes?: Params;
   readonly #record: SymbolRecord;
-  readonly #launcher: Launcher | null;
-  /** True if the parameters' types come from a `params` list. */
-  readonly #declared: boolean;
+  readonly #launcher: LoadedLauncher | null;
+  readonly #rules: SizeRules;
 
   /** @internal */
-  constructor(program: Program, record: SymbolRecord, params: unknown) {
+  constructor(program: Program, record: SymbolRecord, params: unknown, rules?: SizeRules) {
     checkRecord(record?.program, 'Kernel');
     this.program = program;
     this.name = record.name;
     this.handle = record.handle;
     this.parameters = parametersOf(record, params);
     this.#record = record;
-    this.#declared = params !== undefined;
-    this.#launcher = this.parameters && new Launcher(record, this.parameters, this.#declared);
+    this.#rules = rules ??= { readsPosition: record.signature?.readsPosition };
+    const { name, parameters } = this;
+    const declared = params !== undefined;
+    this.#launcher = parameters && new LoadedLauncher(record, { name, parameters, declared, rules });
     Object.freeze(this);
   }
 
   /** @internal What launches a real kernel whose parameters are known, or a refusal. */
-  static launcherOf(kernel: unknown): Launcher {
+  static launcherOf(kernel: unknown): LoadedLauncher {
     if (typeof kernel !== 'object' || kernel === null || !(#launcher in kernel)) throw notAKernel(kernel);
     if (kernel.#launcher === null) throw unknownParameters(kernel.name);
     return kernel.#launcher;
@@ -86,15 +88,16 @@ export class Kernel<Params extends readonly ParameterType[] = readonly Parameter
 
   /** The device that it runs on. */
   get device(): Device {
-    if (!(#record in this)) throw notAKernel(this);
     return this.program.device;
   }
 
-  /** The group size that suits a large launch, with this much dynamic shared memory for each group. */
+  /** The threads in each group of a large launch that names no group size. It refuses too much dynamic shared memory. */
   optimalGroupSize(sharedBytes = 0): number {
-    if (!(#record in this)) throw notAKernel(this);
     if (this.program.disposed) throw invalid('symbol', `the program of ${this.name} has been disposed`);
-    return bestGroupSize(this.#record, checkSize(sharedBytes, 'sharedBytes'));
+    sharedBytesToRequest(this.#record, checkSize(sharedBytes, 'sharedBytes'));
+    return [this.#rules.groupSize ?? usualGroupSize(this.#record)]
+      .flat()
+      .reduce<number>((all, count = 1) => all * count, 1);
   }
 
   /**
@@ -106,17 +109,15 @@ export class Kernel<Params extends readonly ParameterType[] = readonly Parameter
    * for (let round = 0; round < 1000; round++) queue.launch(step);
    */
   prepare<Own extends readonly ParameterType[]>(this: Kernel<Own>, args: Arguments<Own>, size: Size): PreparedLaunch {
-    const { kernel } = Kernel.launcherOf(this);
-    const kept: unknown[] = [this];
-    const launcher = new Launcher(kernel, this.parameters ?? [], this.#declared, kept);
+    const { kernel, description } = Kernel.launcherOf(this);
+    const launcher = new LoadedLauncher(kernel, description);
+    const kept = (launcher.kept = [this]);
     launcher.check(args, size);
-    launcher.packed.dropRepeatedAllocations();
     return new PreparedLaunch(launcher.packed, kept);
   }
 
   /** @internal */
   [Symbol.for('nodejs.util.inspect.custom')](): string {
-    if (!(#record in this)) return 'an object with the prototype of Kernel';
     return `Kernel ${this.name} of ${this.#record.program.device.name}`;
   }
 }

@@ -1,16 +1,14 @@
 // From the size that a caller gives to a launch's shape. This runs for every launch, and allocates nothing.
-import { OffloadError, refuse, show } from '../core/errors';
+import { type OffloadError, refuse, show } from '../core/errors';
 import { checkSize, isCount } from '../core/numbers';
 import type { Shape } from '../liboffload/argument-block';
-import { mostThreadsPerGroup, occupancyGroupSize } from '../liboffload/launch-shape';
-import type { SymbolRecord } from '../liboffload/programs';
 
 /** A count, or one for each of up to three axes. */
 export type Dims = number | readonly [x: number, y?: number, z?: number];
 
 /**
  * How many threads a launch has. `threads` is rounded up to whole groups, and 0 launches nothing. Without a
- * `groupSize`, the package picks one that suits the kernel and is no larger than `threads`.
+ * `groupSize`, a group has 256 threads, or fewer if the kernel allows fewer or the launch has fewer.
  */
 export type Size = (
   { threads: Dims; groupSize?: Dims; groups?: never } | { groups: Dims; groupSize: Dims; threads?: never }
@@ -19,13 +17,23 @@ export type Size = (
   sharedBytes?: number;
 };
 
+/** What a kernel says about the size of its launches. */
+export interface SizeRules {
+  /** Its own group size, which a launch may not change. */
+  readonly groupSize?: Dims;
+  /** True if a small launch must not get a smaller group. */
+  readonly needsWholeGroups?: boolean;
+  /** False if it is known not to read its position, so that it may be given no size. */
+  readonly readsPosition?: boolean;
+}
+
 const FORMS = '{ threads, groupSize? } or { groups, groupSize }, with sharedBytes if needed';
 /** Several such groups fill a compute unit as well as one of 1,024 does, and wait less at barriers and at the end. */
-const USUAL_GROUP_SIZE = 256;
-/** With more shared memory than this for each group, too few groups of the usual size fit in a compute unit. */
-const USUAL_SHARED_BYTES = 8 << 10;
+export const USUAL_GROUP_SIZE = 256;
 /** A row of a 2-D or 3-D group: one warp, so that its accesses coalesce. */
 const ROW_THREADS = 32;
+/** NVIDIA's limit. It holds on every device, so that a launch gets the same groups everywhere. */
+const MOST_GROUP_DEPTH = 64;
 
 function extent(dims: unknown, axis: number, name: string): number {
   if (isCount(dims)) return axis === 0 ? dims : 1;
@@ -42,10 +50,10 @@ function notASize(size: unknown): OffloadError {
   return refuse(code, `the launch size is ${show(size)}; give ${FORMS}`);
 }
 
-/** Refuses anything but one of the two forms of a size. */
-export function checkSizeForm(size: Size): void {
+/** Refuses anything but one of the two forms of a size. A kernel with its own group size needs none beside `groups`. */
+export function checkSizeForm(size: Size, rules: SizeRules): void {
   if (typeof size !== 'object' || size === null) throw notASize(size);
-  const { threads, groups, groupSize } = size;
+  const { threads, groups, groupSize = rules.groupSize } = size;
   if (threads === undefined ? groups === undefined || groupSize === undefined : groups !== undefined)
     throw notASize(size);
   for (const key in size) {
@@ -68,25 +76,23 @@ export class LaunchShape implements Shape {
   sizeY = 1;
   sizeZ = 1;
   sharedBytes = 0;
-  /** The driver's best group size, and the shared memory that it was asked about. */
-  private occupancy = 0;
-  private occupancySharedBytes = -1;
 
-  constructor(private readonly kernel: SymbolRecord) {}
+  constructor(
+    private readonly name: string,
+    private readonly rules: SizeRules,
+    /** The threads of a group that is given no size. */
+    private readonly usualThreads: number,
+  ) {}
 
-  /** Works out the shape from the fields of a size. Returns false if there are no threads. */
-  set(threads: unknown, groups: unknown, groupSize: unknown, sharedBytes: number): boolean {
+  /** Works out the shape from a size of the right form. Returns false if there are no threads. */
+  set({ threads, groups, groupSize = this.rules.groupSize }: Size, sharedBytes: number): boolean {
     const name = threads === undefined ? 'groups' : 'threads';
     const counts = threads === undefined ? groups : threads;
     const x = extent(counts, 0, name);
     const y = extent(counts, 1, name);
     const z = extent(counts, 2, name);
     this.sharedBytes = sharedBytes;
-    if (groupSize !== undefined) {
-      this.sizeX = extent(groupSize, 0, 'groupSize');
-      this.sizeY = extent(groupSize, 1, 'groupSize');
-      this.sizeZ = extent(groupSize, 2, 'groupSize');
-    }
+    if (groupSize !== undefined) this.setGroup(groupSize);
     if (threads !== undefined && (x === 0 || y === 0 || z === 0)) return false;
     if (groupSize === undefined) this.pickGroup(x, y, z);
     // A group size of 0 is refused later, by the device's limits.
@@ -97,39 +103,30 @@ export class LaunchShape implements Shape {
     return true;
   }
 
+  private setGroup(groupSize: unknown): void {
+    this.sizeX = extent(groupSize, 0, 'groupSize');
+    this.sizeY = extent(groupSize, 1, 'groupSize');
+    this.sizeZ = extent(groupSize, 2, 'groupSize');
+    const own = this.rules.groupSize;
+    if (own === undefined || own === groupSize) return;
+    if ([this.sizeX, this.sizeY, this.sizeZ].every((count, axis) => count === extent(own, axis, 'groupSize'))) return;
+    throw refuse(
+      'OL_ERRC_INVALID_SIZE',
+      `${this.name} was declared with a groupSize of ${show(own)}, and the launch names ${show(groupSize)}; leave it out`,
+    );
+  }
+
   private pickGroup(x: number, y: number, z: number): void {
-    if (this.occupancySharedBytes !== this.sharedBytes) {
-      this.occupancy = occupancyOf(this.kernel, this.sharedBytes);
-      this.occupancySharedBytes = this.sharedBytes;
+    const { usualThreads } = this;
+    if (y === 1 && z === 1) {
+      this.sizeX = this.rules.needsWholeGroups === true ? usualThreads : Math.min(x, usualThreads);
+      this.sizeY = this.sizeZ = 1;
+      return;
     }
-    // A launch that fits one group stays in one, where its threads can meet at barriers.
-    const best =
-      x * y * z <= this.occupancy ? this.occupancy : bestGroupSize(this.kernel, this.sharedBytes, this.occupancy);
-    const most = this.kernel.program.device.limits.groupSize;
-    const rows = Math.floor(best / Math.min(x, ROW_THREADS, best));
-    this.sizeY = Math.min(y, rows, most.y);
-    this.sizeZ = Math.min(z, Math.floor(rows / this.sizeY), most.z);
-    this.sizeX = Math.min(x, Math.floor(best / (this.sizeY * this.sizeZ)), most.x);
+    if (this.rules.needsWholeGroups === true) [x, y, z] = [Infinity, y > 1 ? Infinity : 1, z > 1 ? Infinity : 1];
+    const rows = Math.floor(usualThreads / Math.min(x, ROW_THREADS, usualThreads));
+    this.sizeY = Math.min(y, rows);
+    this.sizeZ = Math.min(z, Math.floor(rows / this.sizeY), MOST_GROUP_DEPTH);
+    this.sizeX = Math.min(x, Math.floor(usualThreads / (this.sizeY * this.sizeZ)));
   }
-}
-
-/** The driver's best group size, or the usual one where the backend cannot calculate occupancy. */
-function occupancyOf(kernel: SymbolRecord, sharedBytes: number): number {
-  let best = USUAL_GROUP_SIZE;
-  try {
-    best = occupancyGroupSize(kernel, sharedBytes) || best;
-  } catch (error) {
-    if (!(error instanceof OffloadError) || error.origin === 'validation') throw error;
-  }
-  return Math.min(best, mostThreadsPerGroup(kernel));
-}
-
-/** The group size for a large launch. The driver's answer is the largest that fills the device, which is seldom best. */
-export function bestGroupSize(
-  kernel: SymbolRecord,
-  sharedBytes: number,
-  occupancy = occupancyOf(kernel, sharedBytes),
-): number {
-  const allSharedBytes = sharedBytes + (kernel.signature?.staticSharedBytes ?? 0);
-  return allSharedBytes > USUAL_SHARED_BYTES ? occupancy : Math.min(occupancy, USUAL_GROUP_SIZE);
 }

@@ -1,77 +1,89 @@
-// From a kernel's arguments and size, as callers give them, to a launch. This allocates nothing.
-import { type OffloadError, refuse } from '../core/errors';
+// From a kernel's arguments and size, as callers give them, to a launch.
+import { refuse } from '../core/errors';
 import { alignUp, sizeOf } from '../core/parameters';
 import { storeScalar } from '../core/scalar-values';
 import { isTypedArray } from '../core/scalars';
 import { ArgumentBlock } from '../liboffload/argument-block';
+import type { DeviceRecord } from '../liboffload/devices';
 import { invalid } from '../liboffload/handle-kinds';
-import { findPointerProblem, Launch } from '../liboffload/launch';
-import { checkKernelOf } from '../liboffload/launch-shape';
+import { checkArraysLive, findPointerProblem, Launch, launchLabel } from '../liboffload/launch';
+import { checkKernelOf, mostThreadsPerGroup } from '../liboffload/launch-shape';
 import type { SymbolRecord } from '../liboffload/programs';
 import type { QueueRecord } from '../liboffload/queues';
+import type { Use } from '../schedule/operation';
 import { ArgumentWriter, describePointer, fitsPointer, type KernelParameter, type Slot } from './arguments';
 import { type ArrayRecord, checkNotCloned, DeviceArray } from './device-array';
-import { checkSizeForm, LaunchShape, sharedBytesIn, type Size } from './launch-size';
+import { checkSizeForm, LaunchShape, sharedBytesIn, type Size, type SizeRules, USUAL_GROUP_SIZE } from './launch-size';
 
-/** Packs one kernel's launches, each over the one before. What has not changed since then is not checked again. */
-export class Launcher extends ArgumentWriter {
-  /** The latest launch. */
-  readonly packed: Launch;
-  private readonly shape: LaunchShape;
-  /** The fields of the size that the shape was made from, if all were numbers. */
-  private readonly shapedFrom = { threads: null as unknown, groups: null as unknown, groupSize: null as unknown };
+/** What a launcher knows of its kernel. */
+export interface KernelDescription {
+  readonly name: string;
+  readonly parameters: readonly KernelParameter[];
+  /** True if the parameters' types come from a `params` list. */
+  readonly declared: boolean;
+  readonly rules: SizeRules;
+}
+
+/** The threads in a group of a large launch that is given no group size. */
+export function usualGroupSize(kernel: SymbolRecord): number {
+  return Math.min(USUAL_GROUP_SIZE, mostThreadsPerGroup(kernel));
+}
+
+/** Packs one kernel's launches on one device, each over the one before. */
+export abstract class Launcher extends ArgumentWriter {
+  readonly rules: SizeRules;
+  /** If this is set, the device arrays among the arguments are added to it. */
+  kept: unknown[] | null = null;
+  protected readonly block: ArgumentBlock;
+  protected readonly shape: LaunchShape;
+  /** The uses of the arrays among the latest arguments. Only the first `useCount` count. */
+  private readonly uses: Use[] = [];
+  private useCount = 0;
   private sharedBytes = 0;
   private packings = 0;
 
-  /** If there is a list to `keep` them in, the device arrays among the arguments are added to it. */
   constructor(
-    readonly kernel: SymbolRecord,
-    parameters: readonly KernelParameter[],
-    declared: boolean,
-    private readonly keep: unknown[] | null = null,
+    readonly device: DeviceRecord,
+    { name, parameters, declared, rules }: KernelDescription,
+    usualThreads: number,
   ) {
     const extents = parameters.map(({ offset, type }) => ({ offset, size: sizeOf(type) }));
-    const block = new ArgumentBlock(kernel.program.device, extents);
-    super(kernel.name, parameters, block.values, declared);
-    this.packed = new Launch(kernel, block);
-    this.shape = new LaunchShape(kernel);
+    const block = new ArgumentBlock(device, extents);
+    super(name, parameters, block.values, declared);
+    this.block = block;
+    this.rules = rules;
+    this.shape = new LaunchShape(name, rules, usualThreads);
   }
 
   /** Checks and packs a launch, and adds it to a queue. */
-  launch(queue: QueueRecord, args: unknown, size: Size): void {
-    if (queue.device !== this.kernel.program.device) checkKernelOf(queue.device, this.kernel);
-    this.pack(args, size);
-    // A getter among the arguments may have disposed anything.
-    if (queue.released) throw invalid('queue', 'the queue has been disposed');
-    this.packed.enqueue(queue);
-  }
+  abstract launch(queue: QueueRecord, args: unknown, size: Size): void;
 
   /** Packs a launch, and refuses whatever `launch` would. */
-  check(args: unknown, size: Size): void {
-    this.pack(args, size);
-    this.packed.checkLive();
+  abstract check(args: unknown, size: Size): void;
+
+  /** Stores the arguments and works out the shape. Returns false if there are no threads. */
+  protected pack(args: unknown, size: Size): boolean {
+    const packing = (this.packings = (this.packings + 1) & 0xffffff);
+    checkSizeForm(size, this.rules);
+    this.sharedBytes = sharedBytesIn(size);
+    this.useCount = 0;
+    this.write(args);
+    const hasThreads = this.shape.set(size, this.sharedBytes);
+    if (this.packings === packing) return hasThreads;
+    throw refuse('OL_ERRC_INVALID_ARGUMENT', `${this.name}: a getter among its arguments launched the same kernel`);
+  }
+
+  /** A new list of the packed arrays' uses, with one more at its end if that is given. */
+  protected takeUses(last: Use | null): Use[] {
+    if (last !== null) this.uses[this.useCount++] = last;
+    return this.uses.slice(0, this.useCount);
   }
 
   protected storePointer(slot: Slot, value: unknown): void {
     const array = DeviceArray.recordOf(value);
-    if (array === slot.storedArray && !array.allocation.released) this.packed.addAllocation(array.allocation);
-    else this.storeNewPointer(slot, value, array);
-  }
-
-  private storeNewPointer(slot: Slot, value: unknown, array: ArrayRecord | undefined): void {
-    if (array !== undefined && fitsPointer(slot, array.type, array.byteLength)) {
-      this.storeAddress(slot, value, array, slot.elementAlignment);
-      if (slot.counted) storeScalar(this.values, slot.offset + 8, 'i64', array.byteLength / slot.elementBytes);
-      slot.storedArray = array;
-    } else if (value === null) {
-      this.packed.block.valueBytes.fill(0, slot.offset, slot.offset + (slot.counted ? 16 : 8));
-      this.tellChecker(slot, null);
-      slot.storedArray = null;
-    } else {
-      checkNotCloned(value, `${this.name}: parameter ${slot.path}`);
-      const hint = isTypedArray(value) ? ' (device.from() makes one, and offload() moves typed arrays itself)' : '';
-      throw this.mismatch(slot, describePointer(slot, 'a DeviceArray') + hint, value);
-    }
+    if (array === undefined || !fitsPointer(slot, array.type, array.byteLength)) return this.storeNull(slot, value);
+    this.storeAddress(slot, value, array, slot.elementAlignment);
+    if (slot.counted) storeScalar(this.values, slot.offset + 8, 'i64', array.byteLength / slot.elementBytes);
   }
 
   protected override storeOpaque(slot: Slot, value: unknown): void {
@@ -92,51 +104,96 @@ export class Launcher extends ArgumentWriter {
     this.sharedBytes = offset + length * slot.elementBytes;
   }
 
-  private pack(args: unknown, size: Size): void {
-    const packing = (this.packings = (this.packings + 1) & 0xffffff);
-    checkSizeForm(size);
-    this.sharedBytes = sharedBytesIn(size);
-    this.packed.clearAllocations();
-    this.write(args);
-    const { threads, groups, groupSize } = size;
-    const from = this.shapedFrom;
-    const isSameSize = threads === from.threads && groups === from.groups && groupSize === from.groupSize;
-    if (!isSameSize || this.sharedBytes !== this.shape.sharedBytes) this.reshape(threads, groups, groupSize);
-    if (this.packings !== packing) throw this.launchedByGetter();
-  }
-
-  private launchedByGetter(): OffloadError {
-    return refuse('OL_ERRC_INVALID_ARGUMENT', `${this.name}: a getter among its arguments launched the same kernel`);
-  }
-
-  private reshape(threads: unknown, groups: unknown, groupSize: unknown): void {
-    const from = this.shapedFrom;
-    // No valid size has both of these, so nothing matches until the new shape has passed its checks.
-    from.threads = from.groups = -1;
-    // The driver is asked about occupancy, which needs the kernel to be there.
-    this.packed.checkLive();
-    this.packed.setShape(this.shape.set(threads, groups, groupSize, this.sharedBytes) ? this.shape : null);
-    // A list may be changed in place, and so cannot be recognised again.
-    if (typeof threads === 'object' || typeof groups === 'object' || typeof groupSize === 'object') return;
-    from.threads = threads;
-    from.groups = groups;
-    from.groupSize = groupSize;
+  private storeNull(slot: Slot, value: unknown): void {
+    if (value !== null) {
+      checkNotCloned(value, `${this.name}: parameter ${slot.path}`);
+      const hint = isTypedArray(value) ? ' (device.from() makes one, and offload() moves typed arrays itself)' : '';
+      throw this.mismatch(slot, describePointer(slot, 'a DeviceArray') + hint, value);
+    }
+    this.block.valueBytes.fill(0, slot.offset, slot.offset + (slot.counted ? 16 : 8));
+    this.tellChecker(slot, null);
   }
 
   private storeAddress(slot: Slot, value: unknown, array: ArrayRecord, alignment: number): void {
-    const problem = findPointerProblem(this.kernel.program.device, array.allocation, array.addressLow, alignment);
+    const problem = findPointerProblem(this.device, array.allocation, array.addressLow, alignment);
     if (problem !== null) throw this.mismatch(slot, problem.takes, value, problem.code);
     this.values.setInt32(slot.offset, array.addressLow, true);
     this.values.setInt32(slot.offset + 4, array.addressHigh, true);
-    this.packed.addAllocation(array.allocation);
-    this.tellChecker(slot, value as DeviceArray);
-    this.keep?.push(value);
+    this.uses[this.useCount++] = slot.isInput ? array.reading : array.writing;
+    if (this.block.viewBounds !== null) this.tellChecker(slot, value as DeviceArray);
+    this.kept?.push(value);
   }
 
   /** Gives the emulator's checker, if it is on, the bounds of an array that is a whole argument. */
   private tellChecker(slot: Slot, array: DeviceArray | null): void {
-    const { viewBounds } = this.packed.block;
+    const { viewBounds } = this.block;
     const index = viewBounds === null ? -1 : this.slots.indexOf(slot);
     if (index >= 0) viewBounds?.set([array?.address ?? 0n, BigInt(array?.byteLength ?? 0)], 2 * index);
+  }
+}
+
+/** Launches a kernel that is loaded. */
+export class LoadedLauncher extends Launcher {
+  readonly packed: Launch;
+
+  constructor(
+    readonly kernel: SymbolRecord,
+    readonly description: KernelDescription,
+  ) {
+    super(kernel.program.device, description, usualGroupSize(kernel));
+    this.packed = new Launch(kernel, this.block);
+  }
+
+  launch(queue: QueueRecord, args: unknown, size: Size): void {
+    if (queue.device !== this.device) checkKernelOf(queue.device, this.kernel);
+    this.fill(args, size);
+    // A getter among the arguments may have disposed anything.
+    if (queue.released) throw invalid('queue', 'the queue has been disposed');
+    this.packed.enqueue(queue);
+  }
+
+  check(args: unknown, size: Size): void {
+    this.fill(args, size);
+    this.packed.checkLive();
+  }
+
+  private fill(args: unknown, size: Size): void {
+    this.packed.setShape(this.pack(args, size) ? this.shape : null);
+    this.packed.uses = this.takeUses(this.kernel.program.launchUse);
+  }
+}
+
+/** Makes one launch of a kernel that is still to be compiled. The launch takes its arguments and its place at once. */
+export class CompilingLauncher extends Launcher {
+  constructor(
+    device: DeviceRecord,
+    description: KernelDescription,
+    private readonly compile: () => Promise<SymbolRecord>,
+  ) {
+    super(device, description, Math.min(USUAL_GROUP_SIZE, device.limits.threadsPerGroup));
+  }
+
+  launch(queue: QueueRecord, args: unknown, size: Size): void {
+    if (!this.pack(args, size)) return;
+    const uses = this.takeUses(null);
+    checkArraysLive(this.name, uses);
+    if (queue.released) throw invalid('queue', 'the queue has been disposed');
+    let compiled: PromiseSettledResult<SymbolRecord>;
+    const ready = Promise.allSettled([this.compile()]).then(([result]) => (compiled = result));
+    const issue = (): void => {
+      if (compiled.status === 'rejected') throw compiled.reason;
+      const launch = new Launch(compiled.value, this.block);
+      launch.setShape(this.shape);
+      launch.checkLive();
+      launch.issue(queue, this.block);
+      const { program } = compiled.value;
+      program.hold();
+      operation.whenOver(() => program.unhold());
+    };
+    const operation = queue.submit({ kind: 'device', issue, ready }, uses, () => launchLabel(this.name, this.shape));
+  }
+
+  check(args: unknown, size: Size): void {
+    this.pack(args, size);
   }
 }

@@ -1,4 +1,4 @@
-import { type OffloadError, refuse, show } from '../core/errors';
+import { type OffloadError, show } from '../core/errors';
 import { type HandleKind, invalid, notA } from '../liboffload/handle-kinds';
 import type { Resource } from '../memory/resource';
 import { checkRecord, releaseNow, releaseWhenCollected } from './ownership';
@@ -19,26 +19,22 @@ export abstract class Owner implements Disposable {
   constructor(resource: Resource) {
     checkRecord(resource, new.target.name);
     this.#resource = resource;
-    releaseWhenCollected(this, resource);
+    // What the package keeps for itself is only lent to this object.
+    if (!resource.internal) releaseWhenCollected(this, resource);
   }
 
   /** Whether it has been disposed, or its handle destroyed through `llvm-offload/c`. */
   get disposed(): boolean {
-    return Owner.#resourceOf(this).released;
+    return this.#resource.released;
   }
 
   /** Releases it once the queued work that uses it is over. Disposing again does nothing. */
   dispose(): void {
-    releaseNow(Owner.#resourceOf(this));
+    releaseNow(this.#resource);
   }
 
   /** The same as `dispose`, for `using`. */
   [Symbol.dispose](): void {
     this.dispose();
-  }
-
-  static #resourceOf(owner: object): Resource {
-    if (#resource in owner) return owner.#resource;
-    throw refuse('OL_ERRC_INVALID_ARGUMENT', `this object only looks like one of the package's: ${NOT_SHAREABLE}`);
   }
 }

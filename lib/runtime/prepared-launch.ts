@@ -26,7 +26,6 @@ export class PreparedLaunch {
 
   /** @internal */
   [Symbol.for('nodejs.util.inspect.custom')](): string {
-    if (!(#launch in this)) return 'an object with the prototype of PreparedLaunch';
     return `PreparedLaunch of ${this.#launch.kernel.name} on ${this.#launch.kernel.program.device.name}`;
   }
 }

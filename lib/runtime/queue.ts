@@ -1,4 +1,5 @@
 import type { ElementType } from '../core/elements';
+import { refuse, show } from '../core/errors';
 import { checkOptions } from '../core/options';
 import type { Packable } from '../core/packing';
 import type { ParameterType } from '../core/parameters';
@@ -9,17 +10,18 @@ import { invalid } from '../liboffload/handle-kinds';
 import type { QueueRecord } from '../liboffload/queues';
 import type { Arguments } from './argument-types';
 import { copyArray, copyRectangle, fillArray } from './array-copies';
+import { type Compilable, launcherFor } from './compilable';
 import type { Device } from './device';
 import type { AnyArray, ElementOf, SourceFor } from './device-array';
-import { Event, startWait, type WaitOptions } from './event';
-import { Kernel } from './kernel';
+import { Event, signalIn, type WaitOptions } from './event';
+import type { Kernel } from './kernel';
 import type { Size } from './launch-size';
 import { notTheObject, Owner } from './owner';
 import { PreparedLaunch } from './prepared-launch';
 
 /**
- * Work that runs in order. Enqueueing never waits for earlier work, and a failure is reported by the next wait.
- * Leave a typed array alone until the work that uses it is over.
+ * Work that runs in order. Each call takes hold of its arguments before it returns, and a failure is reported by the next
+ * wait. Work on an array also waits for earlier work on that array elsewhere, unless both only read it.
  */
 export class Queue extends Owner {
   /** The device that it belongs to. */
@@ -33,21 +35,21 @@ export class Queue extends Owner {
     this.#record = record;
   }
 
-  /** @internal The record of a real queue, or a refusal. Unless it `mayBeDisposed`, it must be live. */
-  static recordOf(queue: unknown, mayBeDisposed = false): QueueRecord {
+  /** @internal The record of a live queue, or a refusal. */
+  static recordOf(queue: unknown): QueueRecord {
     if (typeof queue !== 'object' || queue === null || !(#record in queue)) {
       throw notTheObject('queue', queue, 'the queue', 'a Queue, from device.createQueue()');
     }
-    if (queue.#record.released && !mayBeDisposed) throw invalid('queue', 'the queue has been disposed');
+    if (queue.#record.released) throw invalid('queue', 'the queue has been disposed');
     return queue.#record;
   }
 
   /** Its `ol_queue_handle_t`. */
   get handle(): bigint {
-    return Queue.recordOf(this, true).handle;
+    return this.#record.handle;
   }
 
-  /** Copies between any two arrays of the same type and length. */
+  /** Copies between any two arrays of the same type and length. A typed array is read at once, unless pending work may write it. */
   copy<Destination extends AnyArray<ElementType>>(destination: Destination, source: SourceFor<Destination>): this {
     copyArray(Queue.recordOf(this), destination, source);
     return this;
@@ -74,12 +76,16 @@ export class Queue extends Owner {
 
   /** Launches what `kernel.prepare` has checked and packed. */
   launch(prepared: PreparedLaunch): this;
-  /** Launches a kernel. Its arguments are checked against its parameters, and read at once. */
-  launch<Params extends readonly ParameterType[]>(kernel: Kernel<Params>, args: Arguments<Params>, size: Size): this;
+  /** Launches a kernel, which is compiled first if need be. Its arguments are checked against its parameters, and read at once. */
+  launch<Params extends readonly ParameterType[]>(
+    kernel: Kernel<Params> | Compilable<Params>,
+    args: Arguments<Params>,
+    size: Size,
+  ): this;
   launch(what: unknown, args?: unknown, size?: Size): this {
     const queue = Queue.recordOf(this);
     const prepared = args === undefined && size === undefined ? PreparedLaunch.launchOf(what) : undefined;
-    if (prepared === undefined) Kernel.launcherOf(what).launch(queue, args, size as Size);
+    if (prepared === undefined) launcherFor(what, this.device).launch(queue, args, size as Size);
     else prepared.enqueue(queue);
     return this;
   }
@@ -95,6 +101,8 @@ export class Queue extends Owner {
   /** An event that completes with the work enqueued so far. Without `timing` it is cheaper, and has no time. */
   record(options?: { timing?: boolean }): Event {
     const { timing = true } = checkOptions(options, ['timing'], 'record');
+    if (typeof timing !== 'boolean')
+      throw refuse('OL_ERRC_INVALID_ARGUMENT', `timing is ${show(timing)}; give true or false`);
     return new Event(new EventRecord(Queue.recordOf(this), timing));
   }
 
@@ -106,18 +114,18 @@ export class Queue extends Owner {
   }
 
   /** Resolves when the work enqueued so far is over, or rejects with its first unreported failure. */
-  done(options?: WaitOptions): Promise<void> {
-    return startWait(options, (signal) => Queue.recordOf(this).done(signal));
+  async done(options?: WaitOptions): Promise<void> {
+    const { work } = Queue.recordOf(this);
+    await work.done(work.last, signalIn(options));
   }
 
-  /** The same, but blocking. It throws at once if a host function is pending, which could then never run. */
+  /** The same, but blocking. It throws at once if the work needs the event loop, as a host function does. */
   sync(): void {
-    Queue.recordOf(this).sync();
+    Queue.recordOf(this).work.sync();
   }
 
   /** @internal */
   [Symbol.for('nodejs.util.inspect.custom')](): string {
-    if (!(#record in this)) return 'an object with the prototype of Queue';
     return `Queue of ${this.#record.device.name}${this.disposed ? ', disposed' : ''}`;
   }
 }

@@ -29,11 +29,12 @@ export class Scratch {
 
   /** An idle queue, to be given back with `returnQueue`. */
   takeQueue(): QueueRecord {
-    return this.queues.pop() ?? Object.assign(new QueueRecord(this.device), { internal: true });
+    return this.queues.pop() ?? new QueueRecord(this.device, { internal: true });
   }
 
   /** Takes a queue back. It must be idle. */
   returnQueue(queue: QueueRecord): void {
+    queue.work.forgetPast();
     if (this.queues.length < MOST_QUEUES) this.queues.push(queue);
     else queue.release();
   }

@@ -11,8 +11,6 @@ export type Activity = 'idle' | 'waiting' | 'moved';
 export interface Watched {
   /** Asks the driver, and does what has become possible. It begins no more work once `isTurnOver` returns true. */
   poll(isTurnOver: () => boolean): Activity;
-  /** Called before a sleep. Returns true if it will call `watch` when it needs a poll, so that the sleep may be long. */
-  arrangeWakeUp?(): boolean;
 }
 
 /** What a poller needs from the system. Tests give one that they advance by hand. */
@@ -101,8 +99,6 @@ export class Poller {
   }
 
   private sleepAfter(waited: number): number {
-    // A wake-up may never come, as when a device is lost, so even then the poller looks now and again.
-    if ([...this.watched].every((work) => work.arrangeWakeUp?.() === true)) return LONGEST_SLEEP_MILLISECONDS;
     return Math.min(Math.max(waited * SLEEP_SHARE, SHORTEST_SLEEP_MILLISECONDS), LONGEST_SLEEP_MILLISECONDS);
   }
 }

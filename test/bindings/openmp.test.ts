@@ -3,7 +3,6 @@ import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { addressOf, bufferAt } from '../../bindings/native';
-import { INTERPRETER } from '../../bindings/openmp-calls';
 import { depobj } from '../../lib/c/openmp';
 import { findTool } from '../../lib/toolkit/toolchain/tools';
 import { scratchFolder } from '../support/child';
@@ -53,16 +52,5 @@ const clang = findClang();
     });
     expect(actual).toHaveLength(30);
     expect(actual).toEqual(expected);
-  });
-
-  it.each([
-    ['x64', 'x86_64-linux-gnu'],
-    ['arm64', 'aarch64-linux-gnu'],
-  ])('encodes the interpreter of call lists for %s', (architecture, target) => {
-    const instructions = INTERPRETER[architecture];
-    const input = ['.ascii "<start>."', ...instructions.map(([assembly]) => assembly), '.ascii "<end>"\n'].join('\n');
-    const object = execFileSync(clang, [`--target=${target}`, '-x', 'assembler', '-c', '-', '-o', '-'], { input });
-    const code = object.subarray(object.indexOf('<start>.') + 8, object.indexOf('<end>'));
-    expect(instructions.map(([, bytes]) => bytes).join('')).toBe(code.toString('hex'));
   });
 });

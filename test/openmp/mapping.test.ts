@@ -87,6 +87,32 @@ describe.each(DEVICES)('on %s', (_, deviceNumber) => {
     expect(arrays.filter((array) => isPresent(array, deviceNumber()))).toEqual([]);
   });
 
+  it('leaves the arrays as they were when the function of targetData throws', async () => {
+    const [from, tofrom] = [counting(2, 20), counting(2, 30)];
+    const body = () => {
+      for (const array of [from, tofrom]) omp.memsetAsync(mapped(array, deviceNumber()), 1);
+      throw new Error('inside');
+    };
+    await expect(omp.targetData({ from: [from], tofrom: [tofrom] }, body, on())).rejects.toThrow('inside');
+    expect([...from, ...tofrom, isPresent(from, deviceNumber())]).toEqual([20, 21, 30, 31, false]);
+  });
+
+  it('ends targetData after a copy that its function has left pending, whether or not it throws', async () => {
+    const [host, first, second] = [counting(2), gate(), gate()];
+    const fill = (held) => void omp.memcpyAsync(mapped(host, deviceNumber()), counting(2, 7), { depend: held.depend });
+    const throwing = () => (fill(first), Promise.reject('inside'));
+    await expect(omp.targetData({ tofrom: [host] }, throwing, on())).rejects.toBe('inside');
+    expect(isPresent(host, deviceNumber())).toBe(true);
+    first.open();
+    await taskwait({ depend: first.depend });
+    expect([...host, isPresent(host, deviceNumber())]).toEqual([0, 1, false]);
+    const region = omp.targetData({ from: [host] }, () => fill(second), on());
+    expect(await staysPending(region)).toBe(true);
+    second.open();
+    await region;
+    expect([...host]).toEqual([7, 8]);
+  });
+
   it('copies back every part of a mapping that one exit ends', () => {
     const host = counting(4);
     enterData({ to: [host] }, on());
@@ -110,7 +136,8 @@ describe.each(DEVICES)('on %s', (_, deviceNumber) => {
     const [host, held] = [counting(8), gate()];
     const pending = enterDataAsync({ to: [host.subarray(0, 6)] }, on({ depend: held.depend }));
     const message = refusal(/an earlier enterDataAsync/);
-    expect(() => enterData({ to: [host.subarray(4)] }, on())).toThrow(message);
+    expect(() => enterData({ to: [host.subarray(4)] }, on())).toThrow(refusal(/needs the event loop/));
+    await expect(enterDataAsync({ to: [host.subarray(4)] }, on())).rejects.toEqual(message);
     await expect(enterDataAsync({ to: [host.subarray(1, 2)] }, on())).rejects.toEqual(message);
     expect(await staysPending(pending)).toBe(true);
     held.open();
@@ -140,7 +167,8 @@ describe.each(DEVICES)('on %s', (_, deviceNumber) => {
     const copy = mapped(host, deviceNumber());
     const rect = { volume: [2, 1], dstDimensions: [2, 1], srcDimensions: [2, 2], srcOffsets: [0, 1] };
     omp.memcpyRectAsync(back, copy, rect, { depend: held.depend });
-    expect(() => exitData({ delete: [host] }, on())).toThrow(refusal(/delete\[0\] cannot be unmapped/));
+    expect(() => exitData({ delete: [host] }, on())).toThrow(refusal(/needs the event loop/));
+    await expect(exitDataAsync({ delete: [host] }, on())).rejects.toEqual(refusal(/delete\[0\] cannot be unmapped/));
     exitDataAsync({ release: [host] }, on({ depend: held.depend }));
     held.open();
     await taskwait();

@@ -62,22 +62,12 @@ describe('a failure', () => {
   });
 
   it.each(['', 'process.exit();'])('that nobody looks at is printed at the end: %p', (ending) => {
-    const { stderr } = run(`${FAILING} omp.memcpyAsync(null, null); ${ending}`);
-    expect(stderr).toMatch(/2 OpenMP copies or tasks failed.*Error: lost\?/);
+    const { status, stderr } = run(`${FAILING} omp.memcpyAsync(null, null); ${ending}`);
+    expect([status, stderr]).toEqual([1, expect.stringMatching(/waited for it: Error: lost\?.*destination is null/s)]);
   });
 
   it('that has a handler is not printed', () => {
     expect(run(`${FAILING} promise.catch(() => {});`)).toMatchObject({ status: 0, stderr: '' });
-  });
-
-  it('that nobody looks at is a warning while the process lives on, once, and taskwait still has it', () => {
-    const { status, stdout, stderr } = run(`${FAILING}
-      const alive = setInterval(() => {}, 1000);
-      const [warning] = await require('node:events').once(process, 'warning');
-      clearInterval(alive);
-      console.log(warning.code, await omp.taskwait().catch((error) => error.message));`);
-    expect([status, stdout]).toEqual([0, 'LLVM_OFFLOAD_UNOBSERVED_FAILURE lost?\n']);
-    expect(stderr.match(/an OpenMP copy or task failed.*Error: lost\?/g)).toHaveLength(1);
   });
 });
 
@@ -158,7 +148,7 @@ it('refuses asynchronous calls where the helper threads are switched off, and st
   const script = `
     const back = new Int32Array(1);
     omp.memcpy(back, Int32Array.of(4));
-    return [back[0], await omp.task(() => {}).catch((error) => error.message)];`;
+    return [back[0], await omp.memcpyAsync(back, back).catch((error) => error.message)];`;
   const env = { LIBOMP_USE_HIDDEN_HELPER_TASK: '0' };
   expect(evaluate(PRELUDE + script, { env })).toEqual([4, expect.stringContaining('LIBOMP_USE_HIDDEN_HELPER_TASK')]);
 });

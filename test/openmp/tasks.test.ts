@@ -184,7 +184,7 @@ describe('taskwait', () => {
   });
 
   it('reports a refusal, and a failure that is long past', async () => {
-    memcpyAsync(counting(1), counting(2)).catch(() => {});
+    memcpyAsync(counting(1), counting(2));
     await expect(taskwait()).rejects.toEqual(refusal(/1 elements and the source has 2/));
     task(throwing(undefined));
     await turns();
@@ -200,13 +200,15 @@ describe('taskwait', () => {
       ['an empty catch that is awaited', (promise) => promise.catch(() => {})],
       ['an empty catch further down', (promise) => void promise.then(String).catch(() => {})],
       ['a catch that nobody awaits', (promise) => void promise.catch((error) => error)],
-    ])('still reports it, turns later, though its promise has %s', async (_, attach) => {
+    ])('reports it turns later if its promise has no handler, and not if it has %s', async (_, attach) => {
       for (const covering of [() => undefined, (token) => on('in', token)]) {
         const token = {};
-        await attach(failing(on('out', token)));
+        failing(on('out', token));
         await turns();
         await expect(taskwait(covering(token))).rejects.toThrow(/the source/);
-        await expect(taskwait()).resolves.toBeUndefined();
+        await attach(failing(on('out', token)));
+        await turns();
+        await expect(taskwait(covering(token))).resolves.toBeUndefined();
       }
     });
 
@@ -319,6 +321,7 @@ describe('a task that awaits what waits for it', () => {
     ['by returning it', copy],
     ['with await', async (options) => void (await copy(options))],
     ['through a chain', async (options) => await copy(options).then(String).finally(String)],
+    ['behind a callback', (options) => new Promise((resolve, reject) => copy(options).then(resolve, reject))],
     ['among others', (options) => Promise.all([copy(undefined), copy(options)])],
     [
       'behind another copy',
@@ -348,12 +351,12 @@ describe('a task that awaits what waits for it', () => {
     }
   });
 
-  it('is not taken for one that only attaches handlers, however long it runs', async () => {
+  it('is not taken for one that attaches handlers and ends by the next turn', async () => {
     const options = on('out', {});
     let later;
     const body = async () => {
       later = [copy(options).then(() => 1), Promise.all([copy(options)]), (async () => await copy(options))()];
-      await turns();
+      await new Promise(setImmediate);
     };
     await task(body, options);
     expect(await Promise.all(later)).toEqual([1, [undefined], undefined]);

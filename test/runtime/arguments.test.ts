@@ -1,17 +1,4 @@
-import {
-  compileImage,
-  Event,
-  inout,
-  input,
-  Kernel,
-  output,
-  pack,
-  PreparedLaunch,
-  Program,
-  Queue,
-  struct,
-  unpack,
-} from '../../lib';
+import { compileImage, inout, input, output, pack, PreparedLaunch, struct, unpack } from '../../lib';
 import { olLaunchKernel } from '../../lib/c';
 import { describeEachDevice, failOnLeaks } from '../../lib/tools/testing';
 import { evaluate } from '../support/child';
@@ -52,13 +39,14 @@ describeEachDevice('the arguments of a launch', (device) => {
     ];
     queue.launch(typed, [2049, 259, halves, out], ONE);
     expect([...out.read()]).toEqual([2048, 260, 0.25]);
-    // Without a list of types, bits and any array of whole halves serve too.
-    queue.launch(untyped, [Uint16Array.of(0x3e00), 1, floats, out], ONE);
-    expect([...out.read()]).toEqual([1.5, 1, 0]);
+    // Without a list of types, a half's bits serve too.
+    queue.launch(untyped, [Uint16Array.of(0x3e00), 1, halves, out], ONE);
+    expect([...out.read()]).toEqual([1.5, 1, 0.25]);
     const refused = (kernel, args, message) =>
       expectRefusal(() => queue.launch(kernel, args, ONE), 'INVALID_ARGUMENT', message);
     refused(untyped, [70000, 1, halves, out], /parameter a .*65504/);
     refused(untyped, [1, 1, brains, out], /parameter in .*of f16/);
+    refused(untyped, [1, 1, floats, out], /parameter in .*of f16/);
     refused(typed, [1, 1, floats, out], /parameter in .*of f16/);
     refused(typed, [Uint16Array.of(1), 1, halves, out], /parameter a /);
   });
@@ -179,12 +167,12 @@ describeEachDevice('the arguments of a launch', (device) => {
     });
   });
 
-  it('refuses clones of its objects, and objects that have only their prototypes', async () => {
+  it('refuses clones of its objects', () => {
     using event = queue.record();
     using values = device.alloc('i32', 1);
     const add = shared().kernel('add');
     const step = add.prepare([1, 1, values], ONE);
-    const fakes = (real) => [Object.create(Object.getPrototypeOf(real)), Object.create(real), { ...real }];
+    const fakes = (real) => [{ ...real }];
     for (const fake of [...fakes(event), structuredClone(event)]) {
       expectRefusal(() => queue.waitFor(fake), 'INVALID_EVENT', /postMessage/);
       expectRefusal(() => event.millisecondsSince(fake), 'INVALID_EVENT', /postMessage/);
@@ -195,31 +183,21 @@ describeEachDevice('the arguments of a launch', (device) => {
     for (const fake of [...fakes(values), structuredClone(values)]) {
       expectRefusal(() => queue.launch(add, [1, 1, fake], ONE), 'INVALID_ARGUMENT', /parameter values .*device\.wrap/);
     }
-    for (const { prototype } of [Queue, Event, Kernel, Program]) {
-      const members = [
-        ...Object.getOwnPropertyNames(prototype),
-        ...(prototype === Kernel.prototype ? [] : ['dispose', 'disposed']),
-      ];
-      for (const member of members.filter((name) => name !== 'constructor' && name !== 'markInternal')) {
-        const use = async () => Object.create(prototype)[member](...(member === 'global' ? ['x', 'i32'] : []));
-        await expect(use()).rejects.toMatchObject({ name: 'OffloadError', origin: 'validation' });
-      }
-    }
     expectRefusal(() => Reflect.construct(PreparedLaunch, [{}, []]), 'INVALID_ARGUMENT', /not for callers/);
   });
 
   it('loads an image that comes again and again only a few times, and always with its first values', () => {
     using out = device.alloc('i32', 1);
-    const { library } = device.record;
-    const calls = jest.spyOn(library, 'callForWord');
+    const handles = new Set();
     const remember = (own) => (queue.launch(own.kernel('remember'), [out], ONE), out.read()[0]);
     for (let round = 0; round < 20; round++) {
       using first = device.loadProgram(image);
       using second = device.loadProgram(image);
+      handles.add(first.handle).add(second.handle);
       expect([remember(first), remember(first), remember(second)]).toEqual([1003, 1104, 1003]);
     }
-    expect(calls.mock.calls.filter(([name]) => name === 'olCreateProgram').length).toBeLessThanOrEqual(2);
-    calls.mockRestore();
+    // liboffload never frees its record of a program, so each real load has a handle of its own.
+    expect([2, 3]).toContain(handles.size);
   });
 });
 

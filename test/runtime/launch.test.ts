@@ -131,17 +131,15 @@ describeEachDevice('a launch', (device) => {
       },
     );
 
-    it('picks the group size by occupancy', () => {
+    it('tells the group size of a large launch', () => {
       expect(shapeOf({ threads: 5000 })[3]).toBe(program().kernel('shape').optimalGroupSize());
     });
 
-    it('picks groups of 256, unless one group can hold the launch or each needs much shared memory', () => {
-      // AMD's plugin cannot calculate occupancy.
-      const isAmd = device.info.platform.backend === 'amdgpu';
-      const most = isAmd ? 256 : olCalculateOptimalOccupancy(device.handle, program().kernel('shape').handle, 0);
+    it('picks groups of 256 whatever the shared memory, and one group of just that many for fewer threads', () => {
       expect(shapeOf({ threads: 5000 })).toEqual([20, 1, 1, 256, 1, 1]);
-      expect(shapeOf({ threads: most })).toEqual([1, 1, 1, most, 1, 1]);
-      expect(shapeOf({ threads: 5000, sharedBytes: 40_000 })[3]).toBe(most);
+      expect(shapeOf({ threads: 1000 })).toEqual([4, 1, 1, 256, 1, 1]);
+      expect(shapeOf({ threads: 100 })).toEqual([1, 1, 1, 100, 1, 1]);
+      expect(shapeOf({ threads: 5000, sharedBytes: 40_000 })[3]).toBe(256);
     });
 
     it.each([

@@ -49,7 +49,7 @@ describeEachDevice('a queue', (device) => {
       using gate = hold(queue, program());
       const seen = new Int32Array(1);
       queue.copy(array, Int32Array.of(2));
-      await other.copy(seen, array).done();
+      await other.copy(seen, array.unordered()).done();
       gate.open();
       expect([seen[0], array.read()[0]]).toEqual([1, 2]);
     });
@@ -127,13 +127,13 @@ describeEachDevice('a queue', (device) => {
       await expect(queue.done()).rejects.toMatchObject({ code: 'OL_ERRC_INVALID_QUEUE' });
     });
 
-    it('lets a host function start a wait that it does not await', async () => {
+    it('lets a host function start a wait for work behind it, if it ends by the next turn', async () => {
       let later;
       await queue.call(() => void (later = queue.done())).done();
       await expect(later).resolves.toBeUndefined();
       queue.call(async () => {
         later = queue.done();
-        expect(await isPending(later)).toBe(true);
+        await new Promise(setImmediate);
       });
       await queue.done();
       await expect(later).resolves.toBeUndefined();
@@ -325,43 +325,48 @@ describeEachDevice('a queue', (device) => {
   });
 });
 
-it('warns of a failure that nothing waited for', () => {
+it.each([
+  ['a host function throws', "queue.call(() => { throw new Error('lost'); })", /Error: lost/],
+  ['its queue is disposed too', "queue.call(() => { throw new Error('lost'); }).dispose()", /Error: lost/],
+  ["a kernel's assert fails", 'queue.launch(asserting, [0], { threads: 1 })', /positive > 0/],
+])('prints a failure that nothing waited for, and exits with 1, when %s', (_, failing, message) => {
+  const source =
+    '#include <assert.h>\n#include <gpuintrin.h>\n__gpu_kernel void k(int positive) { assert(positive > 0); }';
   const { status, stderr } = runScript(
-    `${PRELUDE} device.createQueue().call(() => { throw new Error('lost'); }).dispose();`,
+    `const { compile, getDevice } = require('llvm-offload'), queue = getDevice().createQueue();
+    const asserting = (await compile(getDevice(), ${JSON.stringify(source)})).kernel('k');
+    ${failing};`,
     EMULATED,
   );
-  expect([status, stderr]).toEqual([0, expect.stringMatching(/Warning: .*lost/)]);
+  expect([status, stderr.slice(stderr.indexOf('nothing waited for it'))]).toEqual([1, expect.stringMatching(message)]);
 });
 
-it('rejects a wait for itself that a host function hides behind a callback, once nothing else can happen', () => {
+it('rejects a wait for itself that a host function hides behind a callback, in a process that has other work', () => {
   const message = evaluate(`
-    const queue = require('llvm-offload').getDevice().createQueue();
+    const queue = require('llvm-offload').getDevice().createQueue(), server = setInterval(() => {}, 1000);
     queue.call(() => new Promise((resolve, reject) => queue.done().then(() => resolve(), (error) => reject(error))));
-    return queue.done().catch((error) => error.message);`);
+    return queue.done().catch((error) => (clearInterval(server), error.message));`);
   expect(message).toMatch(/would never end/);
 });
 
-it('sleeps through a long wait until the driver wakes it, and leaves no descriptor open', () => {
-  const result = evaluate(
+it('leaves no descriptor open after waits that slept', () => {
+  const grown = evaluate(
     `${PRELUDE}
-    const { driverCosts } = require('./dist/bindings/emulator'), { readdirSync } = require('node:fs');
     const queue = device.createQueue(), gate = device.allocHost('i32', 1);
-    // From here on the poller's long sleep never ends, so only the doorbell can end a wait.
-    const { Alarm } = require('./dist/bindings/alarm'), { set } = Alarm.prototype;
-    Alarm.prototype.set = function (delay) {
-      if (delay < 4 || gate.data[0] === 1) return set.call(this, delay);
-      this.cancel();
-      gate.data[0] = 1;
+    const count = () => require('node:fs').readdirSync('/proc/self/fd').length;
+    const wait = () => {
+      gate.data[0] = 0;
+      setTimeout(() => (gate.data[0] = 1), 2);
+      return queue.launch(program.kernel('hold'), [gate], { threads: 1 }).done();
     };
-    const wait = () => ((gate.data[0] = 0), queue.launch(program.kernel('hold'), [gate], { threads: 1 }).done());
-    await wait();
-    const counts = () => [driverCosts().hostFunctions, readdirSync('/proc/self/fd').length];
-    const before = counts();
+    await wait().then(() => new Promise(setImmediate));
+    const before = count();
     for (let round = 0; round < 20; round++) await wait();
-    return counts().map((count, index) => count - before[index]);`,
+    await new Promise(setImmediate);
+    return count() - before;`,
     EMULATED,
   );
-  expect(result).toEqual([20, 0]);
+  expect(grown).toBe(0);
 });
 
 it("binds no native function after the library has started, since a Worker's termination aborts in that", () => {
@@ -375,8 +380,7 @@ it("binds no native function after the library has started, since a Worker's ter
     const atStart = bound.splice(0).length, queue = device.createQueue();
     const start = queue.record(), end = queue.launch(program.kernel('nothing'), [], { threads: 1 }).record();
     await queue.call(() => {}).done();
-    // Only the main thread opens pipes.
-    return [atStart > 0, end.millisecondsSince(start) >= 0, ...bound.filter((prototype) => !prototype.includes('pipe2'))];`,
+    return [atStart > 0, end.millisecondsSince(start) >= 0, ...bound];`,
     EMULATED,
   );
   expect(bound).toEqual([true, true]);

@@ -1,5 +1,6 @@
 import { Poller } from '../../lib/schedule/poller';
-import { Schedule, Scheduler } from '../../lib/schedule/schedule';
+import { Scheduler } from '../../lib/schedule/scheduler';
+import { StreamQueue } from '../../lib/schedule/stream-queue';
 
 /** A clock that stands still until the test moves it, with one alarm that the test rings. */
 export class ManualClock {
@@ -31,11 +32,16 @@ export class ManualStream {
   /** How far the driver has really got. A poll finds that out. */
   finished = 0;
   blocks = 0;
-  wake: (() => void) | null = null;
+  hasSiblings = true;
+  /** The other stream's position that each of its waits is for. */
+  readonly waits = new Map<number, [ManualStream, number]>();
   /** What happens when each operation runs. */
   readonly effects = new Map<number, () => void>();
 
-  constructor(readonly capacity = Infinity) {}
+  constructor(
+    readonly capacity = Infinity,
+    readonly device = 0,
+  ) {}
 
   get isIdle() {
     return this.completed === this.issued;
@@ -57,13 +63,28 @@ export class ManualStream {
 
   markEnd() {}
 
+  fence() {}
+
+  canFollow(other) {
+    return other.device === this.device;
+  }
+
+  follow(other, position) {
+    if (position > other.issued) throw new Error('a driver was told to wait for what another has not been given');
+    this.waits.set(this.issued, [other, position]);
+  }
+
   poll() {
     this.completed = this.finished;
   }
 
   block(position) {
     if (position > this.finished) this.blocks++;
-    this.finish(position - this.finished);
+    while (this.finished < position) {
+      const [other, until] = this.waits.get(this.finished + 1) ?? [];
+      while (other?.finished < until) other.block(until);
+      this.finish(1);
+    }
     this.poll();
   }
 
@@ -71,21 +92,23 @@ export class ManualStream {
     this.block(this.issued);
   }
 
-  arrangeWakeUp(wake) {
-    this.wake = wake;
-    return true;
-  }
-
   /** Lets the driver run this many more operations. */
   finish(count = Infinity) {
-    for (; count > 0 && this.finished < this.issued; count--) this.effects.get(++this.finished)?.();
+    for (; count > 0 && this.finished < this.issued; count--) {
+      const [other, until] = this.waits.get(this.finished + 1) ?? [];
+      if (other?.finished < until) return;
+      this.effects.get(++this.finished)?.();
+    }
   }
 }
 
-/** Schedules over manual streams and a manual clock. No library is loaded. */
+/** Queues over manual streams and a manual clock. No library is loaded. */
 export function createWorld() {
   const clock = new ManualClock();
-  const scheduler = new Scheduler(new Poller(clock));
+  const [jobs, printed] = [new Set<() => void>(), []];
+  const scheduler = new Scheduler(new Poller(clock), { jobs: () => jobs, fail: (message) => printed.push(message) });
+  /** What the end of the process would print. */
+  const exit = () => (jobs.forEach((job) => job()), printed.join(''));
   /** Rings the alarm, and lets promises settle, a few times over. */
   const turns = async (count = 6) => {
     for (; count > 0; count--) {
@@ -93,19 +116,22 @@ export function createWorld() {
       await new Promise(setImmediate);
     }
   };
-  const open = (capacity?: number) => {
-    const stream = new ManualStream(capacity);
-    const schedule = new Schedule(stream, scheduler);
+  const open = (capacity?: number, device?: number) => {
+    const stream = new ManualStream(capacity, device);
+    const queue = new StreamQueue(stream, scheduler);
     return {
       stream,
-      schedule,
-      onDevice: (effect = () => {}) =>
-        schedule.submit({ kind: 'device', issue: () => stream.effects.set(stream.issued, effect) }),
-      call: (run) => schedule.submit({ kind: 'call', run }),
-      done: (signal?: AbortSignal) => schedule.done(schedule.submitted, signal),
+      queue,
+      onDevice: (effect = (_position: number) => {}, uses = []) =>
+        queue.submit(
+          { kind: 'device', issue: () => stream.effects.set(stream.issued, effect.bind(null, stream.issued)) },
+          uses,
+        ),
+      call: (run) => queue.submit({ kind: 'call', run }, []),
+      done: (signal?: AbortSignal) => queue.done(queue.last, signal),
     };
   };
-  return { clock, scheduler, turns, open };
+  return { clock, scheduler, turns, open, exit };
 }
 
 /** An object whose `state` follows a promise: 'pending', 'resolved', or what it was rejected with. */

@@ -4,9 +4,10 @@ import { refuse, show } from '../../core/errors';
 import { checkSize, isNull, type SizeT } from '../../core/numbers';
 import { resolveRegistered } from '../../memory/registered';
 import { type Memory, OPENMP_CODES, sliceSpan, type Span, spanAt } from '../../memory/spans';
-import { checkDepobjs, type DependList, type Depobj, NO_DEPENDENCES } from '../../libomptarget/depobj';
+import type { Dependence } from '../../libomptarget/dependences';
+import { checkDepobjs, type Depobj } from '../../libomptarget/depobj';
 import { checkDeviceNumber, checkDeviceOf, openmp } from '../../libomptarget/devices';
-import { deferTransfer, reportedByTaskwait } from '../../libomptarget/tasks';
+import { submitJob, transferJob } from '../../libomptarget/tasks';
 import { Fill, LinearCopy, RectangleCopy, type Transfer } from '../../libomptarget/transfers';
 import { packRectangle } from '../../runtime/packed-rectangle';
 
@@ -26,9 +27,9 @@ function checkList(list: unknown, name: string, count: number, countName: string
   throw refuse('OFFLOAD_FAIL', `${countName} is ${count}, but ${name} has ${list.length} items`);
 }
 
-function checkDepobjList(depobjCount: unknown, depobjList: unknown): DependList {
+function checkDepobjList(depobjCount: unknown, depobjList: unknown): Dependence[] {
   const count = checkSize(depobjCount, 'depobjCount', 'OFFLOAD_FAIL', MOST_INT);
-  if (count === 0) return NO_DEPENDENCES;
+  if (count === 0) return [];
   return checkDepobjs(checkList(depobjList, 'depobjList', count, 'depobjCount'), count, 'depobjList');
 }
 
@@ -124,7 +125,7 @@ export function omp_target_memcpy_async(
   depobjList: DepobjList,
 ): number {
   const copy = linearCopy(dst, src, length, dstOffset, srcOffset, dstDevice, srcDevice);
-  deferTransfer(copy, checkDepobjList(depobjCount, depobjList), reportedByTaskwait());
+  submitJob(transferJob(copy), checkDepobjList(depobjCount, depobjList));
   return 0;
 }
 
@@ -140,7 +141,7 @@ export function omp_target_memcpy_rect(...args: RectangleParameters): number {
 export function omp_target_memcpy_rect_async(
   ...args: [...RectangleParameters, depobjCount: number, depobjList: DepobjList]
 ): number {
-  return copyRectangle(args, (copy) => deferTransfer(copy, checkDepobjList(args[11], args[12]), reportedByTaskwait()));
+  return copyRectangle(args, (copy) => submitJob(transferJob(copy), checkDepobjList(args[11], args[12])));
 }
 
 /** Sets `count` bytes to `value`, blocking, and returns `ptr`. */
@@ -158,6 +159,6 @@ export function omp_target_memset_async<P extends Memory | null>(
   depobjCount: number,
   depobjList: DepobjList,
 ): P {
-  deferTransfer(fill(ptr, value, count, deviceNum), checkDepobjList(depobjCount, depobjList), reportedByTaskwait());
+  submitJob(transferJob(fill(ptr, value, count, deviceNum)), checkDepobjList(depobjCount, depobjList));
   return ptr;
 }

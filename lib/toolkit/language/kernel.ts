@@ -23,12 +23,14 @@ export interface KernelOptions extends UsesOptions {
 
 const OPTIONS = ['uses', 'groupSize', 'unchecked'];
 
-/** A kernel written in TypeScript. `offload` takes it as it is, and `queue.launch` takes what `compile` gives. */
+/** A kernel written in TypeScript. `offload` and `queue.launch` take it as it is, and compile it at its first use on a device. */
 export interface TypeScriptKernel<P extends readonly ParameterType[] = readonly ParameterType[]> {
   /** Its name in the C source and in images: `kernel`, or `NAME_kernel` for a named function. */
   readonly name: string;
   /** The parameters as the C source takes them, each array with its length: the list for `program.kernel`. */
   readonly params: P;
+  /** @internal What a refused launch calls them. */
+  readonly parameterNames: readonly string[];
   /** The C that it is translated to. Under `LLVM_OFFLOAD_CHECK=1` that has a check at every index. */
   readonly source: string;
   /** True if it reads `globalId`, `localId`, `groupId` or `laneId`, and so is meant for more than one thread. */
@@ -39,6 +41,8 @@ export interface TypeScriptKernel<P extends readonly ParameterType[] = readonly 
   readonly groupSize: Dims | undefined;
   /** Loads it on a device, from `LLVM_OFFLOAD_IMAGES` or by compiling it. The result is remembered until its program is disposed. */
   compile(device: Device): Promise<Kernel<P>>;
+  /** @internal What `compile` has given for a device, if that is still loaded. */
+  compiledOn(device: Device): Kernel<P> | undefined;
   /** Compiles it for a target such as `sm_90` or `gfx90a`, which need not be present. */
   compileImage(options: Pick<CompileImageOptions, 'target' | 'format'>): Promise<Uint8Array>;
 }
@@ -83,8 +87,9 @@ export function kernel<const P extends readonly ParameterType[]>(
   const { Translator } = require('./translate') as typeof translation;
   const counted = Object.freeze(params.map(withLengths)) as P;
   const name = typeof fn.name === 'string' && /^[A-Za-z][A-Za-z0-9]*$/.test(fn.name) ? `${fn.name}_kernel` : 'kernel';
-  const translator = new Translator({ fn, uses, params: counted, name });
-  const { source: plainSource, readsPosition, needsWholeGroups } = translator.translate(false);
+  const translator = new Translator({ fn, uses, params: counted, name, groupSize, unchecked });
+  const { source: plainSource, readsPosition, needsWholeGroups, parameterNames } = translator.translate(false);
+  const rules = { groupSize, needsWholeGroups, readsPosition };
   let checkedSource: string | undefined;
   const compilations = new WeakMap<Device, Compilation<P>>();
 
@@ -98,8 +103,13 @@ export function kernel<const P extends readonly ParameterType[]>(
     needsWholeGroups,
     groupSize,
     params: counted,
+    parameterNames,
     get source() {
       return currentSource();
+    },
+    compiledOn(device) {
+      const known = compilations.get(device);
+      return known?.source === currentSource() && known.kernel?.program.disposed === false ? known.kernel : undefined;
     },
     async compile(device) {
       checkDevice(device);
@@ -109,7 +119,7 @@ export function kernel<const P extends readonly ParameterType[]>(
       const compilation: Compilation<P> = {
         source,
         result: loadOrCompile(device, source, name).then(
-          (program) => (compilation.kernel = program.markInternal().kernel(name, counted)),
+          (program) => (compilation.kernel = program.keptKernel(name, counted, rules)),
         ),
       };
       compilations.set(device, compilation);

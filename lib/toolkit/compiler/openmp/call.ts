@@ -4,24 +4,31 @@ import { fail, refuse } from '../../../core/errors';
 import { loadValue } from '../../../core/packing';
 import { isTypedArray } from '../../../core/scalars';
 import { openmp } from '../../../libomptarget/devices';
-import { mappedRangesIn } from '../../../libomptarget/mappings';
+import { sleepBriefly } from '../../../libomptarget/helpers';
+import type { Running } from '../../../libomptarget/jobs';
+import { mappedRangesIn, mappingTable } from '../../../libomptarget/mappings';
 import { type Recorder, recorder, timeOf } from '../../../libomptarget/trace';
 import type { Span } from '../../../memory/spans';
+import { loosely, reading, writing } from '../../../memory/uses';
 import { ArgumentWriter, describePointer, fitsPointer, type Slot } from '../../../runtime/arguments';
-import { DeviceArray, elementTypeOf, spanOf } from '../../../runtime/device-array';
-import { Poller } from '../../../schedule/poller';
+import { DeviceArray, heldTypeOf, spanOf } from '../../../runtime/device-array';
+import type { Use } from '../../../schedule/operation';
 import type { FunctionSignature } from './functions';
 import { LeftMapped } from './left-mapped';
 
 /** The kinds of call.h's `Array`, which has three words. */
 const [TYPED_ARRAY, PINNED_OR_MANAGED, DEVICE_ARRAY, MAPPED_PART] = [0n, 1n, 2n, 3n];
 
+/** The memory behind a pointer. */
+interface Pointee extends Span {
+  readonly isInput: boolean;
+}
+
 /** The arguments of one call. */
 interface Encoded {
   /** The values, with room for the result. */
   readonly block: DataView;
-  /** The memory behind the pointers. */
-  readonly spans: readonly Span[];
+  readonly spans: readonly Pointee[];
 }
 
 /** Whether only a device can address the memory. OpenMP's device number for the host has allocations too. */
@@ -42,7 +49,7 @@ function describeArray(span: Span, deviceNumber: number): bigint[] {
 
 /** Checks a function's arguments by the rules for kernels, except that a pointer takes a typed array too. */
 export class FunctionArguments extends ArgumentWriter {
-  #spans: Span[] = [];
+  #spans: Pointee[] = [];
 
   constructor(
     signature: FunctionSignature,
@@ -52,7 +59,7 @@ export class FunctionArguments extends ArgumentWriter {
   }
 
   encode(args: unknown): Encoded {
-    const spans: Span[] = (this.#spans = []);
+    const spans: Pointee[] = (this.#spans = []);
     try {
       this.write(args);
     } finally {
@@ -74,7 +81,7 @@ export class FunctionArguments extends ArgumentWriter {
     if (value === null) return this.values.setBigUint64(slot.offset, 0n, true);
     const isArray = isTypedArray(value) || value instanceof DeviceArray;
     const span = isArray ? spanOf(value, `${this.name}: the argument for ${slot.path}`) : null;
-    if (span === null || !fitsPointer(slot, elementTypeOf(value as DeviceArray), span.byteLength)) {
+    if (span === null || !fitsPointer(slot, heldTypeOf(value as DeviceArray), span.byteLength)) {
       throw this.mismatch(slot, describePointer(slot, 'a typed array or a DeviceArray'), value);
     }
     if (span.address % BigInt(slot.elementAlignment) !== 0n) {
@@ -85,7 +92,7 @@ export class FunctionArguments extends ArgumentWriter {
       throw this.mismatch(slot, takes, value, 'OL_ERRC_INVALID_DEVICE');
     }
     this.values.setBigUint64(slot.offset, span.address, true);
-    this.#spans.push(span);
+    this.#spans.push({ ...span, isInput: slot.isInput });
   }
 }
 
@@ -107,7 +114,6 @@ export class SharedObject {
   readonly traceOf: (call: bigint) => string;
   readonly freeCall: (call: bigint) => void;
   readonly leftMapped: LeftMapped;
-  readonly poller = new Poller();
 
   constructor(
     path: string,
@@ -128,7 +134,7 @@ export class SharedObject {
 /** A call whose arguments have been checked. Either `run` or `start` makes it, once. */
 export class Call<Result> {
   readonly name: string;
-  readonly spans: readonly Span[];
+  readonly spans: readonly Pointee[];
   readonly #block: DataView;
   readonly #record = recorder();
 
@@ -143,19 +149,26 @@ export class Call<Result> {
     this.#block = block;
   }
 
+  /** Its part in the order of work. A region may use the device's copy of a host array too, in any way. */
+  uses(isAsync: boolean): Use[] {
+    const table = mappingTable(this.object.deviceNumber);
+    return this.spans.flatMap((pointee) => {
+      const span = isAsync ? loosely(pointee) : pointee;
+      const own = pointee.isInput ? reading(span) : writing(span);
+      const mayBeMapped = table !== undefined && span.byteLength > 0 && !isDeviceMemory(span);
+      return mayBeMapped ? [own, table.useOfCopy(span, true)] : [own];
+    });
+  }
+
   /** Makes the call on this thread. */
   run(): Result {
     return this.#begin(this.object.run).finish();
   }
 
   /** Makes the call on another thread. */
-  async start(): Promise<Result> {
-    const { poller, start, isOver } = this.object;
-    const { call, finish } = this.#begin(start);
-    await new Promise<void>((resolve) =>
-      poller.watch({ poll: () => (isOver(call) ? (resolve(), 'idle') : 'waiting') }),
-    );
-    return finish();
+  start(): Running<Result> {
+    const { call, finish } = this.#begin(this.object.start);
+    return { isOver: () => this.object.isOver(call), block: sleepBriefly, finish };
   }
 
   /** Makes call.h's `Call` and gives it to `launch`. Once it is over, `finish` frees it and gives the outcome. */
@@ -184,7 +197,7 @@ export class Call<Result> {
   #recordDirectives(record: Recorder, text: string): void {
     for (const [, name, place, device, start, end] of text.matchAll(/(.*?)\/(.*?)\/(\d+)\/(\d+)\/(\d+)\//gs)) {
       const details = { device: Number(device), function: this.name };
-      record(`${name} ${place}`, timeOf(0n, BigInt(start)), timeOf(0n, BigInt(end)), details);
+      record(`${name} ${place}`, timeOf(BigInt(start)), timeOf(BigInt(end)), details);
     }
   }
 }

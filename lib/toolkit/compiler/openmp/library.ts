@@ -3,7 +3,11 @@ import { isMainThread } from 'node:worker_threads';
 import { refuse, show } from '../../../core/errors';
 import { findNamed } from '../../../image/names';
 import type { DependOptions } from '../../../libomptarget/depobj';
-import { callBlocking, hostedTask } from '../../../libomptarget/tasks';
+import type { Job, Running } from '../../../libomptarget/jobs';
+import { promised } from '../../../libomptarget/tasks';
+import { traced } from '../../../libomptarget/trace';
+import { checkAttached } from '../../../libomptarget/work';
+import { ledger } from '../../../memory/allocations';
 import type { KernelParameter } from '../../../runtime/arguments';
 import { Call, FunctionArguments, SharedObject } from './call';
 import { type FunctionSignature, thunkName } from './functions';
@@ -13,12 +17,29 @@ import { type FunctionSignature, thunkName } from './functions';
  * takes a typed array, a `DeviceArray` or null. A call is over when the tasks and `nowait` regions that it began are.
  */
 export interface OpenMPFunction<Result = unknown> {
-  /** Calls it and blocks. It waits for no pending copy, task or queue. */
+  /** Calls it and blocks. It first waits for the pending work on its arrays. */
   (...args: unknown[]): Result;
   /** Calls it on another thread, after what `depend` waits for. */
   async(args: readonly unknown[], options?: DependOptions): Promise<Result>;
   /** Its parameters, as the source declares them. */
   readonly parameters: readonly KernelParameter[];
+}
+
+/** A call as a job of the task graph. */
+function jobOf<Result>(call: Call<Result>): Job<Result> {
+  const { name, spans } = call;
+  const checkSpans = (): void => spans.forEach((span) => checkAttached(span, 'an argument', `the call of ${name}`));
+  const start = (): Running<Result> => {
+    checkSpans();
+    const running = call.start();
+    const finish = (): Result => {
+      const result = running.finish();
+      checkSpans();
+      return result;
+    };
+    return { ...running, finish };
+  };
+  return { kind: 'polled', name, details: {}, spans, uses: call.uses(true), start };
 }
 
 /** What `compileOpenMP` gives. It stays loaded for the life of the process. */
@@ -50,11 +71,12 @@ export class OpenMPLibrary {
     const prepare = (args: unknown): Call<Result> => new Call(object, signature, thunk, writer.encode(args));
     const blocking = (...args: unknown[]): Result => {
       const call = prepare(args);
-      return callBlocking(signature.name, () => call.run());
+      ledger.scheduler.blockForUses(call.uses(false), 'OFFLOAD_FAIL');
+      return traced({ name: signature.name, details: {} }, () => call.run());
     };
     const async = (args: readonly unknown[], options?: DependOptions): Promise<Result> =>
-      hostedTask(options, () => {
-        if (isMainThread) return prepare(args);
+      promised(options, () => {
+        if (isMainThread) return jobOf(prepare(args));
         // Terminating the Worker would free the arguments while the other thread still used them.
         throw refuse('OFFLOAD_FAIL', `${signature.name}.async is refused in a Worker; make the blocking call there`);
       });

@@ -1,0 +1,78 @@
+// Where an operation stands in a thread's order, and lists that are kept in that order.
+
+/** Operations stand in the order of their calls, except that one called inside a host function takes that one's place. */
+export interface Place {
+  /** Counts the thread's calls. */
+  readonly sequence: number;
+  /** The sequence numbers of the host functions that it was called inside, the outermost first. */
+  readonly within: readonly number[];
+}
+
+/** The `within` of what is called inside no host function. */
+export const OUTSIDE: readonly number[] = [];
+
+/** True if `first` comes before `second`. What a host function submits comes before that function's end. */
+export function isBefore(first: Place, second: Place): boolean {
+  if (first.within === second.within) return first.sequence < second.sequence;
+  for (let depth = 0; ; depth++) {
+    const own = first.within[depth] ?? first.sequence;
+    const other = second.within[depth] ?? second.sequence;
+    if (own !== other) return own < other;
+    if (depth === first.within.length) return false;
+    if (depth === second.within.length) return true;
+  }
+}
+
+/** An item's entry in a `PlaceList`. */
+export interface Link<Item extends Place> {
+  readonly item: Item;
+  readonly list: PlaceList<Item>;
+  previous: Link<Item> | null;
+  next: Link<Item> | null;
+}
+
+/** A linked list in the order of its items' places. */
+export class PlaceList<Item extends Place> {
+  first: Link<Item> | null = null;
+  last: Link<Item> | null = null;
+  /** A host function submits its work in a row, so the search for an item's place starts at the one added last. */
+  private latest: Link<Item> | null = null;
+
+  /** Adds an item at its place. */
+  add(item: Item): Link<Item> {
+    return this.addAfter(this.lastBefore(item), item);
+  }
+
+  /** Adds an item at the end, whatever its place. */
+  append(item: Item): Link<Item> {
+    return this.addAfter(this.last, item);
+  }
+
+  remove(link: Link<Item>): void {
+    const { previous, next } = link;
+    if (previous === null) this.first = next;
+    else previous.next = next;
+    if (next === null) this.last = previous;
+    else next.previous = previous;
+    if (this.latest === link) this.latest = previous;
+    link.previous = link.next = null;
+  }
+
+  /** The last entry that comes before a place. */
+  lastBefore(place: Place): Link<Item> | null {
+    if (this.last === null || isBefore(this.last.item, place)) return this.last;
+    let found = this.latest !== null && isBefore(this.latest.item, place) ? this.latest : null;
+    let link = found === null ? this.first : found.next;
+    for (; link !== null && isBefore(link.item, place); link = link.next) found = link;
+    return found;
+  }
+
+  private addAfter(previous: Link<Item> | null, item: Item): Link<Item> {
+    const link = { item, list: this, previous, next: previous === null ? this.first : previous.next };
+    if (previous === null) this.first = link;
+    else previous.next = link;
+    if (link.next === null) this.last = link;
+    else link.next.previous = link;
+    return (this.latest = link);
+  }
+}

@@ -31,7 +31,7 @@ const REQUESTED = [
   ['width<real>', 'width<float>'],
   ['width<types::Index>', 'width<unsigned short>'],
   ['width<Indices>', 'width<const unsigned short *>'],
-  ['tile<SIDE * 4, (SIDE > 2)>', 'tile<32U, true>'],
+  ['tile<SIDE * 8 / 2, (SIDE > 2)>', 'tile<32U, true>'],
   ['blend<Mode::FAST, types::NEAR>', 'blend<(Mode)0, (types::Plain)-1>'],
   ['blend<Mode::EXACT, types::Plain::FAR>', 'blend<(Mode)1, (types::Plain)2>'],
   ["text::pad<';', 0>", "text::pad<';', 0L>"],

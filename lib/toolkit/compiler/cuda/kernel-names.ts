@@ -4,8 +4,8 @@ import { refuse, show } from '../../../core/errors';
 const WORD = String.raw`[\p{ID_Continue}$]+`;
 const NAME = new RegExp(String.raw`^ *(?:::)?${WORD}(?: *:: *${WORD})* *(<.*>)? *$`, 'u');
 const CHARACTER = /'(?:[ -&(-[\]-~]|\\[0n]|\\x[\da-f]{2})'/g;
-/** With none of `"#%/;=[\]{}`, no statement, comment, directive or lambda can begin or end. */
-const ARGUMENTS = /^(?:[\p{ID_Continue}$ ,<>()*&|+!.-]|::)*$/u;
+/** These characters cannot begin or end a statement, a string, a comment, a directive or a lambda. */
+const ARGUMENTS = /^(?:[\p{ID_Continue}$ ,<>()*&|+!.-]|::|\/(?![/*]))*$/u;
 
 /** Whether the first bracket is closed by the last, and no sooner. Within parentheses, `<` and `>` are operators. */
 function isOneList(list: string): boolean {

@@ -106,6 +106,10 @@ export class ProgramRecord extends Resource {
     if (found === null && (isKernel ? kernels : globals) !== null) {
       throw this.missing(name, isKernel, (isKernel ? declaration : signature) !== null);
     }
+    if (isKernel && signature?.refusal !== undefined) {
+      const problem = `the kernel ${signature.name} cannot be built for ${this.device.name}: ${signature.refusal}`;
+      throw refuse('OL_ERRC_COMPILE_FAILURE', problem);
+    }
     const symbolName = found?.symbol ?? name;
     const key = `${isKernel} ${symbolName}`;
     let record = this.symbols.get(key);
@@ -156,7 +160,14 @@ export class ProgramRecord extends Resource {
     if (isOtherKind) return refuse('OL_ERRC_NOT_FOUND', `${name} is a ${other}, and no ${wanted}`);
     const names = (isKernel ? this.info.kernels : this.info.globals)?.map((each) => each.name) ?? [];
     const has = names.length === 0 ? 'none at all' : names.join(', ');
-    return refuse('OL_ERRC_NOT_FOUND', `the program has no ${wanted} ${show(name)}; it has ${has}`);
+    const lines = [`the program has no ${wanted} ${show(name)}; it has ${has}`];
+    const { skipped } = this.info;
+    if (isKernel && (skipped || name.includes('<') || names.length === 0)) {
+      const example = show(name.includes('<') ? name : `${name}<...>`);
+      lines.push(`A template exists only where it is instantiated. Ask for it with { kernels: [${example}] }.`);
+    }
+    if (skipped) lines.push('Host code was skipped, and instantiated nothing:', ...skipped);
+    return refuse('OL_ERRC_NOT_FOUND', lines.join('\n'));
   }
 }
 

@@ -1,4 +1,11 @@
 // The two things that the binding can use, and does not have itself. It works with both empty.
+import type { GlobalSignature, KernelSignature } from './signature';
+
+/** What an image says of its contents. */
+export interface Signatures {
+  readonly kernels: readonly KernelSignature[] | null;
+  readonly globals: readonly GlobalSignature[] | null;
+}
 
 /** A driver to use where there is no GPU. */
 export interface Emulator {
@@ -6,6 +13,8 @@ export interface Emulator {
   load(): void;
   /** What an image must have been built for to run on it. */
   fingerprint(): string;
+  /** An image of its own for a module of PTX, in which the kernels and variables of `signatures` keep theirs. */
+  translatePtx(ptx: Uint8Array, signatures: Signatures): Uint8Array;
 }
 
 /** What an image is to be built for. Without a format, it is the best that the installed tools can make. */

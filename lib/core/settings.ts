@@ -27,8 +27,12 @@ export const settings = {
   /** Whose driver the emulator stands in for. */
   get emulate(): 'nvidia' | 'amd' {
     const value = text('LLVM_OFFLOAD_EMULATE') ?? 'nvidia';
-    if (value === 'nvidia' || value === 'amd') return value;
-    throw refuse('OL_ERRC_INVALID_VALUE', `LLVM_OFFLOAD_EMULATE is ${show(value)}; set it to nvidia or amd`);
+    if (value === 'nvidia' || value === 'ptx' || value === 'amd') return value === 'amd' ? value : 'nvidia';
+    throw refuse('OL_ERRC_INVALID_VALUE', `LLVM_OFFLOAD_EMULATE is ${show(value)}; set it to nvidia, ptx or amd`);
+  },
+  /** Whether the emulator is to be given the PTX that an H100 would get. */
+  get emulatesPtx(): boolean {
+    return text('LLVM_OFFLOAD_EMULATE') === 'ptx';
   },
   /** A folder written by `llvm-offload precompile`. */
   get images(): string | undefined {

@@ -1,8 +1,11 @@
 // GPU drivers that run on the CPU, and the compiler back end that makes their images.
+import { readFileSync } from 'node:fs';
+import type { Signatures } from '../core/hooks';
 import { settings } from '../core/settings';
-import { digestOf } from '../toolkit/toolchain/cache';
+import { cachedFileSync, digestOf } from '../toolkit/toolchain/cache';
 import { sourceDigests } from '../toolkit/toolchain/source-digests';
 import { toolchainState } from '../toolkit/toolchain/state';
+import { toolchainFingerprint } from '../toolkit/toolchain/tools';
 import { cpuFeatures, hostTriple } from './host';
 
 export { emulatorDriverPath, saveDriver } from './driver';
@@ -29,13 +32,24 @@ export function emulatorFrontendFlags(check: boolean): string[] {
   ];
 }
 
+function builder(): typeof import('./images') {
+  // eslint-disable-next-line @typescript-eslint/no-require-imports -- a run with a warm cache never needs it
+  return require('./images') as typeof import('./images');
+}
+
 /** Compiles IR for nvptx64 into an image for the emulator on this CPU. `folder` is scratch space. */
 export async function buildEmulatorImage(ir: string, options: { check: boolean; folder: string }): Promise<Uint8Array> {
-  /* eslint-disable @typescript-eslint/no-require-imports -- a run with a warm cache never needs them */
-  const { linkImage } = require('./image/build') as typeof import('./image/build');
-  const { labelImage } = require('./label') as typeof import('./label');
-  /* eslint-enable @typescript-eslint/no-require-imports */
-  const vendor = settings.emulate;
-  const { file, kernels } = await linkImage(ir, options);
-  return labelImage(file, kernels, vendor);
+  return builder().imageFromIr(ir, options);
+}
+
+/** The image that stands for a module of PTX, with the signatures in `info`. It blocks unless the cache has it. */
+export function translatePtx(ptx: Uint8Array, { kernels, globals }: Signatures): Uint8Array {
+  const [record, { check }] = [
+    { kernels: kernels ?? [], globals: globals ?? [], emulator: emulatorFingerprint() },
+    settings,
+  ];
+  const key = [record.emulator, String(check), toolchainFingerprint(), ptx];
+  return readFileSync(
+    cachedFileSync(key, 'image', (output) => builder().writeImageFromPtx(ptx, record, { check, output })),
+  );
 }

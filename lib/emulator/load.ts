@@ -3,7 +3,7 @@ import { openEmulator } from '../../bindings/emulator';
 import { OffloadError } from '../core/errors';
 import type { Emulator } from '../core/hooks';
 import { settings } from '../core/settings';
-import { emulatorDriverPath, emulatorFingerprint } from '.';
+import { emulatorDriverPath, emulatorFingerprint, translatePtx } from '.';
 import { admitNativeLibraries } from './native-libraries';
 
 function load(): void {
@@ -17,4 +17,4 @@ function load(): void {
   }
 }
 
-export const emulator: Emulator = { load, fingerprint: emulatorFingerprint };
+export const emulator: Emulator = { load, fingerprint: emulatorFingerprint, translatePtx };

@@ -59,7 +59,9 @@ function runsOn({ format, target }: ImageInfo, deviceTarget: string): boolean {
 export function deviceNeeds(deviceTarget: string): string {
   if (deviceTarget.startsWith('spirv')) return 'the device needs a SPIR-V module';
   const remedy = `from compile() or compileImage() with the target '${deviceTarget}'`;
-  if (deviceTarget === 'emulator') return `the emulator cannot run GPU code, and needs an image ${remedy}`;
+  if (deviceTarget === 'emulator') {
+    return `the emulator cannot run a GPU's machine code, and needs an image ${remedy}; as NVIDIA's driver it takes PTX for up to sm_90 too`;
+  }
   const format = deviceTarget.startsWith('gfx') ? 'an AMD code object' : 'a cubin or PTX';
   return `the device needs ${format} for ${deviceTarget}, such as one ${remedy}`;
 }
@@ -69,9 +71,12 @@ export function deviceNeeds(deviceTarget: string): string {
  * hold machine code for one kind of CPU, and call into one version of the driver.
  */
 export function checkImageTarget(info: ImageInfo, deviceTarget: string, emulator?: string): void {
-  if (!runsOn(info, deviceTarget)) {
+  // As NVIDIA's driver, the emulator takes the PTX that an H100 would.
+  const isTranslated = info.format === 'ptx' && emulator?.startsWith('nvidia');
+  const own = emulator === undefined ? deviceTarget : isTranslated ? 'sm_90' : 'emulator';
+  if (!runsOn(info, own)) {
     const target = /^(sm_|gfx)/.test(info.target ?? '') ? ` for ${info.target}` : '';
-    const message = `the image is ${FORMAT_NAMES[info.format]}${target}, but ${deviceNeeds(deviceTarget)}`;
+    const message = `the image is ${FORMAT_NAMES[info.format]}${target}, but ${deviceNeeds(emulator === undefined ? own : 'emulator')}`;
     throw refuse('OL_ERRC_INVALID_BINARY', message);
   }
   if (info.format === 'emulator' && emulator !== undefined && info.emulator !== emulator) {

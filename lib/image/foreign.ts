@@ -18,7 +18,7 @@ const MAGIC_NUMBERS: readonly (readonly [string, string])[] = [
   ['\xcf\xfa\xed\xfe', 'a macOS program'],
   ['\xff\xfe', 'UTF-16 text; save PTX as ASCII'],
   ['\xfe\xff', 'UTF-16 text; save PTX as ASCII'],
-  ['\xef\xbb\xbf', `text with a byte order mark; save PTX without one, or if it is a kernel, ${COMPILE_IT}`],
+  ['\xef\xbb\xbf', `text that is not PTX; if it is a kernel, ${COMPILE_IT}`],
   ['version https://git-lfs', 'a Git LFS pointer; fetch the file with git lfs pull'],
 ];
 

@@ -13,6 +13,7 @@ export type { ImageRecord } from './record';
 const EMULATOR_SECTION = '.llvm_offload.emulator';
 const LONGEST_TEXT = 2 ** 28;
 const PTX_RECORD = new RegExp(`^${RECORD_MARK}\\d+ |${RECORD_MARK}\\d+ [\\da-f]{8}`);
+const BYTE_ORDER_MARK = /^\xef\xbb\xbf/;
 const NOTHING = new Uint8Array();
 
 // LLVM wraps SPIR-V in an ELF file that it labels Itanium.
@@ -81,7 +82,7 @@ function readAnyImage(file: Buffer): ImageInfo {
   const magic = file.toString('latin1', 0, 4);
   if (magic === FATBIN_MAGIC) return readFatbin(file);
   if (magic === SPIRV_MAGIC) return readSpirv(file);
-  const text = file.toString('latin1', 0, LONGEST_TEXT);
+  const text = file.toString('latin1', 0, LONGEST_TEXT).replace(BYTE_ORDER_MARK, '   ');
   // People add a licence or an empty line above the record, and their own comments may name the package too.
   const start = text.search(PTX_RECORD);
   const record = start < 0 ? null : readRecord(file.subarray(start), NOTHING, FORMAT_NAMES.ptx);

@@ -1,5 +1,5 @@
 // NVIDIA's PTX assembly. Only its declarations are read; the driver compiles, and checks, the rest.
-import { refuse } from '../core/errors';
+import { messageOf, refuse } from '../core/errors';
 import { alignUp, type ValueType } from '../core/parameters';
 import type { GlobalSignature, KernelSignature, Parameter } from '../core/signature';
 import { bytesType, damaged, type ImageInfo } from './info';
@@ -10,8 +10,15 @@ const PTX_KIND = 'PTX text';
 /** Handles of textures, samplers and surfaces. */
 const REFERENCE_BYTES = 8;
 
+/** Only the line ends of some text, so that what follows it stays on its line. */
+const blanked = (text: string): string => text.replace(/[^\n]+/g, ' ');
+
+const lineAtEndOf = (text: string): number => text.split('\n').length;
+
 function withoutComments(text: string): string {
-  return text.replace(/"[^"\n]*"|\/\/[^\n]*|\/\*[^]*?(?:\*\/|$)/g, (match) => (match[0] === '"' ? '""' : ' '));
+  return text.replace(/"[^"\n]*"|\/\/[^\n]*|\/\*[^]*?(?:\*\/|$)/g, (match) =>
+    match[0] === '"' ? '""' : blanked(match),
+  );
 }
 
 export function isPtx(text: string): boolean {
@@ -21,12 +28,15 @@ export function isPtx(text: string): boolean {
 /** The text outside all braces, with `{}` for each outermost block. */
 function outline(code: string): string {
   let [kept, depth, start] = ['', 0, 0];
+  const problem = (what: string, index: number): Error =>
+    damaged(PTX_KIND, `it ${what} on line ${lineAtEndOf(code.slice(0, index))}`);
   for (const { 0: brace, index } of code.matchAll(/[{}]/g)) {
-    if (brace === '{' && depth++ === 0) kept += `${code.slice(start, index)}{}`;
-    if (brace === '}' && --depth < 0) throw damaged(PTX_KIND, 'it closes a block that is not open');
+    if (brace === '}' && depth === 0) throw problem('closes a block that is not open', index);
+    if (brace === '{' ? depth++ > 0 : --depth > 0) continue;
+    kept += brace === '{' ? `${code.slice(start, index)}{}` : blanked(code.slice(start, index));
     start = index + 1;
   }
-  if (depth > 0) throw damaged(PTX_KIND, 'it ends inside a block');
+  if (depth > 0) throw problem('ends inside a block that starts', start);
   return kept + code.slice(start);
 }
 
@@ -82,12 +92,24 @@ export function readPtx(text: string): ImageInfo {
   }
   const kernels: KernelSignature[] = [];
   const globals: GlobalSignature[] = [];
-  const parts = code.replace(/\.pragma\s+""\s*;/g, '').split(/(;|\{\})/);
+  const parts = code.replace(/\.pragma\s+""\s*;/g, blanked).split(/(;|\{\})/);
+  // Counting lines is left until something is wrong.
+  const kernelAt = (index: number): KernelSignature => {
+    try {
+      return readKernel(parts[index]);
+    } catch (error) {
+      const line = lineAtEndOf(parts.slice(0, index).join('') + parts[index].split('.entry')[0]);
+      throw refuse('OL_ERRC_INVALID_BINARY', `${messageOf(error)} (line ${line})`);
+    }
+  };
   for (let index = 0; index + 1 < parts.length; index += 2) {
     if (!/\.entry\b/.test(parts[index])) globals.push(...readGlobal(parts[index]));
-    else if (parts[index + 1] === '{}') kernels.push(readKernel(parts[index]));
+    else if (parts[index + 1] === '{}') kernels.push(kernelAt(index));
   }
   const unfinished = (parts.at(-1) ?? '').replace(/\.(version|target|address_size|file)\b.*/g, '').trim();
-  if (unfinished !== '') throw damaged(PTX_KIND, `it ends in the middle of ${unfinished.slice(0, 80).split('\n')[0]}`);
+  if (unfinished !== '') {
+    const start = unfinished.slice(0, 80).split('\n')[0];
+    throw damaged(PTX_KIND, `it ends in the middle of ${start} (line ${lineAtEndOf(code.trimEnd())})`);
+  }
   return { format: 'ptx', target: `sm_${target}`, kernels, globals };
 }

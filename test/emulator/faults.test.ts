@@ -184,8 +184,8 @@ describe('the checker', () => {
 
 describe('what the emulator cannot run', () => {
   it.each([
-    ['asm volatile("pmevent 1;");', /kernel\.cu:3: .*inline PTX.*pmevent/],
-    ['*out = __nvvm_read_ptx_sreg_pm0();', /kernel\.cu:3: .*llvm\.nvvm\.read\.ptx\.sreg\.pm0/],
+    ['asm volatile("barrier.cluster.wait;");', /kernel\.cu:3: .*inline PTX.*barrier.cluster/],
+    ['*out = __nvvm_read_ptx_sreg_pm0();', /kernel\.cu:3: .*the special register %pm0/],
     ['*out = missing(1);', /undefined symbol: missing/],
     ['*out = waits(*out);', /barrier.* in waits, which is recursive/],
     ['__shared__ int s[12289]; s[*out] = 1; *out = s[1];', /49156 bytes of shared memory.*49152/],

@@ -83,6 +83,33 @@ const CASES = [
   ['cvt.rn.relu.bf16x2.f32 %0, %1, %2;', 'rff', [f32(259), f32(-1)], 0x43820000],
   ['cvt.rna.tf32.f32 %0, %1;', 'rf', [f32(2049)], f32(2050)],
   ['cvt.f32.f16 %0, %1;', 'fh', [0x8001], f32(-(2 ** -24))],
+  ['cvt.rn.bf16.f32 %0, %1;', 'hf', [0x18000], 2],
+  ['cvt.rn.f16.f32 %0, %1;', 'hf', [0xffc00001], 0x7fff],
+  ['cvt.rn.satfinite.f16.f32 %0, %1;', 'hf', [f32(-Infinity)], 0xfbff],
+  ['cvt.rn.bf16.u64 %0, %1;', 'hl', [(257n << 54n) + 1n], 0x5e81],
+  ['cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;', 'hff', [f32(-1000), f32(3 * 2 ** -10)], 0xfe02],
+  ['cvt.rn.satfinite.e5m2x2.f16x2 %0, %1;', 'hr', [0x7c003d80], 0x7b3e],
+  ['cvt.rn.f16x2.e4m3x2 %0, %1;', 'rh', [0x7ffe], 0x7fffdf00],
+  ['cvt.pack.sat.u8.s32.b32 %0, %1, %2, 0xabcd;', 'rrr', [300, -4], 0xabcdff00],
+  ['fma.rn.bf16 %0, %1, %2, %3;', 'hhhh', [0x3fc0, 0x3f81, 0x8080], 0x3fc1],
+  ['add.ftz.f16x2 %0, %1, %1;', 'rr', [0x3c000001], 0x40000000],
+  ['set.lt.u32.f16x2 %0, %1, %2;', 'rrr', [0x3c004000, 0x40003c00], 0xffff0000],
+  ['{ .reg .pred p, q; setp.gt.bf16x2 p|q, %1, %2; selp.u32 %0, 1, 0, p; @q add.u32 %0, %0, 2; }', 'rrr', [0x3f800000, 0], 2],
+  ['min.f32 %0, %1, %2;', 'fff', [0, f32(-0)], f32(-0)],
+  ['max.xorsign.abs.f32 %0, %1, %2;', 'fff', [f32(-1), f32(2)], f32(-2)],
+  ['max.s16x2.relu %0, %1, %2;', 'rrr', [0xfff00005, 0xffff0003], 5],
+  ['{ .reg .pred p; testp.normal.f32 p, %1; selp.u32 %0, 1, 0, p; }', 'rf', [0], 1],
+  ['rcp.approx.ftz.f64 %0, %1;', 'dd', [f64(3)], 0x3fd5555500000000n],
+  ['div.s32 %0, %1, %2;', 'rrr', [2 ** 31, -1], 2 ** 31],
+  ['{ .reg .u32 t; rem.u32 t, %1, %2; and.b32 t, t, 0; add.u32 %0, t, (1 << 4) + 010; }', 'rrr', [5, 0], 24],
+  ['fns.b32 %0, %1, 3, 2;', 'rr', [0xaaaaaaaa], 5],
+  ['fns.b32 %0, %1, 6, -3;', 'rr', [0xaaaaaaaa], 1],
+  ['fns.b32 %0, %1, 2, 0;', 'rr', [0xaaaaaaaa], -1],
+  ['szext.wrap.s32 %0, %1, 36;', 'rr', [0x1c], -4],
+  ['prmt.b32.b4e %0, %1, %2, 5;', 'rrr', [0x33221100, 0x77665544], 0x66770011],
+  ['vavrg4.s32.s32.s32 %0, %1, %2, 0;', 'rrr', [0x01ff, 0x02fe], 0x02fe],
+  ['vset2.s32.s32.lt %0, %1, %2, 0;', 'rrr', [0xffff0001, 0], 0x10000],
+  ['{ .reg .v2 .u32 v; mov.b64 v, %1; { .reg .u32 t; add.u32 t, v.x, v.y; mov.u32 %0, t; } }', 'rl', [0x200000005n], 7],
 ];
 
 const TYPES = { h: 'short', r: 'int', l: 'long long', f: 'float', d: 'double' };
@@ -222,14 +249,13 @@ describe.each(['0', '1'])('with LLVM_OFFLOAD_CHECK=%s', (check) => {
 });
 
 it.each([
-  'tex.1d.v4.s32.s32 {%0, %0, %0, %0}, [image, {%0}]',
-  'prmt.b32.f4e %0, %0, %0, 1',
-  'bar.sync 1, 64',
-  'add.u32 %0, elsewhere, 1',
-  'lop3.b32 %0, %0',
-])('refuses %s by name, at its line', async (instruction) => {
-  const source = `__global__ void k(int *out) {\n asm volatile("mov.u32 %0, 1; ${instruction};" : "+r"(*out)); }`;
+  ['tex.1d.v4.s32.s32 {%0, %0, %0, %0}, [image, {%0}]', ''],
+  ['barrier.cluster.arrive', ''],
+  ['add.u32 %0, elsewhere, 1', '; // \\"elsewhere\\" is not declared'],
+  ['lop3.b32 %0, %0', '; // an operand is missing'],
+])('refuses %s by name, at its line', async (instruction, reason) => {
+  const source = `__global__ void k(int *out) {\n asm volatile("${instruction};" : "+r"(*out)); }`;
   await expect(compileImage(source, { target: 'emulator', language: 'cuda' })).rejects.toThrow(
-    `kernel.cu:2: the emulator cannot run the inline PTX "${instruction}"`,
+    `kernel.cu:2: the emulator cannot run the inline PTX "${instruction}${reason}"`,
   );
 });

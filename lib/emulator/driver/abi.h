@@ -6,7 +6,7 @@
 // The image is labelled as a cubin. Its unused entry point holds this above the real machine's number.
 #define IMAGE_MAGIC UINT64_C(0x4c4c4f45)
 
-enum { MAX_GROUP_THREADS = 1024, MAX_ACCUMULATORS = 4 };
+enum { MAX_GROUP_THREADS = 1024, FRAGMENT_WORDS = 32, MAX_ACCUMULATORS = 4 };
 
 // The operations on integers whose order makes no difference.
 typedef enum {
@@ -28,6 +28,9 @@ typedef enum {
   SITE_BARRIER_COUNT,
   SITE_BARRIER_AND,
   SITE_BARRIER_OR,
+  // A barrier for some of a group's warps, with a number and a count of threads. The second does not wait.
+  SITE_NAMED_SYNC,
+  SITE_NAMED_ARRIVE,
   // These wait for the lanes of a mask.
   SITE_WARP_SYNC,
   SITE_SHUFFLE_INDEX,
@@ -49,8 +52,11 @@ typedef enum {
   SITE_REDUCE_AND,
   SITE_REDUCE_OR,
   SITE_REDUCE_XOR,
+  SITE_MATRIX,
   // Waits for lanes that are behind it in the code, and gives the mask of those that have come.
   SITE_CONVERGE,
+  // Follows a loop that polls memory, and waits for the lanes that are still in it, as they must on AMD's GPUs.
+  SITE_REJOIN,
   // Lets the group's other threads run.
   SITE_YIELD,
   // Ends a round of a loop that strides by the group's size, so that neighbours use memory at the same time.
@@ -68,6 +74,7 @@ enum {
   ACCESS_VOLATILE = 2,
   ACCESS_COPY = 4,  // reads a struct or a part of one, so it may read padding
   ACCESS_BLIND = 8, // does not depend on all that it reads: an unused exchange, or the neighbours of a bit-field
+  ACCESS_ASYNCHRONOUS = 16,
 };
 
 typedef struct {
@@ -76,7 +83,43 @@ typedef struct {
   uint32_t flags;
   int32_t parameter; // the kernel's parameter that an access's pointer comes from, or -1 if that is not known
   const char *place; // file and line; empty without debug information
+  const struct MatrixForm *matrix;
 } Site;
+
+typedef enum {
+  MATRIX_MULTIPLY,
+  MATRIX_MULTIPLY_REPEATED, // wmma's, of halves: each factor fills 8 words
+  MATRIX_LOAD_FACTOR,
+  MATRIX_LOAD_SUMS,
+  MATRIX_STORE_SUMS,
+  MATRIX_LOAD_ROWS,
+  MATRIX_STORE_ROWS,
+  MATRIX_TRANSPOSE,
+} MatrixOperation;
+
+// From the narrowest to the widest.
+typedef enum {
+  ELEMENT_S4,
+  ELEMENT_U4,
+  ELEMENT_S8,
+  ELEMENT_U8,
+  ELEMENT_E4M3,
+  ELEMENT_E5M2,
+  ELEMENT_F16,
+  ELEMENT_BF16,
+  ELEMENT_TF32,
+  ELEMENT_F32,
+  ELEMENT_S32,
+  ELEMENT_F64,
+} MatrixElement;
+
+// What a SITE_MATRIX does. A load or a store has m lines of n elements, and uses only the first type.
+typedef struct MatrixForm {
+  const Site *access;
+  uint32_t operation, m, n, k;
+  uint32_t types[4]; // of D, A, B and C
+  uint32_t flag;     // a product saturates; a matrix in memory is transposed
+} MatrixForm;
 
 // PTX's .rn, .rz, .rm, .rp and .rna.
 typedef enum { ROUND_TO_EVEN, ROUND_TO_ZERO, ROUND_DOWN, ROUND_UP, ROUND_AWAY } Rounding;
@@ -108,8 +151,9 @@ typedef struct {
   uint32_t dynamic_shared_bytes, core_count;
   uint64_t private_distances[MAX_ACCUMULATORS]; // from each accumulator's array to the runner's copy of it
   void *workspace;                              // null unless the launch is cooperative
-  char *arrays;                                 // the threads' local arrays, in a kernel that suspends them
-  char *shared[];                               // by the index of the variable
+  char *window;   // the start of shared memory, from which a 32-bit address in it is found
+  char *arrays;   // the threads' local arrays, in a kernel that suspends them
+  char *shared[]; // by the index of the variable
 } Group;
 
 // What threads and the driver pass each other, by the thread's index in its group.
@@ -117,9 +161,10 @@ typedef struct {
   int32_t state[MAX_GROUP_THREADS];
   uint32_t mask[MAX_GROUP_THREADS];
   uint32_t value[MAX_GROUP_THREADS];   // to the driver, and the result back
-  uint32_t operand[MAX_GROUP_THREADS]; // a shuffle's lane, or the high half of a value
-  uint32_t segment[MAX_GROUP_THREADS]; // a shuffle's clamp and segment mask
+  uint32_t operand[MAX_GROUP_THREADS]; // a shuffle's lane, a barrier's number, or the high half of a value
+  uint32_t segment[MAX_GROUP_THREADS]; // a shuffle's clamp and segment mask, a barrier's count, or a stride
   uint32_t carry[MAX_GROUP_THREADS];   // the flag of PTX's add.cc and addc
+  uint32_t fragments[FRAGMENT_WORDS][MAX_GROUP_THREADS]; // the registers of a matrix instruction
   volatile uint32_t current;
 } Threads;
 

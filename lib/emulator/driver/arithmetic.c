@@ -3,7 +3,6 @@
 #include <fenv.h>
 #include <math.h>
 #include <stdbool.h>
-#include <string.h>
 
 double compute_rounded(RoundedOperation operation, Rounding rounding, double a, double b, double c) {
   static const int modes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
@@ -31,8 +30,6 @@ double narrow_float(double value, int precision, int exponent_bits, Rounding rou
   bool is_inward = rounding == ROUND_TO_ZERO || rounding == (value > 0 ? ROUND_DOWN : ROUND_UP);
   return fabs(result) <= largest ? result : copysign(is_inward ? largest : INFINITY, value);
 }
-
-#define REINTERPRET(to, from, value) (*(to *)memcpy(&(to){0}, &(from){value}, sizeof(to)))
 
 __bf16 float_to_bfloat(float value) {
   uint32_t bits = REINTERPRET(uint32_t, float, value);

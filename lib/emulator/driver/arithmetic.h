@@ -1,5 +1,8 @@
 #pragma once
 #include "abi.h"
+#include <string.h>
+
+#define REINTERPRET(to, from, value) (*(to *)memcpy(&(to){0}, &(from){value}, sizeof(to)))
 
 // One operation on doubles, in any rounding but ROUND_AWAY. It uses as many of the operands as it needs.
 double compute_rounded(RoundedOperation operation, Rounding rounding, double a, double b, double c);

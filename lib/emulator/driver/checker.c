@@ -91,6 +91,7 @@ void stop_checker(Runner *runner) {
   if (!runner->checker)
     return;
   end_turn(runner->checker->launch);
+  free(runner->checker->awaited);
   free(runner->checker);
   runner->checker = NULL;
 }
@@ -113,9 +114,37 @@ void begin_checking_group(Runner *runner) {
   memcpy(launch->groups[checker->group].id, runner->group->id, sizeof runner->group->id);
   checker->barrier_time = ++launch->clock;
   checker->access_count = 0;
+  free(checker->awaited);
+  checker->awaited = NULL;
   unsigned thread_count = runner->grid->thread_count;
   memset(checker->progress, 0, thread_count * sizeof *checker->progress);
   memset(checker->acquired, 0, thread_count * sizeof *checker->acquired);
+}
+
+static const Site **awaited_at(const Runner *runner, uintptr_t address) {
+  return &runner->checker->awaited[(address - (uintptr_t)runner->shared->start) / 4];
+}
+
+void check_copy(Runner *runner, uintptr_t destination, size_t size, const Site *site, bool is_starting) {
+  if (!is_shared(runner, destination))
+    fail_thread(runner, ERROR_ILLEGAL_ADDRESS, site, "out of bounds: an asynchronous copy to outside shared memory");
+  check_access(destination, size, destination, 0, site);
+  if (!runner->checker->awaited)
+    runner->checker->awaited = grow(NULL, 0, (runner->shared_bytes / 4 + 1) * sizeof(Site *));
+  for (uintptr_t address = destination; address < destination + size; address += 4)
+    *awaited_at(runner, address) = is_starting ? site : NULL;
+}
+
+static void check_not_awaited(const Access *access) {
+  Runner *runner = access->runner;
+  if (!runner->checker->awaited || !is_in_shared_memory(access) || access->site->flags & ACCESS_ASYNCHRONOUS)
+    return;
+  for (uintptr_t address = access->address; address < access->address + access->size; address += 4)
+    if (*awaited_at(runner, address))
+      fail_thread(runner, ERROR_LAUNCH_FAILED, access->site,
+                  "race on shared memory: %s, %s, which cp.async%s writes, with no wait for that asynchronous copy",
+                  name_access(access).text, name_within(access->object, address).text,
+                  name_place(*awaited_at(runner, address)).text);
 }
 
 void check_access(uintptr_t address, size_t size, uintptr_t base, size_t local_size, const Site *site) {
@@ -144,6 +173,7 @@ void check_access(uintptr_t address, size_t size, uintptr_t base, size_t local_s
   Progress *progress = &checker->progress[runner->threads.current];
   progress->returned_from &= progress->inside;
   check_bounds(&access, base);
+  check_not_awaited(&access);
   check_written(&access);
   check_for_race(&access);
 }

@@ -24,6 +24,8 @@ void begin_checking_group(Runner *runner);
 void let_other_groups_run(Runner *runner);
 void check_barrier(Runner *runner);
 void check_warp_operation(Runner *runner, unsigned first, uint32_t lanes, SiteKind kind);
+// A warp has come to a named barrier. If that `opens`, the `waiting` warps learn of all that have come.
+void order_warps(Runner *runner, unsigned barrier, unsigned warp, bool opens, uint32_t waiting);
 // Judges the last store, if it overwrote another thread's. Call it before anything else can change the memory.
 void settle_overwrite(Runner *runner);
 
@@ -36,6 +38,9 @@ void note_return(uint64_t function);
 void note_round(uint32_t round);
 uint32_t swap_taint(uint32_t taint);
 void check_taint(uint32_t taint, const Site *use);
+
+// The write of an asynchronous copy may come at any time, so it is checked when the copy starts and when it arrives.
+void check_copy(Runner *runner, uintptr_t destination, size_t size, const Site *site, bool is_starting);
 
 // For a kernel's free: whoever gets the block next does not race with those who had it.
 void forget_accesses(Runner *runner, const void *start, size_t size);

@@ -64,6 +64,13 @@ typedef struct {
   uint32_t round, taint;
 } Progress;
 
+enum { MAX_GROUP_WARPS = MAX_GROUP_THREADS / WARP_SIZE };
+
+// What a warp or a named barrier has learnt of: each warp's accesses up to a time, and atomic writes up to a time.
+typedef struct {
+  uint64_t of_warp[MAX_GROUP_WARPS], acquired;
+} Knowledge;
+
 // The checker's state for the group that a runner is running.
 typedef struct Checker {
   LaunchChecks *launch;
@@ -74,6 +81,9 @@ typedef struct Checker {
   uint64_t barrier_time;
   // For each thread and each lane of its warp, the time before which warp operations have ordered that lane's accesses.
   uint64_t seen[MAX_GROUP_THREADS][WARP_SIZE];
+  Knowledge warps[MAX_GROUP_WARPS], named_barriers[NAMED_BARRIER_COUNT];
+  // For each 4 bytes of shared memory, the asynchronous copy that is on its way there. Null before the group's first.
+  const Site **awaited;
   // A lock or a flag hands memory over: one thread fences and writes it atomically, and another reads that atomically.
   // These are the times of each thread's last fence, and of the latest atomic write that it has learnt of.
   uint64_t fenced[MAX_GROUP_THREADS], acquired[MAX_GROUP_THREADS];

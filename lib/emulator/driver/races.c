@@ -123,6 +123,7 @@ static bool is_ordered(const Judged *now, Touch earlier) {
     return published && earlier.time < published[other / WARP_SIZE];
   }
   return earlier.time < checker->barrier_time || other == thread ||
+         earlier.time < checker->warps[thread / WARP_SIZE].of_warp[other / WARP_SIZE] ||
          (other / WARP_SIZE == thread / WARP_SIZE && earlier.time < checker->seen[thread][other % WARP_SIZE]) ||
          (earlier.time < checker->fenced[other] && earlier.time < checker->acquired[thread]);
 }
@@ -249,6 +250,7 @@ void note_fence(uint32_t reaches_other_groups) {
   for (unsigned warp = 0; warp < warp_count; warp++) {
     raise_to(&group->published[warp], checker->barrier_time);
     raise_to(&group->published[warp], checker->acquired[thread]);
+    raise_to(&group->published[warp], checker->warps[thread / WARP_SIZE].of_warp[warp]);
   }
   group->published[thread / WARP_SIZE] = checker->fenced[thread];
 }
@@ -266,6 +268,23 @@ void order_lanes(Runner *runner, unsigned first, uint32_t lanes) {
     memcpy(checker->seen[first + lane], seen, sizeof seen);
     checker->acquired[first + lane] = acquired;
   }
+}
+
+void order_warps(Runner *runner, unsigned barrier, unsigned warp, bool opens, uint32_t waiting) {
+  Checker *checker = runner->checker;
+  Knowledge *gathered = &checker->named_barriers[barrier];
+  for (unsigned other = 0; other < MAX_GROUP_WARPS; other++)
+    raise_to(&gathered->of_warp[other], other == warp ? ++checker->launch->clock : checker->warps[warp].of_warp[other]);
+  for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+    raise_to(&gathered->acquired, checker->acquired[warp * WARP_SIZE + lane]);
+  if (!opens)
+    return;
+  EACH_LANE(other, waiting) {
+    checker->warps[other] = *gathered;
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+      checker->acquired[other * WARP_SIZE + lane] = gathered->acquired;
+  }
+  *gathered = (Knowledge){0};
 }
 
 void order_group(Runner *runner) {

@@ -89,6 +89,7 @@ static bool prepare(Runner *runner, Grid *grid) {
       !reserve_scratch(&runner->arrays, array_bytes * MAX_GROUP_THREADS))
     return false;
   runner->group->arrays = runner->arrays ? runner->arrays->start : NULL;
+  runner->group->window = runner->shared ? runner->shared->start : NULL;
   if (runner->shared_bytes > 0)
     lay_out_shared(runner, (uintptr_t)runner->shared->start);
   runner->code = make_private_copies(runner) ? &grid->kernel->private_code : &grid->kernel->code;
@@ -101,6 +102,7 @@ static void reset_group(Runner *runner) {
   // The margin takes a small overrun, which a GPU would not notice either.
   runner->locals_top = runner->locals->start + LOCALS_BYTES - LOCALS_MARGIN_BYTES;
   runner->had_effects = false;
+  drop_copies(runner);
 }
 
 static void start_group(void *runner) {
@@ -218,5 +220,6 @@ void run_groups(Grid *grid) {
   Ending ending = run_guarded(run_shares, runner);
   if (ending.how == ENDED_BY_SIGNAL)
     explain_signal(runner, ending);
+  drop_copies(runner);
   stop_checker(runner);
 }

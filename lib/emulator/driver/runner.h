@@ -3,6 +3,13 @@
 #include "launch.h"
 #include <string.h>
 
+enum { NAMED_BARRIER_COUNT = 16 };
+
+// A barrier for some of a group's warps, until enough have come. It has a bit for each warp that waits at it.
+typedef struct {
+  uint32_t arrived_threads, waiting, votes;
+} NamedBarrier;
+
 // What one worker needs to run groups, one at a time. It is kept from launch to launch.
 typedef struct {
   Grid *grid;
@@ -24,6 +31,11 @@ typedef struct {
   bool singly;
   // Whether the code that is running has effects, and whether any that the group has run had.
   bool has_effects, had_effects;
+  NamedBarrier named_barriers[NAMED_BARRIER_COUNT];
+  // How many turns some lanes have waited for the rest of their warp to leave a loop, while none has left one.
+  unsigned stalled_turns;
+  // For each thread; null until the group starts an asynchronous copy.
+  struct CopyQueue *copy_queues;
   Threads threads;
 } Runner;
 
@@ -40,6 +52,16 @@ void merge_private_copies(Runner *runner);
 void run_group(Runner *runner);
 // Gives the lanes of a warp, all suspended at the same kind of site, their results. `first` is its first thread.
 void exchange_in_warp(Threads *threads, unsigned first, uint32_t lanes, SiteKind kind);
+// The same for a SITE_MATRIX.
+void run_matrix_operation(Runner *runner, unsigned first, uint32_t lanes);
+// Under the checker, fails the launch unless wmma may use this address and stride.
+void check_matrix_address(uintptr_t address, uint32_t stride_bytes, uint32_t fragment_bytes, const Site *site);
+// For cp.async. The sites are those of the read and the write. Waiting leaves the latest committed batches alone.
+void start_copy(char *destination, const char *source, uint32_t read_size, uint32_t size, const Site sites[2]);
+void commit_copies(void);
+void wait_for_copies(uint32_t batches_left);
+// Forgets the copies that a group has not waited for.
+void drop_copies(Runner *runner);
 // The lane whose value a shuffle gives to this thread.
 unsigned shuffle_source(const Threads *threads, unsigned thread, SiteKind kind);
 // Leaves the kernel if another group has failed or the process is exiting.

@@ -30,12 +30,6 @@ static char **locals_stack_pointer(void) { return &current_runner()->locals_top;
 
 static Threads *current_threads(void) { return &current_runner()->threads; }
 
-// PTX may keep an address in shared memory in 32 bits. That memory lies in one slot of the arena, which gives the rest.
-static uintptr_t widen_shared_address(uint32_t low) {
-  const Allocation *shared = current_runner()->shared;
-  return (shared ? (uintptr_t)shared->start >> 32 << 32 : 0) | low;
-}
-
 static void call_pure_virtual(void) {
   fail_thread(current_runner(), ERROR_LAUNCH_FAILED, NULL, "call of a pure virtual function");
 }
@@ -97,7 +91,10 @@ void *find_service(const char *name) {
       {"emulator.group", current_group},
       {"emulator.thread", current_thread},
       {"emulator.threads", current_threads},
-      {"emulator.shared", widen_shared_address},
+      {"emulator.copies.start", start_copy},
+      {"emulator.copies.commit", commit_copies},
+      {"emulator.copies.wait", wait_for_copies},
+      {"emulator.matrix.check", check_matrix_address},
       {"emulator.space", space_of},
       {"emulator.clock", nanoseconds},
       {"emulator.trap", trap},

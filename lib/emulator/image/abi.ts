@@ -15,17 +15,17 @@ export const COMBINATIONS = ['add', 'min', 'max', 'umin', 'umax', 'and', 'or', '
 // prettier-ignore
 /** `SiteKind`, in order. */
 export const SITE_KINDS = [
-  'start', 'end', 'barrier', 'barrier.popc', 'barrier.and', 'barrier.or',
+  'start', 'end', 'barrier', 'barrier.popc', 'barrier.and', 'barrier.or', 'named.sync', 'named.arrive',
   'warp.sync', 'shfl.idx', 'shfl.up', 'shfl.down', 'shfl.bfly', 'vote.all', 'vote.any', 'vote.uni', 'vote.ballot',
   'match.any', 'match.all',
   'redux.add', 'redux.min', 'redux.max', 'redux.umin', 'redux.umax', 'redux.and', 'redux.or', 'redux.xor',
-  'converge', 'yield', 'stride', 'read', 'write', 'update', 'other',
+  'matrix', 'converge', 'rejoin', 'yield', 'stride', 'read', 'write', 'update', 'other',
 ] as const;
 /** What a thread waits for at a site, or does there. */
 export type SiteKind = (typeof SITE_KINDS)[number];
 
 /** The `ACCESS_` flags, from the lowest bit. */
-export const ACCESS_FLAGS = ['atomic', 'volatile', 'copy', 'blind'] as const;
+export const ACCESS_FLAGS = ['atomic', 'volatile', 'copy', 'blind', 'asynchronous'] as const;
 /** What the checker needs to know of an access besides its kind. */
 export type AccessFlag = (typeof ACCESS_FLAGS)[number];
 
@@ -34,9 +34,19 @@ export interface Site {
   readonly kind: SiteKind;
   readonly place: string;
   readonly alignment?: number;
-  readonly traits?: Readonly<Record<AccessFlag, boolean>>;
+  readonly traits?: Readonly<Partial<Record<AccessFlag, boolean>>>;
   readonly parameter?: number;
+  /** The parts of a `MatrixForm`. */
+  readonly matrix?: { readonly access: Site; readonly fields: readonly number[] };
 }
+
+// prettier-ignore
+/** `MatrixOperation`, in order. */
+export const MATRIX_OPERATIONS = [
+  'multiply', 'multiply repeated', 'load factor', 'load sums', 'store sums', 'load rows', 'store rows', 'transpose',
+] as const;
+/** `MatrixElement`, in order. */
+export const MATRIX_ELEMENTS = ['s4', 'u4', 's8', 'u8', 'e4m3', 'e5m2', 'f16', 'bf16', 'tf32', 'f32', 's32', 'f64'];
 
 /** `Rounding`, in order. */
 export const ROUNDINGS = ['rn', 'rz', 'rm', 'rp', 'rna'] as const;
@@ -62,11 +72,14 @@ export const GROUP = {
   coreCount: 40,
   privateDistances: 48,
   workspace: 80,
-  arrays: 88,
-  shared: 96,
+  window: 88,
+  arrays: 96,
+  shared: 104,
 } as const;
 
-const COLUMN = 4 * MAX_GROUP_THREADS;
+/** The size of one of the arrays in `Threads`. */
+export const COLUMN = 4 * MAX_GROUP_THREADS;
+const FRAGMENT_WORDS = 32;
 
 /** Byte offsets in `Threads`. */
 export const THREADS = {
@@ -76,7 +89,8 @@ export const THREADS = {
   operand: 3 * COLUMN,
   segment: 4 * COLUMN,
   carry: 5 * COLUMN,
-  current: 6 * COLUMN,
+  fragments: 6 * COLUMN,
+  current: (6 + FRAGMENT_WORDS) * COLUMN,
 } as const;
 
 /** A variable of the program, with its size and alignment in bytes. */
@@ -102,6 +116,8 @@ export interface Entry {
   readonly body: string;
   readonly parameters: readonly Parameter[];
   readonly maxThreads: number;
+  /** Why the emulator cannot run it, if so. */
+  readonly refusal?: string;
 }
 
 /** The size of the block that holds a kernel's arguments. */

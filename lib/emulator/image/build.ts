@@ -1,16 +1,15 @@
 // Turns IR for an NVIDIA GPU into native code that the emulator's driver runs. The steps are:
 //
+// 0. For a module of PTX, ptx/module.ts makes that IR.
 // 1. retarget.ts makes the IR valid for this CPU, and LLVM inlines everything into one body for each kernel.
 // 2. lower.ts replaces the GPU's intrinsics. Under the checker, instrument.ts and convergence.ts add its calls.
 // 3. suspend.ts cuts each body wherever a thread may wait for others.
 // 4. resume.ts makes the body run one thread from one such site to the next.
 // 5. loops.ts puts loops over a group's threads around it, which LLVM vectorises.
-import { readFile, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
-import { fail } from '../../core/errors';
+import { fail, OffloadError } from '../../core/errors';
 import { alignUp } from '../../core/parameters';
 import * as ir from '../../toolkit/ir';
-import { findTool, runTool } from '../../toolkit/toolchain/tools';
+import { findTool, runTool, runToolSync, type ToolName } from '../../toolkit/toolchain/tools';
 import { nativeCpuFlag } from '../host';
 import { type Accumulator, argumentBytesOf, type Entry, GROUP, type Kernel, type Variable } from './abi';
 import { localAt } from './accesses';
@@ -22,6 +21,7 @@ import { SERVICE_DECLARATIONS } from './externals';
 import { checkAccesses } from './instrument';
 import { runFunction } from './loops';
 import { type Context, lowerFunction } from './lower';
+import { orderBlocks } from './order';
 import { placesIn } from './places';
 import { BODY_PARAMETERS, makeResumable } from './resume';
 import { FUNCTION_ATTRIBUTES, retarget } from './retarget';
@@ -36,12 +36,19 @@ const MAX_CONSTANT_BYTES = 64 << 10;
 const INLINING =
   'function(sroa),always-inline,function(sroa,instsimplify,simplifycfg,loop-simplify,instnamer),globaldce';
 
-async function optimize(module: ir.Module, passes: string): Promise<ir.Module> {
-  const { stdout } = await runTool('opt', ['-S', `-passes=${passes}`], { input: ir.printModule(module) });
-  return ir.parseModule(stdout);
+/** What to build, and the file to write. */
+export interface BuildOptions extends Pick<Context, 'check' | 'isPtx' | 'isLockstep'> {
+  readonly output: string;
 }
 
-function contextOf(module: ir.Module, declared: Variable[], check: boolean): Context {
+/** Work that yields each tool that it needs run, and gets its output. So it can be awaited, or can block. */
+type Steps<Result> = Generator<[tool: ToolName, args: string[], options: { input: string }], Result, string>;
+
+function* optimize(module: ir.Module, passes: string): Steps<ir.Module> {
+  return ir.parseModule(yield ['opt', ['-S', `-passes=${passes}`], { input: ir.printModule(module) }]);
+}
+
+function contextOf(module: ir.Module, declared: Variable[], options: BuildOptions): Context {
   const lines = module.lines.filter((line) => line[0] === '@' || line.startsWith('declare '));
   const nameOf = (line: string): string => ir.namesIn(line, '@')[0];
   const names = new Set(lines.map(nameOf));
@@ -52,7 +59,7 @@ function contextOf(module: ir.Module, declared: Variable[], check: boolean): Con
   for (const { name } of variables) undefinedNames.delete(name);
   let count = 0;
   return {
-    check,
+    ...options,
     variables,
     undefinedNames,
     constants: new Constants(),
@@ -74,17 +81,19 @@ function checkSize(owner: string, variables: Variable[], space: Variable['space'
   );
 }
 
-/** For each kernel, the indices of the shared variables that it can reach, through functions and tables of them. */
-function findSharedVariables(module: ir.Module, entries: Entry[], { variables }: Context): number[][] {
+/** For each kernel, the functions and variables that it can reach, also through tables of them. */
+function findUses(module: ir.Module, entries: Entry[]): Set<string>[] {
   const uses = new Map<string, Iterable<string>>();
   for (const line of module.lines) if (line[0] === '@') uses.set(ir.namesIn(line, '@')[0], ir.namesIn(line, '@'));
   for (const each of module.definitions) uses.set(each.name, new Set(ir.namesIn(ir.linesOf(each).join('\n'), '@')));
-  return entries.map(({ name, body }) => {
-    const used = ir.reachable([body], (user) => uses.get(user) ?? []);
-    const shared = variables.filter((variable) => isShared(variable) && used.has(variable.name));
-    checkSize(`kernel ${sourceNameOf(name)}`, shared, 'shared', MAX_STATIC_SHARED_BYTES);
-    return shared.map((variable) => variables.indexOf(variable));
-  });
+  return entries.map(({ body }) => ir.reachable([body], (user) => uses.get(user) ?? []));
+}
+
+/** The indices of the shared variables among what a kernel uses. */
+function sharedVariablesOf({ name }: Entry, used: ReadonlySet<string>, { variables }: Context): number[] {
+  const shared = variables.filter((variable) => isShared(variable) && used.has(variable.name));
+  checkSize(`kernel ${sourceNameOf(name)}`, shared, 'shared', MAX_STATIC_SHARED_BYTES);
+  return shared.map((variable) => variables.indexOf(variable));
 }
 
 /** Reports have their places by now, and other metadata could describe accesses that we are about to move. */
@@ -134,31 +143,56 @@ function prepareKernel(
   return { bodies: bodies.map((each) => cut(each, context)), accumulators };
 }
 
-async function translate(source: string, check: boolean): Promise<{ text: string; kernels: Kernel[] }> {
-  let module = ir.parseModule(source);
+type Plan = ReturnType<typeof prepareKernel> & Pick<Kernel, 'shared' | 'refusal'>;
+
+/** Lowers all functions. In PTX, one that cannot run becomes a trap, and `refusals` gets the reason under its name. */
+function prepareAll(module: ir.Module, entries: Entry[], context: Context): Plan[] {
+  const uses = findUses(module, entries);
+  const refusals = new Map<string, string>();
+  const attempt = <Result>(definition: ir.Definition, prepare: () => Result): Result => {
+    try {
+      if (context.isPtx) orderBlocks(definition);
+      return prepare();
+    } catch (error) {
+      if (!context.isPtx || !(error instanceof OffloadError)) throw error;
+      refusals.set(definition.name, error.message);
+      definition.blocks = [{ label: '%-refused', lines: ['call void @llvm.trap()', 'unreachable'] }];
+      return prepare();
+    }
+  };
+  const bodies = new Map(module.definitions.map((definition) => [definition.name, definition]));
+  const kernelBodies = new Set(entries.map(({ body }) => body));
+  for (const definition of module.definitions.filter(({ name }) => !kernelBodies.has(name))) {
+    attempt(definition, () => lowerFunction(definition, false, context));
+    if (context.check) checkAccesses(definition, context);
+  }
+  return entries.map((entry, index) => {
+    const [body, shared] = [bodies.get(entry.body) as ir.Definition, sharedVariablesOf(entry, uses[index], context)];
+    const prepared = attempt(body, () => prepareKernel(body, shared.length > 0, context));
+    return { ...prepared, shared, refusal: [...uses[index]].map((name) => refusals.get(name)).find(Boolean) };
+  });
+}
+
+function* translate(module: ir.Module, options: BuildOptions): Steps<{ text: string; kernels: Kernel[] }> {
+  const { check } = options;
   const constructors = addConstructorKernels(module);
   const { entries, variables: declared } = retarget(module);
-  if (check) markEarlyReturns(module);
+  if (check && !options.isPtx) markEarlyReturns(module);
   expandSharedAddresses(module, declared);
   ir.declare(module, SERVICE_DECLARATIONS);
-  module = await optimize(module, INLINING);
+  module = yield* optimize(module, INLINING);
 
-  const context = contextOf(module, declared, check);
+  const context = contextOf(module, declared, options);
   checkSize('the program', [...context.variables], 'constant', MAX_CONSTANT_BYTES);
-  const shared = findSharedVariables(module, entries, context);
   const definitionOf = (name: string): ir.Definition =>
     module.definitions.find((each) => each.name === name) as ir.Definition;
-  for (const definition of module.definitions.filter(({ name }) => !entries.some(({ body }) => body === name))) {
-    lowerFunction(definition, false, context);
-    if (check) checkAccesses(definition, context);
-  }
-  const plans = entries.map(({ body }, index) => prepareKernel(definitionOf(body), shared[index].length > 0, context));
+  const plans = prepareAll(module, entries, context);
   module.definitions.push(...plans.flatMap(({ bodies }) => bodies.slice(1).map(({ definition }) => definition)));
   dropMetadata(module);
   ir.declare(module, SERVICE_DECLARATIONS);
   module.lines.push(...context.constants.lines);
   const constantCount = context.constants.lines.length;
-  if (plans.some(({ bodies }) => bodies[0].frames)) module = await optimize(module, 'reg2mem');
+  if (plans.some(({ bodies }) => bodies[0].frames)) module = yield* optimize(module, 'reg2mem');
 
   let nodeCount = 0;
   const addMetadata = (make: (name: string) => string): string => {
@@ -168,7 +202,7 @@ async function translate(source: string, check: boolean): Promise<{ text: string
   };
   const groupBytes = GROUP.shared + 8 * context.variables.length;
   const kernels = entries.map((entry, index): Kernel => {
-    const { bodies, accumulators } = plans[index];
+    const { bodies, ...plan } = plans[index];
     const argumentBytes = argumentBytesOf(entry.parameters);
     const finished = bodies.map(({ definition: { name }, frames, hasLocals }) => {
       const resumable = makeResumable(definitionOf(name), frames, context);
@@ -180,7 +214,7 @@ async function translate(source: string, check: boolean): Promise<{ text: string
     const arrayBytes = bodies[0].arrays.bytesPerThread;
     const valueBytes = Math.max(...bodies.map(({ frames }) => frames?.bytesPerThread ?? 0));
     const codes = finished.map(({ code }) => code);
-    return { ...entry, codes, accumulators, sites: finished[0].sites, shared: shared[index], arrayBytes, valueBytes };
+    return { ...entry, ...plan, codes, sites: finished[0].sites, arrayBytes, valueBytes };
   });
   const manifest = manifestOf(kernels, [...context.variables], check, context.constants);
   module.lines.push(manifest, ...context.constants.lines.slice(constantCount));
@@ -188,24 +222,29 @@ async function translate(source: string, check: boolean): Promise<{ text: string
   return { text: ir.printModule(module), kernels };
 }
 
-/** Compiles clang's unoptimised IR for nvptx64. `folder` is scratch space. */
-export async function linkImage(
-  source: string,
-  { check, folder }: { check: boolean; folder: string },
-): Promise<{ file: Buffer; kernels: readonly Entry[] }> {
-  const { text, kernels } = await translate(source, check);
-  const [input, output] = [join(folder, 'emulated.ll'), join(folder, 'emulated.so')];
-  await writeFile(input, text);
-  await runTool('clang', [
-    ...[check ? '-O1' : '-O3', nativeCpuFlag(), '-fPIC', '-mllvm', '-trap-unreachable', '-Wno-override-module'],
-    ...['-mllvm', '-safestack-use-pointer-address'],
-    ...[
-      '-shared',
-      '-nostdlib',
-      `--ld-path=${findTool('ld.lld')}`,
-      '-Wl,-Bsymbolic,-z,separate-code,--pack-dyn-relocs=none',
-    ],
-    ...[input, '-lgcc', '-o', output],
-  ]);
-  return { file: await readFile(output), kernels };
+function* link(module: ir.Module, options: BuildOptions): Steps<readonly Entry[]> {
+  const { text, kernels } = yield* translate(module, options);
+  const flags = [
+    ...[options.check ? '-O1' : '-O3', nativeCpuFlag(), '-fPIC', '-mllvm', '-trap-unreachable', '-Wno-override-module'],
+    ...['-mllvm', '-safestack-use-pointer-address', '-shared', '-nostdlib', `--ld-path=${findTool('ld.lld')}`],
+    '-Wl,-Bsymbolic,-z,separate-code,--pack-dyn-relocs=none',
+  ];
+  yield ['clang', [...flags, '-x', 'ir', '-', '-lgcc', '-o', options.output], { input: text }];
+  return kernels;
+}
+
+/** Compiles unoptimised IR for nvptx64 into a shared object, and returns its kernels. */
+export async function linkImage(module: ir.Module, options: BuildOptions): Promise<readonly Entry[]> {
+  const steps = link(module, options);
+  let step = steps.next();
+  while (!step.done) step = steps.next((await runTool(...step.value)).stdout);
+  return step.value;
+}
+
+/** As `linkImage`, but blocks, as a driver does while it compiles PTX. */
+export function linkImageSync(module: ir.Module, options: BuildOptions): readonly Entry[] {
+  const steps = link(module, options);
+  let step = steps.next();
+  while (!step.done) step = steps.next(runToolSync(...step.value).stdout);
+  return step.value;
 }

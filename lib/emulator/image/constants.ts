@@ -54,9 +54,10 @@ export class Constants {
   }
 
   sites(sites: readonly Site[]): string {
-    const fields = ({ kind, alignment = 1, traits, parameter = -1, place }: Site): string[] => {
+    const fields = ({ kind, alignment = 1, traits, parameter = -1, place, matrix }: Site): string[] => {
       const flags = ACCESS_FLAGS.reduce((bits, flag, bit) => (traits?.[flag] ? bits | (1 << bit) : bits), 0);
-      return [...words(SITE_KINDS.indexOf(kind), alignment, flags, parameter), this.text(place)];
+      const form = this.array(matrix ? [struct([this.sites([matrix.access]), ...words(...matrix.fields)])] : []);
+      return [...words(SITE_KINDS.indexOf(kind), alignment, flags, parameter), this.text(place), form];
     };
     return this.array(sites.map(fields).map(struct));
   }

@@ -5,7 +5,7 @@ import { isPureMath } from './externals';
 import type { Context } from './lower';
 import { sourceTextsIn } from './places';
 
-const isBarrier = (callee = ''): boolean => callee.startsWith('@nvvm.barrier');
+const isBarrier = (callee = ''): boolean => callee.startsWith('@nvvm.barrier') && !callee.endsWith('.count');
 const isShuffle = (callee = ''): boolean => callee.startsWith('@nvvm.shfl.');
 
 /**

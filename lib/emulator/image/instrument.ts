@@ -1,6 +1,6 @@
 // The checks of memory accesses that LLVM_OFFLOAD_CHECK adds to an image. The checks themselves are the driver's.
 import * as ir from '../../toolkit/ir';
-import type { AccessFlag, Site } from './abi';
+import type { Site } from './abi';
 import { type Access, accessesOf, originsIn, rootsIn } from './accesses';
 import type { Context } from './lower';
 
@@ -27,7 +27,7 @@ export function checkAccesses(definition: ir.Definition, context: Context): void
 
   const siteOf = (line: string, access: Access): Site => {
     const [result = '', operation] = [ir.resultOf(line), ir.operationOf(line)];
-    const traits: Record<AccessFlag, boolean> = {
+    const traits = {
       atomic: access.isAtomic || (access.kind === 'read' && guesses.has(result)),
       volatile: access.isVolatile,
       // LLVM names the pieces into which it cuts a struct's copy, and clang names a bit-field's word.

@@ -1,18 +1,22 @@
 // What NVIDIA's intrinsics become, but for the arithmetic ones in ptx/wrappers.ts.
 // The code may use %-group, %-threads, %-index (the thread's, as i64) and %-x, %-y, %-z.
 import { type Call, typeOf, valueOf } from '../../toolkit/ir';
-import { GROUP, SITE_KINDS, type SiteKind, SPACES, THREADS } from './abi';
+import { COLUMN, GROUP, MATRIX_OPERATIONS, type Site, SITE_KINDS, type SiteKind, SPACES, THREADS } from './abi';
 
 /** Collects the instructions that stand for one call. */
 export interface Emitter {
   /** Adds an instruction that has a result, and returns its name. */
   value(operation: string): string;
   effect(operation: string): void;
-  suspend(kind: SiteKind): void;
+  suspend(kind: SiteKind, matrix?: Site['matrix']): void;
+  /** The call's place in the source. */
+  readonly place: string;
+  /** A typed pointer to a constant array of these. */
+  sites(...sites: Site[]): string;
 }
 
-/** Returns the operation that gives the call's result, if it has one. */
-type Lowering = (emit: Emitter, values: string[], match: string[], call: Call) => string | void;
+/** Returns the operation that gives the call's result, if it has one, or false if the operands are not as it needs. */
+type Lowering = (emit: Emitter, values: string[], match: string[], call: Call) => string | false | void;
 
 const copy = (type: string, value: string): string => `bitcast ${type} ${value} to ${type}`;
 
@@ -20,22 +24,30 @@ function groupField(emit: Emitter, offset: number): string {
   return `load i32, ptr ${emit.value(`getelementptr inbounds i8, ptr %-group, i64 ${offset}`)}, align 4`;
 }
 
-function column(emit: Emitter, name: keyof typeof THREADS): string {
-  const start = emit.value(`getelementptr inbounds i8, ptr %-threads, i64 ${THREADS[name]}`);
+function column(emit: Emitter, name: keyof typeof THREADS, row = 0): string {
+  const start = emit.value(`getelementptr inbounds i8, ptr %-threads, i64 ${THREADS[name] + row * COLUMN}`);
   return emit.value(`getelementptr inbounds i32, ptr ${start}, i64 %-index`);
 }
 
 /** Hands 32-bit values to the driver, waits, and returns the driver's answer. */
-function exchange(emit: Emitter, kind: string, fields: Partial<Record<keyof typeof THREADS, string>>): string {
+function exchange(
+  emit: Emitter,
+  kind: string,
+  fields: Partial<Record<keyof typeof THREADS, string>>,
+  matrix?: Site['matrix'],
+): string {
   for (const [name, value] of Object.entries(fields)) {
     emit.effect(`store ${value}, ptr ${column(emit, name as keyof typeof THREADS)}, align 4`);
   }
-  emit.suspend(SITE_KINDS.find((each) => each === kind) as SiteKind);
+  emit.suspend(SITE_KINDS.find((each) => each === kind) as SiteKind, matrix);
   return emit.value(`load i32, ptr ${column(emit, 'value')}, align 4`);
 }
 
 const widened = (emit: Emitter, flag: string): string => `i32 ${emit.value(`zext i1 ${flag} to i32`)}`;
 const lane = (emit: Emitter): string => emit.value(`and i32 ${emit.value('trunc i64 %-index to i32')}, 31`);
+
+const lowHalf = (emit: Emitter, wide: string): string => `i32 ${emit.value(`trunc i64 ${wide} to i32`)}`;
+const highHalf = (emit: Emitter, wide: string): string => lowHalf(emit, emit.value(`lshr i64 ${wide}, 32`));
 
 const LANE_MASKS: Record<string, string> = { eq: '1', ge: '-1', gt: '-2', lt: '-1', le: '-2' };
 const GROUP_FIELDS: Record<string, number> = { ntid: GROUP.size, ctaid: GROUP.id, nctaid: GROUP.count };
@@ -79,6 +91,17 @@ const COOPERATION: [RegExp, Lowering][] = [
     },
   ],
   [
+    /^barrier\.cta\.(sync|arrive|red\.(?:popc|and|or))(\.aligned)?\.count$/,
+    (emit, [number, count, flag = 'false'], [, how]) => {
+      // The driver counts votes, so for `and` the threads vote against.
+      const vote = widened(emit, how === 'red.and' ? emit.value(`xor i1 ${flag}, true`) : flag);
+      const fields = { operand: `i32 ${number}`, segment: `i32 ${count}`, value: vote };
+      const votes = exchange(emit, how === 'arrive' ? 'named.arrive' : 'named.sync', fields);
+      if (how === 'red.popc') return copy('i32', votes);
+      return how.startsWith('red') ? `icmp ${how === 'red.and' ? 'eq' : 'ne'} i32 ${votes}, 0` : undefined;
+    },
+  ],
+  [
     /^barrier0\.(popc|and|or)$/,
     (emit, [flag], [, how]) => copy('i32', exchange(emit, `barrier.${how}`, { value: `i32 ${flag}` })),
   ],
@@ -103,9 +126,7 @@ const COOPERATION: [RegExp, Lowering][] = [
   [
     /^match\.(any|all)\.sync\.(i32|i64)p?$/,
     (emit, [mask, value], [, how, type]) => {
-      const half = (wide: string): string => `i32 ${emit.value(`trunc i64 ${wide} to i32`)}`;
-      const [low, high] =
-        type === 'i32' ? [`i32 ${value}`, 'i32 0'] : [half(value), half(emit.value(`lshr i64 ${value}, 32`))];
+      const [low, high] = type === 'i32' ? [`i32 ${value}`, 'i32 0'] : [lowHalf(emit, value), highHalf(emit, value)];
       const answer = exchange(emit, `match.${how}`, { mask: `i32 ${mask}`, value: low, operand: high });
       if (how === 'any') return copy('i32', answer);
       const pair = emit.value(`insertvalue { i32, i1 } poison, i32 ${answer}, 0`);
@@ -124,10 +145,25 @@ const COOPERATION: [RegExp, Lowering][] = [
 ];
 
 const MEMORY: [RegExp, Lowering][] = [
-  [/^cp\.async\.(commit\.group|wait\.group|wait\.all)$/, () => {}],
   [
-    /^cp\.async\.c[ag]\.shared\.global\.(\d+)$/,
-    (_, [to, from], [, size]) => `call void @llvm.memcpy.p0.p0.i64(ptr ${to}, ptr ${from}, i64 ${size}, i1 false)`,
+    /^cp\.async\.(commit\.group|wait\.group|wait\.all)$/,
+    (emit, [batchesLeft = '0'], [, what]) => {
+      if (what !== 'wait.group') emit.effect('call void @emulator.copies.commit()');
+      if (what !== 'commit.group') emit.effect(`call void @emulator.copies.wait(i32 ${batchesLeft})`);
+    },
+  ],
+  [
+    // clang's name ends in the size, and ptx/copies.ts gives it as a fourth operand.
+    /^cp\.async\.c[ag]\.shared\.global(?:\.(\d+))?/,
+    (emit, [to, from, readSize, given], [, size = given]) => {
+      if (!/^(4|8|16)$/.test(size)) return false;
+      const common = { place: emit.place, alignment: Number(size) };
+      const sites = emit.sites(
+        { kind: 'read', traits: { copy: true }, ...common },
+        { kind: 'write', traits: { asynchronous: true }, ...common },
+      );
+      return `call void @emulator.copies.start(ptr ${to}, ptr ${from}, i32 ${readSize ?? size}, i32 ${size}, ${sites})`;
+    },
   ],
   [
     /^isspacep\.(global|const|shared|local)$/,
@@ -148,6 +184,37 @@ const MEMORY: [RegExp, Lowering][] = [
   ],
 ];
 
+/** These are not NVIDIA's, but for ptx/matrices.ts and for our own mma.h. */
+const MATRICES: [RegExp, Lowering][] = [
+  [/^fragment\.get$/, (emit, [row]) => `load i32, ptr ${column(emit, 'fragments', Number(row))}, align 4`],
+  [
+    /^fragment\.set$/,
+    (emit, [row, word]) => `store i32 ${word}, ptr ${column(emit, 'fragments', Number(row))}, align 4`,
+  ],
+  [
+    /^matrix$/,
+    (emit, [pointer, stride, ...form]) => {
+      const [operation, address] = [MATRIX_OPERATIONS[Number(form[0])], emit.value(`ptrtoint ptr ${pointer} to i64`)];
+      const kind = operation.startsWith('store') ? 'write' : 'read';
+      const access: Site = { kind, place: emit.place, alignment: operation.endsWith('rows') ? 16 : 1 };
+      const memory = { value: lowHalf(emit, address), operand: highHalf(emit, address), segment: `i32 ${stride}` };
+      exchange(
+        emit,
+        'matrix',
+        { mask: 'i32 -1', ...(/^(load|store)/.test(operation) ? memory : {}) },
+        { access, fields: form.map(Number) },
+      );
+    },
+  ],
+  [
+    /^matrix\.check$/,
+    (emit, [pointer, strideBytes, fragmentBytes]) => {
+      const site = emit.sites({ kind: 'other', place: emit.place });
+      return `call void @emulator.matrix.check(ptr ${pointer}, i32 ${strideBytes}, i32 ${fragmentBytes}, ${site})`;
+    },
+  ],
+];
+
 const MISCELLANEOUS: [RegExp, Lowering][] = [
   // gpuintrin.h asks only for the architecture.
   [/^reflect(\.call)?$/, () => copy('i32', '900')],
@@ -156,7 +223,7 @@ const MISCELLANEOUS: [RegExp, Lowering][] = [
   [/^carry\.set$/, (emit, [flag]) => `store i32 ${flag}, ptr ${column(emit, 'carry')}, align 4`],
 ];
 
-const OTHERS = [...COOPERATION, ...MEMORY, ...MISCELLANEOUS];
+const OTHERS = [...COOPERATION, ...MEMORY, ...MATRICES, ...MISCELLANEOUS];
 
 /** Emits what a call of `@nvvm.*` stands for. False if the emulator lacks it. */
 export function lowerIntrinsic(call: Call, emit: Emitter): boolean {
@@ -165,6 +232,7 @@ export function lowerIntrinsic(call: Call, emit: Emitter): boolean {
     const match = pattern.exec(name);
     if (!match) continue;
     const operation = lower(emit, call.operands.map(valueOf), match, call);
+    if (operation === false) return false;
     if (operation) emit.effect(call.result === undefined ? operation : `${call.result} = ${operation}`);
     return true;
   }

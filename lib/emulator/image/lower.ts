@@ -6,11 +6,16 @@ import { type Constants, sourceNameOf } from './constants';
 import { isInCLibrary } from './externals';
 import { type Emitter, lowerIntrinsic } from './intrinsics';
 import type { PlaceOf } from './places';
+import { recoverPointers } from './pointers';
 import { loadSharedAddresses } from './shared';
 
 /** What the steps for one image share. */
 export interface Context {
   readonly check: boolean;
+  /** Whether the module was PTX, and not a source. */
+  readonly isPtx: boolean;
+  /** Whether lanes must leave a loop together, as on AMD's GPUs. Only the checker holds them to it. */
+  readonly isLockstep: boolean;
   readonly variables: readonly Variable[];
   /** Declared, and defined nowhere. */
   readonly undefinedNames: ReadonlySet<string>;
@@ -24,8 +29,8 @@ export interface Context {
 }
 
 /** An instruction that marks where a thread waits for the driver. */
-export function suspension(context: Context, kind: SiteKind, place: string): string {
-  return `call void @emulator.suspend(i32 ${context.suspensions.push({ kind, place }) - 1})`;
+export function suspension(context: Context, kind: SiteKind, place: string, matrix?: Site['matrix']): string {
+  return `call void @emulator.suspend(i32 ${context.suspensions.push({ kind, place, matrix }) - 1})`;
 }
 
 /** The site, if the line is a suspension. */
@@ -63,21 +68,29 @@ function lowerLine(line: string, definition: ir.Definition, isKernel: boolean, c
       emit.effect(`${name} = ${operation}`);
       return name;
     },
-    suspend(kind) {
+    place,
+    sites: (...sites) => context.constants.sites(sites),
+    suspend(kind, matrix) {
       if (kind !== 'yield') requireKernel('a barrier or a warp operation');
-      if (isKernel) lines.push(suspension(context, kind, place));
+      if (isKernel) lines.push(suspension(context, kind, place, matrix));
     },
   };
   const assembly = /^[^"@]*call [^"@]*\basm (?:\w+ )*("[^"]*")/.exec(ir.operationOf(line));
   const call = ir.parseCall(line);
   if (assembly) {
-    throw cannotRun(`the inline PTX ${JSON.stringify(ir.unquote(assembly[1]).trim())}`, place);
+    throw cannotRun(
+      `the ${context.isPtx ? '' : 'inline '}PTX ${JSON.stringify(ir.unquote(assembly[1]).trim())}`,
+      place,
+    );
   } else if (call?.callee === '@nvvm.exit') {
     requireKernel('an exit');
     // To the checker, function 1 is the whole kernel.
     lines.push(...(context.check ? ['call void @emulator.return(i64 1)'] : []), 'ret void');
   } else if (call?.callee.startsWith('@nvvm.')) {
-    if (!lowerIntrinsic(call, emit)) throw cannotRun(`the intrinsic llvm.${call.callee.slice(1)}`, place);
+    const what = call.callee
+      .replace('@nvvm.read.ptx.sreg.', 'the special register %')
+      .replace('@', 'the intrinsic llvm.');
+    if (!lowerIntrinsic(call, emit)) throw cannotRun(what, place);
   } else if (/^@llvm\.(debug|ubsan)?trap$/.test(call?.callee ?? '')) {
     emit.effect(`call void @emulator.trap(${context.constants.sites([{ kind: 'other', place }])})`);
   } else if (/^@llvm\.read(cycle|steady)counter$/.test(call?.callee ?? '')) {
@@ -111,6 +124,7 @@ export function lowerFunction(definition: ir.Definition, isKernel: boolean, cont
     if (block.lines.includes('ret void')) block.lines.length = block.lines.indexOf('ret void') + 1;
   }
   loadSharedAddresses(definition, context.variables);
+  recoverPointers(definition, () => context.freshName());
   if (!isKernel && ir.linesOf(definition).some((line) => /%-(group|index|[xyz])\b/.test(line))) {
     definition.blocks[0].lines.unshift(...FIND_THREAD);
   }

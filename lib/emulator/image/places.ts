@@ -4,8 +4,9 @@ import { DebugInfo, type DebugNode, type Module, unquote } from '../../toolkit/i
 /** Gives the file and line of an instruction and of the calls that it was inlined through; empty if it has none. */
 export type PlaceOf = (line: string) => string;
 
-/** A line in one of clang's headers or ours tells the user less than the line that called it. */
-const LIBRARY_HEADER = /\/lib(64)?\/(clang\/[\d.]+|compiler)\/include\//;
+/** A line in one of clang's headers, NVIDIA's or ours tells the user less than the line that called it. */
+const LIBRARY_HEADER =
+  /\/(lib(64)?\/(clang\/[\d.]+|(toolkit\/)?compiler)|cuda[-\d.]*(\/bin\/\.\.)?(\/targets\/[^/]+)?)\/+include\//;
 const MOST_CALLERS = 3;
 
 function fileOf(debug: DebugInfo, location: DebugNode | undefined): DebugNode | undefined {
@@ -31,6 +32,21 @@ export function sourceTextsIn(module: Module): (line: string) => string {
   };
 }
 
+/**
+ * LLVM's PTX does not say where a line was inlined. So before the back end runs, this takes the lines from the functions
+ * of those headers, whose code then gets the line that called it.
+ */
+export function dropHeaderLines(module: Module): void {
+  const debug = new DebugInfo(module);
+  const bare = (line: string): string => line.replace(/,? !dbg !\d+(?=[^"]*$)/, '');
+  for (const definition of module.definitions) {
+    if (!LIBRARY_HEADER.test(unquote(debug.node(debug.attachedTo(definition.head)?.fields.file)?.fields.filename)))
+      continue;
+    definition.head = bare(definition.head);
+    for (const block of definition.blocks) block.lines = block.lines.map(bare);
+  }
+}
+
 /** The places of a module's instructions. */
 export function placesIn(module: Module): PlaceOf {
   const debug = new DebugInfo(module);
@@ -39,7 +55,8 @@ export function placesIn(module: Module): PlaceOf {
     for (let location = debug.attachedTo(line); location; location = debug.node(location.fields.inlinedAt)) {
       const [file, number = '0'] = [unquote(fileOf(debug, location)?.fields.filename), location.fields.line];
       const place = number === '0' ? file : `${file}:${number}`;
-      if (!LIBRARY_HEADER.test(file) && place !== places.at(-1)) places.push(place);
+      const isHidden = LIBRARY_HEADER.test(file) && (places.length > 0 || location.fields.inlinedAt !== undefined);
+      if (!isHidden && place !== places.at(-1)) places.push(place);
     }
     return places.slice(0, 1 + MOST_CALLERS).join(', called from ');
   };

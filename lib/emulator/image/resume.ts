@@ -127,6 +127,16 @@ function addResumptions(body: ir.Definition, frames: Frames, context: Context): 
   for (const [block, bound] of new Map(guards.flat())) wireGuard(block, bound, context);
   const guarded = new Set(guards.flatMap((found, index) => (found.length > 0 ? ENDS.length + index : [])));
 
+  // Most of what is live at a site is of no concern to the stretch after it, and stays where it was saved.
+  const changes = new Map([...pauses.keys()].map((pause) => [pause, changedBefore(pause)]));
+  const neededAfter = (pause: Node): Saved[] => {
+    const stretch = [...ir.reachable(pause.successors, (each) => (pauses.has(each) ? [] : each.successors))];
+    const slots = new Set(
+      stretch.flatMap((node) => [...node.reads, ...(changes.get(node) ?? []).map(({ slot }) => slot)]),
+    );
+    return liveAfter(pause).filter(({ slot }) => slots.has(slot));
+  };
+
   const sites = [...ENDS];
   const cases: string[] = [];
   const starts = [ir.successorsOf(body.blocks[0]), []];
@@ -135,7 +145,7 @@ function addResumptions(body: ir.Definition, frames: Frames, context: Context): 
     const [next] = node.successors;
     const kept = node.block.lines.slice(0, -1).filter((line) => !siteAt(context, line));
     node.block.lines = [...kept, ...changedBefore(node).flatMap((value) => save(value, context)), `ret i32 ${state}`];
-    next.block.lines.unshift(...liveAfter(node).flatMap((value) => restore(value, site, context)));
+    next.block.lines.unshift(...neededAfter(node).flatMap((value) => restore(value, site, context)));
     starts.push([next.block.label]);
     cases.push(`i32 ${state}, label ${next.block.label}`);
   }

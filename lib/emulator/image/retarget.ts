@@ -4,7 +4,7 @@ import * as ir from '../../toolkit/ir';
 import { hostTriple } from '../host';
 import { type Entry, MAX_GROUP_THREADS, type Parameter, type Space, type Variable } from './abi';
 import { DRIVER_FUNCTIONS, isInCLibrary, isPureMath } from './externals';
-import { expandAssembly } from './ptx';
+import { expandAssembly } from './ptx/inline';
 
 /**
  * What every function in an image has. SafeStack keeps local arrays away from return addresses. Probes make a large
@@ -16,7 +16,7 @@ export const FUNCTION_ATTRIBUTES =
 const DROPPED = /^(target |source_filename|attributes #|\$|!nvvm|@llvm\.(compiler\.)?used |module asm)/;
 const LINKAGE =
   /^define ((private|internal|available_externally|linkonce\w*|weak\w*|dso_local|hidden|protected|ptx_\w+) )*/;
-const WAITING_INTRINSICS = /^@nvvm\.(bar|shfl|vote|match|redux|activemask|nanosleep|exit)/;
+const WAITING_INTRINSICS = /^@nvvm\.(bar|matrix$|shfl|vote|match|redux|activemask|nanosleep|exit)/;
 const SPACE_NUMBERS: Record<string, Space> = { 3: 'shared', 4: 'constant' };
 
 function rename(name: string): string | undefined {
@@ -39,7 +39,9 @@ function declarationOf(line: string): string {
   const bare = line.replace(/^declare (!dbg !\d+ )?((hidden|protected|dso_local) )*/, 'declare ');
   if (name === '@nvvm.exit' || name === '@emulator.__assertfail') return `${bare} cold noreturn nounwind`;
   if (name.startsWith('@nvvm.')) return `${bare} convergent nounwind`;
-  return isPureMath(name) ? `${bare} nounwind willreturn memory(none)` : bare;
+  return isPureMath(name) || /^@emulator\.(pointer|shared)$/.test(name)
+    ? `${bare} nounwind willreturn memory(none)`
+    : bare;
 }
 
 function readVariable(line: string, layoutOf: ir.LayoutOf): { line: string; variable?: Variable } {

@@ -72,6 +72,8 @@ export function findStrides(body: ir.Definition): Set<string> {
  * that asks which lanes are active, they meet each time round. In one that has a step among `strides`, each thread
  * would otherwise run through all of the memory alone, using a few bytes of each cache line.
  *
+ * In lockstep, the lanes that leave a loop that yields wait for the others.
+ *
  * Blocks are in source order, so a loop is a jump back.
  */
 export function suspendInLoops(body: ir.Definition, strides: ReadonlySet<string>, context: Context): void {
@@ -93,6 +95,7 @@ export function suspendInLoops(body: ir.Definition, strides: ReadonlySet<string>
     yield: lines.some(watches),
   }));
   const positions = new Map(body.blocks.map(({ label }, index) => [label, index]));
+  const exits = new Set<ir.Block>();
   body.blocks = body.blocks.flatMap((block, index, blocks) => {
     const added: ir.Block[] = [];
     const successors = ir.successorsOf(block);
@@ -105,6 +108,10 @@ export function suspendInLoops(body: ir.Definition, strides: ReadonlySet<string>
       const isStriding = pauses.length === 0 && loop.at(-1)?.stride && !loop.some(({ waits }) => waits);
       if (isStriding) pauses.push(suspension(context, 'stride', ''));
       if (pauses.length === 0) continue;
+      if (context.isLockstep && loop.some((need) => need.yield)) {
+        const targets = blocks.slice(positions.get(target), index + 1).flatMap(ir.successorsOf);
+        for (const exit of targets.map((label) => positions.get(label) ?? 0)) if (exit > index) exits.add(blocks[exit]);
+      }
       const jump = block.lines.pop() as string;
       if (successors.indexOf(target) !== successors.lastIndexOf(target)) {
         // One block cannot stand in for two edges in the target's phis.
@@ -118,6 +125,10 @@ export function suspendInLoops(body: ir.Definition, strides: ReadonlySet<string>
     }
     return [block, ...added];
   });
+  for (const { lines } of exits) {
+    const first = lines.findIndex((line) => !ir.operationOf(line).startsWith('phi '));
+    lines.splice(first, 0, suspension(context, 'rejoin', lines.map(context.placeOf).find(Boolean) ?? ''));
+  }
 }
 
 function splitAtSuspensions(body: ir.Definition, context: Context): void {

@@ -87,6 +87,7 @@ export async function runFrontend(job: Job, flags: readonly string[], preprocess
 }
 
 /** The module's text for a GPU's code generator. With debug information, PTX would ask the driver not to optimize. */
-export function withoutDebugOutput(module: ir.Module): string {
-  return ir.printModule(module).replace(/^(!\d+ = distinct !DICompileUnit\(.*emissionKind: )\w+/gm, '$1NoDebug');
+export function withoutDebugOutput(module: ir.Module, { keepsLines = false } = {}): string {
+  const kind = keepsLines ? 'DebugDirectivesOnly' : 'NoDebug';
+  return ir.printModule(module).replace(/^(!\d+ = distinct !DICompileUnit\(.*emissionKind: )\w+/gm, `$1${kind}`);
 }

@@ -2,6 +2,8 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fail, messageOf, refuse } from '../../core/errors';
+import { settings } from '../../core/settings';
+import { dropHeaderLines } from '../../emulator/image/places';
 import { readImage } from '../../image';
 import { demangle } from '../../image/demangle';
 import type { Module } from '../ir';
@@ -75,9 +77,13 @@ function checkDefined(ptx: string): void {
   throw fail('OL_ERRC_LINK_FAILURE', `undefined symbol: ${names}; the source and its headers must define all they use`);
 }
 
+/** The checker names the lines that `.loc` gives. */
+const isForChecker = (): boolean => settings.emulatesPtx && settings.check;
+
 async function emitPtx(job: Job, module: Module, architecture: string, math: MathLibrary | undefined): Promise<Buffer> {
   const libraries = bindMath(module, math, job.target, HOW_TO_GET_MATH);
-  await writeFile(join(job.folder, 'kernel.ll'), withoutDebugOutput(module));
+  if (isForChecker()) dropHeaderLines(module);
+  await writeFile(join(job.folder, 'kernel.ll'), withoutDebugOutput(module, { keepsLines: isForChecker() }));
   const flags = [
     ...[...QUIET_FLAGS, '--target=nvptx64-nvidia-cuda', `-march=${architecture}`, ...machineFlags(architecture)],
     ...linkFlags(libraries),
@@ -126,13 +132,17 @@ export function nvidiaBackend({ target, format }: Request): Backend {
     );
   }
   const math = findNvidiaMath();
+  // The emulator takes no cubin. ptxas still runs, so that what it would refuse for a GPU is refused here too.
+  const keepsPtx = settings.emulatesPtx && format === undefined;
+  const tools = [ptxas, ...(math?.files ?? [])].map((path) => (path === undefined ? '' : fileFingerprint(path)));
   return {
-    key: [ptxas, ...(math?.files ?? [])].map((path) => (path === undefined ? '' : fileFingerprint(path))),
+    key: [...tools, String([keepsPtx, isForChecker()])],
     async build(job) {
       const { architecture, ...translation } = await translateFor(job, wanted);
       return buildKernels(job, translation, async (module, record) => {
         const ptx = await emitPtx(job, module, architecture, math);
-        const bytes = (ptxas === undefined ? null : await assemble(ptxas, job, ptx)) ?? ptx;
+        const cubin = ptxas === undefined ? null : await assemble(ptxas, job, ptx);
+        const bytes = cubin === null || keepsPtx ? ptx : cubin;
         return { bytes, record: placeSignatures(record, readImage(bytes).kernels ?? []) };
       });
     },

@@ -1,12 +1,15 @@
 // PTX's instructions on integers and bits.
 import { type Builder, constant, type Value } from './builder';
-import { type Instruction, PREDICATE, ptxType, type Row, U32, Unsupported } from './instruction';
+import type { Instruction, Row } from './instruction';
+import { Unsupported } from './syntax';
+import { ptxType, U32 } from './types';
 
 const signed = (op: Instruction, name: string): string => `${op.type.isSigned ? 's' : 'u'}${name}`;
 
 /** The low half, the high half or the whole of a product, as the modifier says. */
 function product(op: Instruction, b: Builder): Value {
   const { bits, isSigned } = op.type;
+  if (op.choice('lo hi wide') === 'lo' && !op.name.endsWith('24')) return b.apply('mul', op.read(1), op.read(2));
   const factorBits = op.name.endsWith('24') ? 24 : bits;
   const [x, y] = [1, 2].map((index) => b.resize(b.resize(op.read(index), factorBits), 2 * bits, isSigned));
   const whole = b.apply('mul', x, y);
@@ -24,6 +27,21 @@ function withCarry(op: Instruction, b: Builder, x: Value, y: Value): Value {
   const total = b.apply(operator, b.resize(x, bits + 1), b.resize(y, bits + 1), carry);
   if (op.has('cc')) b.call('void', 'nvvm.carry.set', b.resize(b.apply('lshr', total, bits), 32));
   return b.resize(total, bits);
+}
+
+/** No division faults on a GPU. What one by zero gives is not specified. */
+function divide(op: Instruction, b: Builder): Value {
+  const [dividend, divisor] = op.sources(2);
+  const isZero = b.compare('icmp eq', divisor, 0);
+  const negates = op.type.isSigned ? b.compare('icmp eq', divisor, -1) : 'i1 false';
+  const safe = b.select(b.apply('or', isZero, negates), constant(op.type.ir, 1), divisor);
+  const result = b.apply(signed(op, op.name), dividend, safe);
+  return b.select(isZero, constant(op.type.ir, -1), b.select(negates, b.apply('mul', result, -1), result));
+}
+
+function extreme(op: Instruction, b: Builder): Value {
+  const chosen = b.intrinsic(signed(op, op.name), op.read(1), op.read(2));
+  return op.has('relu') ? b.intrinsic('smax', chosen, 0) : chosen;
 }
 
 /** PTX's shifts go on to all zeros or all sign bits, where LLVM's are undefined. */
@@ -58,6 +76,31 @@ function makeMask(op: Instruction, b: Builder): Value {
   return shift(b, 'shl', b.apply('xor', shift(b, 'shl', 'i32 -1', length, 32), -1), position, 32);
 }
 
+function extendLowBits(op: Instruction, b: Builder): Value {
+  const [value, count] = op.sources(2);
+  const spare = b.intrinsic('usub.sat', 'i32 32', op.has('wrap') ? b.apply('and', count, 31) : count);
+  return shift(b, op.type.isSigned ? 'ashr' : 'lshr', shift(b, 'shl', value, spare, 32), spare, 32);
+}
+
+/** The position of the n-th set bit from a base, upwards or for a negative n downwards. */
+function findSetBit(op: Instruction, b: Builder): Value {
+  const [mask, base, offset] = op.sources(3);
+  const isDownwards = b.compare('icmp slt', offset, 0);
+  const mirrored = (position: Value): Value => b.select(isDownwards, b.apply('xor', position, 31), position);
+  const start = mirrored(b.apply('and', base, 31));
+  const ahead = b.apply('lshr', b.select(isDownwards, b.intrinsic('bitreverse', mask), mask), start);
+  const candidates = b.select(b.compare('icmp eq', offset, 0), b.apply('and', ahead, 1), ahead);
+  const wanted = b.intrinsic('umax', b.intrinsic('abs', offset, 'i1 false'), 1);
+  // Finds the most low bits among which too few are set.
+  const distance = [16, 8, 4, 2, 1].reduce((found: Value, step) => {
+    const further = b.apply('add', found, step);
+    const count = b.intrinsic('ctpop', b.apply('shl', candidates, b.apply('sub', 'i32 32', further)));
+    return b.select(b.compare('icmp ult', count, wanted), further, found);
+  }, 'i32 0');
+  const hasEnough = b.compare('icmp uge', b.intrinsic('ctpop', candidates), wanted);
+  return b.select(hasEnough, mirrored(b.apply('add', start, distance)), -1);
+}
+
 function findLeadingBit(op: Instruction, b: Builder): Value {
   const { bits, isSigned } = op.type;
   const [value] = op.sources(1);
@@ -77,58 +120,72 @@ function lookUpLogic(op: Instruction, b: Builder): Value {
   return b.apply('or', 'i32 0', ...terms);
 }
 
-const joined = (b: Builder, low: Value, high: Value): Value =>
-  b.apply('or', b.resize(low, 64), b.apply('shl', b.resize(high, 64), 32));
+/** For each mode of `prmt`, the four selectors that the two low bits of its operand choose among. */
+const PERMUTATIONS: Record<string, string> = {
+  f4e: '6543543243213210',
+  b4e: '0123701267015670',
+  rc8: '3333222211110000',
+  ecl: '3333322232113210',
+  ecr: '3210221011100000',
+  rc16: '3232101032321010',
+};
+const PERMUTING_MODES = Object.keys(PERMUTATIONS).join(' ');
 
 /** Each 4 bits of the selector choose one of 8 bytes, or its sign. */
 function permuteBytes(op: Instruction, b: Builder): Value {
-  const [low, high, selector] = op.sources(3);
-  const pool = joined(b, low, high);
+  const [low, high, control] = op.sources(3);
+  const [pool, mode] = [b.pack([low, high], 32), op.oneOf(PERMUTING_MODES)];
+  const pick = (whole: Value, index: Value, bits: number): Value =>
+    b.resize(b.apply('lshr', whole, b.resize(b.apply('mul', b.apply('and', index, 64 / bits - 1), bits), 64)), bits);
+  const selector = mode ? pick(`i64 ${BigInt(`0x${PERMUTATIONS[mode]}`)}`, control, 16) : control;
   const bytes = [0, 1, 2, 3].map((place) => {
-    const choice = b.apply('lshr', selector, 4 * place);
-    const byte = b.resize(b.apply('lshr', pool, b.resize(b.apply('shl', b.apply('and', choice, 7), 3), 64)), 8);
-    const chosen = b.select(b.resize(b.apply('lshr', choice, 3), 1), b.apply('ashr', byte, 7), byte);
-    return b.apply('shl', b.resize(chosen, 32), 8 * place);
+    const choice = b.resize(b.part(selector, place, 4), 32);
+    const byte = pick(pool, choice, 8);
+    return b.select(b.part(choice, 3, 1), b.apply('ashr', byte, 7), byte);
   });
-  return b.apply('or', 'i32 0', ...bytes);
+  return b.pack(bytes, 8);
 }
 
 function funnelShift(op: Instruction, b: Builder): Value {
   const [low, high, amount] = op.sources(3);
   const by = b.resize(op.has('clamp') ? b.intrinsic('umin', amount, 32) : b.apply('and', amount, 31), 64);
-  const pair = joined(b, low, high);
+  const pair = b.pack([low, high], 32);
   return b.resize(op.has('l') ? b.apply('lshr', b.apply('shl', pair, by), 32) : b.apply('lshr', pair, by), 32);
 }
 
 /** The bytes or the halves of a word, from the lowest, each extended to 32 bits. */
 function lanesOf(b: Builder, word: Value, bits: number, isSigned: boolean): Value[] {
-  const lane = (index: number): Value => b.resize(b.resize(b.apply('lshr', word, index * bits), bits), 32, isSigned);
+  const lane = (index: number): Value => b.resize(b.part(word, index, bits), 32, isSigned);
   return Array.from({ length: 32 / bits }, (_, index) => lane(index));
 }
 
 function dotProduct(op: Instruction, b: Builder): Value {
   const [x, y, sum] = op.sources(3);
-  const bytes = lanesOf(b, y, 8, op.type.isSigned).slice(op.has('hi') ? 2 : 0);
-  const lanes = lanesOf(b, x, op.name === 'dp4a' ? 8 : 16, op.types[0].isSigned);
+  const bytes = lanesOf(b, y, 8, op.type.isSigned).slice(op.name === 'dp2a' && op.has('hi') ? 2 : 0);
+  const lanes = lanesOf(b, x, op.name === 'dp4a' ? 8 : 16, op.typeAt(0).isSigned);
   return b.apply('add', sum, ...lanes.map((lane, index) => b.apply('mul', lane, bytes[index])));
 }
 
 /** The video instructions, which work on 2 or 4 lanes of a word, and either pack the results or add them up. */
 function video(op: Instruction, b: Builder): Value {
-  if (op.types.length !== 3) throw new Unsupported();
+  // A selector, as in `a.b3210`.
+  if (op.operands.some((operand) => operand.includes('.'))) throw new Unsupported();
   const [name, bits] = [op.name.slice(1, -1), 32 / Number(op.name.at(-1))];
-  const [x, y, sum] = op.sources(3);
-  const others = lanesOf(b, y, bits, op.types[2].isSigned);
-  const results = lanesOf(b, x, bits, op.types[1].isSigned).map((lane, index) => {
-    if (name === 'min' || name === 'max') return b.intrinsic(`s${name}`, lane, others[index]);
-    const result = b.apply(name === 'add' ? 'add' : 'sub', lane, others[index]);
-    return name === 'absdiff' ? b.intrinsic('abs', result, 'i1 false') : result;
+  const [x, y, sum] = op.sources(3, U32);
+  const others = lanesOf(b, y, bits, op.type.isSigned);
+  const results = lanesOf(b, x, bits, op.typeAt(-2).isSigned).map((lane, index) => {
+    const other = others[index];
+    if (name === 'min' || name === 'max') return b.intrinsic(`s${name}`, lane, other);
+    if (name === 'set') {
+      return b.resize(b.compare(`icmp ${op.choice('eq ne lt le gt ge').replace(/^[lg]/, 's$&')}`, lane, other), 32);
+    }
+    const result = b.apply(name === 'add' || name === 'avrg' ? 'add' : 'sub', lane, other);
+    if (name === 'absdiff') return b.intrinsic('abs', result, 'i1 false');
+    if (name !== 'avrg') return result;
+    return b.apply('ashr', b.apply('add', result, b.resize(b.compare('icmp sge', result, 0), 32)), 1);
   });
   if (op.has('add')) return b.apply('add', sum, ...results);
-  const fitted = results.map((lane) =>
-    b.resize(op.has('sat') ? saturate(b, lane, bits, op.types[0].isSigned) : lane, bits),
-  );
-  return b.apply('or', 'i32 0', ...fitted.map((lane, index) => b.apply('shl', b.resize(lane, 32), index * bits)));
+  return b.pack(op.has('sat') ? results.map((lane) => saturate(b, lane, bits, op.types[0].isSigned)) : results, bits);
 }
 
 /** Clamps a signed integer to the range of a narrower one. */
@@ -138,17 +195,19 @@ export function saturate(b: Builder, value: Value, bits: number, isSigned: boole
   return b.intrinsic('smin', b.intrinsic('smax', value, `${type} ${isSigned ? -limit : 0}`), `${type} ${limit - 1n}`);
 }
 
+const VIDEO_NAMES = ['vadd', 'vsub', 'vavrg', 'vabsdiff', 'vmin', 'vmax', 'vset'];
+
 /** The rows for instructions whose sources are integers, bits or predicates. */
 export const INTEGER_INSTRUCTIONS: Row[] = [
   ['add sub addc subc', 'cc sat', (op, b) => withCarry(op, b, op.read(1), op.read(2))],
   ['mul mul24', 'lo hi wide', product],
   [
     'mad madc mad24',
-    'lo hi wide cc',
+    'lo hi wide cc sat',
     (op, b) => withCarry(op, b, product(op, b), op.read(3, op.has('wide') ? ptxType(`b${2 * op.type.bits}`) : op.type)),
   ],
-  ['div rem', '', (op, b) => b.apply(signed(op, op.name), op.read(1), op.read(2))],
-  ['min max', '', (op, b) => b.intrinsic(signed(op, op.name), op.read(1), op.read(2))],
+  ['div rem', '', divide],
+  ['min max', 'relu', extreme],
   ['abs', '', (op, b) => b.intrinsic('abs', op.read(1), 'i1 false')],
   ['neg', '', (op, b) => b.apply('mul', op.read(1), -1)],
   [
@@ -160,7 +219,7 @@ export const INTEGER_INSTRUCTIONS: Row[] = [
     },
   ],
   ['dp4a dp2a', 'lo hi', dotProduct],
-  ['vadd2 vadd4 vsub2 vsub4 vabsdiff2 vabsdiff4 vmin2 vmin4 vmax2 vmax4', 'add sat', video],
+  [VIDEO_NAMES.flatMap((name) => [`${name}2`, `${name}4`]).join(' '), 'add sat eq ne lt le gt ge', video],
   ['and or xor', '', (op, b) => b.apply(op.name, op.read(1), op.read(2))],
   ['not', '', (op, b) => b.apply('xor', op.read(1), -1)],
   ['cnot', '', (op, b) => b.resize(b.compare('icmp eq', op.read(1), 0), 32)],
@@ -168,59 +227,14 @@ export const INTEGER_INSTRUCTIONS: Row[] = [
   ['shl', '', (op, b) => shift(b, 'shl', op.read(1), op.read(2, U32), op.type.bits)],
   ['shr', '', (op, b) => shift(b, op.type.isSigned ? 'ashr' : 'lshr', op.read(1), op.read(2, U32), op.type.bits)],
   ['shf', 'l r wrap clamp', funnelShift],
-  ['prmt', '', permuteBytes],
+  ['prmt', PERMUTING_MODES, permuteBytes],
   ['popc', '', (op, b) => b.intrinsic('ctpop', op.read(1))],
   ['clz', '', (op, b) => b.intrinsic('ctlz', op.read(1), 'i1 false')],
   ['brev', '', (op, b) => b.intrinsic('bitreverse', op.read(1))],
   ['bfind', 'shiftamt', findLeadingBit],
+  ['fns', '', findSetBit],
+  ['szext', 'clamp wrap', extendLowBits],
   ['bmsk', 'clamp wrap', makeMask],
   ['bfe', '', extractField],
   ['bfi', '', insertField],
-];
-
-const UNSIGNED_COMPARISONS: Record<string, string | undefined> = { lo: 'ult', ls: 'ule', hi: 'ugt', hs: 'uge' };
-const COMPARISONS = 'eq ne lt le gt ge lo ls hi hs equ neu ltu leu gtu geu num nan';
-
-function comparisonOf(op: Instruction): string {
-  const name = op.require(op.oneOf(COMPARISONS));
-  if (!op.type.isFloat) return `icmp ${UNSIGNED_COMPARISONS[name] ?? (/eq|ne/.test(name) ? name : signed(op, name))}`;
-  return `fcmp ${{ num: 'ord', nan: 'uno' }[name] ?? (name.length === 3 ? `u${name.slice(0, 2)}` : `o${name}`)}`;
-}
-
-/** `setp` writes the outcome, and after a `|` its opposite. `set` writes it as all ones, or as 1.0. */
-function compare(op: Instruction, b: Builder): Value | void {
-  if (op.type.name.endsWith('x2')) throw new Unsupported();
-  const outcome = b.compare(comparisonOf(op), op.read(1), op.read(2));
-  const operator = op.oneOf('and or xor');
-  const combined = (value: Value): Value => (operator ? b.apply(operator, value, op.read(3, PREDICATE)) : value);
-  if (op.name === 'set') return b.cast(op.types[0].isFloat ? 'uitofp' : 'sext', combined(outcome), op.types[0].ir);
-  const outcomes = [outcome, b.apply('xor', outcome, 1)].map(combined);
-  op.operands[0].split('|').forEach((register, index) => op.write(register, outcomes[index]));
-}
-
-/** With a vector on either side, `mov` packs or unpacks its elements, from the lowest bits. */
-function move(op: Instruction, b: Builder): Value | void {
-  const [destinations, sources] = [op.elements(0), op.elements(1)];
-  if (destinations.length === 1 && sources.length === 1) return op.read(1);
-  const part = ptxType(`b${op.type.bits / Math.max(destinations.length, sources.length)}`);
-  const placed = (source: string, index: number): Value =>
-    b.apply('shl', b.resize(op.read(source, part), op.type.bits), index * part.bits);
-  if (sources.length > 1) return b.apply('or', constant(op.type.ir, 0), ...sources.map(placed));
-  const whole = op.read(1);
-  destinations.forEach((each, index) => op.write(each, b.resize(b.apply('lshr', whole, index * part.bits), part.bits)));
-}
-
-/** The rows for instructions that compare, choose or move values of any type. */
-export const MOVING_INSTRUCTIONS: Row[] = [
-  ['mov', '', move],
-  ['setp set', `${COMPARISONS} and or xor ftz`, compare],
-  ['selp', '', (op, b) => b.select(op.read(3, PREDICATE), op.read(1), op.read(2))],
-  [
-    'slct',
-    'ftz',
-    (op, b) => {
-      const isFirst = b.compare(op.type.isFloat ? 'fcmp oge' : 'icmp sge', op.read(3), 0);
-      return b.select(isFirst, op.read(1, op.types[0]), op.read(2, op.types[0]));
-    },
-  ],
 ];

@@ -70,12 +70,29 @@ __OFFLOAD_DEVICE void fill_fragment(__Fragment &__fragment, const typename __Fra
     __element = __value;
 }
 
+#ifdef __LLVM_OFFLOAD_EMULATOR__
+// The checker holds the address and the stride to what the tensor cores need.
+__attribute__((device)) void __check_matrix(const void *__start, unsigned __strideBytes,
+                                            unsigned __fragmentBytes) __asm__("nvvm.matrix.check");
+#else
+__OFFLOAD_DEVICE void __check_matrix(const void *, unsigned, unsigned) {}
+#endif
+
+/// On NVIDIA's GPUs, every factor of halves takes 32 bytes in each lane.
+template <class __Use, int __M, int __N, int __K, class __T, class __Layout>
+__OFFLOAD_DEVICE void __check_layout(const fragment<__Use, __M, __N, __K, __T, __Layout> &__fragment,
+                                     const void *__start, unsigned __stride) {
+  constexpr bool __isRepeated = __is_same(__T, __half) && !__is_same(__Use, accumulator);
+  __check_matrix(__start, __stride * sizeof __fragment.x[0], __isRepeated ? 32 : sizeof __fragment.x);
+}
+
 // Each load and store is the whole warp's, so it is ordered with what any lane does before and after it.
 
 template <class __Fragment>
 __OFFLOAD_DEVICE void load_matrix_sync(__Fragment &__fragment,
                                        const typename __Fragment::storage_element_type *__source, unsigned __stride,
                                        layout_t __layout) {
+  __check_layout(__fragment, __source, __stride);
   __syncwarp();
   for (int __index = 0; __index < __Fragment::num_elements; __index++)
     __fragment.x[__index] = __source[__Fragment::__offset(__index, __stride, __layout == mem_row_major)];
@@ -92,6 +109,7 @@ __OFFLOAD_DEVICE void load_matrix_sync(fragment<__Use, __M, __N, __K, __T, __Lay
 template <int __M, int __N, int __K, class __T>
 __OFFLOAD_DEVICE void store_matrix_sync(__T *__destination, const fragment<accumulator, __M, __N, __K, __T> &__fragment,
                                         unsigned __stride, layout_t __layout) {
+  __check_layout(__fragment, __destination, __stride);
   __syncwarp();
   for (int __index = 0; __index < __fragment.num_elements; __index++)
     __destination[__fragment.__offset(__index, __stride, __layout == mem_row_major)] = __fragment.x[__index];

@@ -1,15 +1,10 @@
 // Inline PTX. Each piece of assembly becomes a function in plain IR, which is then inlined like any other.
 import * as ir from '../../../toolkit/ir';
+import { Body, markUnsupported } from './body';
 import { Builder, type Value } from './builder';
-import { CONVERSION, FLOAT_INSTRUCTIONS } from './floats';
-import { Instruction, PREDICATE, type Row, Unsupported } from './instruction';
-import { INTEGER_INSTRUCTIONS, MOVING_INSTRUCTIONS } from './integers';
-import { MEMORY_INSTRUCTIONS } from './memory';
-import { THREAD_INSTRUCTIONS } from './threads';
+import { Scope } from './declarations';
+import { Malformed, parseStatements } from './syntax';
 import { opcodeOf } from './wrappers';
-
-/** With the rows for integers or those for floats, these make the table of all that the emulator runs. */
-const FOR_ANY_TYPE = [...MOVING_INSTRUCTIONS, CONVERSION, ...MEMORY_INSTRUCTIONS, ...THREAD_INSTRUCTIONS];
 
 /** A piece of assembly, in which `%0` is the first output and the inputs follow the outputs. */
 interface Assembly {
@@ -20,6 +15,9 @@ interface Assembly {
 }
 
 const ASSEMBLY = /^(?:\w*tail )?call ([^"@]*?) asm ((?:\w+ )*)("[^"]*"), "([^"*]*)"\(/;
+
+const bitsOf = (type: string): number =>
+  type === 'i1' ? 1 : 8 * ir.layoutsIn({ lines: [], definitions: [] })(type).storeSize;
 
 function outputTypesOf(resultType: string): string[] {
   return resultType === 'void' ? [] : resultType[0] === '{' ? ir.splitList(resultType, 1) : [resultType];
@@ -52,77 +50,51 @@ function assemblyAt(line: string): { assembly: Assembly; operands: string[] } | 
   return { assembly: { text, isVolatile: inline?.[2].includes('sideeffect') ?? false, resultType, inputs }, operands };
 }
 
-/** Splits assembly into labels, declarations and instructions. The braces of scopes are dropped. */
-function statementsOf(text: string): string[] {
-  return text
-    .replace(/\/\/.*|\/\*[^]*?\*\//g, '')
-    .split(';')
-    .flatMap((statement) => {
-      const [start] = /^(?:[\s{}]|[\w$]+:(?!:))*/.exec(statement) as string[];
-      return [...(start.match(/[\w$]+:/g) ?? []), statement.slice(start.length).trim()];
-    })
-    .filter((statement) => statement !== '');
-}
-
-/** The registers that a `.reg` declares, where `r<2>` means `r0` and `r1`. */
-function registersDeclaredBy(statement: string): string[] {
-  const names = /^\.reg\s*\.\w+\s+(.*)$/s.exec(statement)?.[1].split(',') ?? [];
-  return names.flatMap((text) => {
-    const [, stem, count] = /^\s*(.*?)(?:<(\d{1,3})>)?\s*$/s.exec(text) as string[];
-    return count ? Array.from({ length: Number(count) }, (_, index) => `${stem}${index}`) : stem;
-  });
-}
-
-function translateInstruction(instruction: Instruction, builder: Builder): void {
-  const rows = [...(instruction.type.isFloat ? FLOAT_INSTRUCTIONS : INTEGER_INSTRUCTIONS), ...FOR_ANY_TYPE];
-  const isMatch = ([names]: Row): boolean => names.split(' ').includes(instruction.name);
-  const [, modifiers, translate] = instruction.require(rows.find(isMatch));
-  const allowed = new RegExp(`^(${modifiers.replaceAll(' ', '|')})$`);
-  if (!instruction.modifiers.every((modifier) => allowed.test(modifier))) throw new Unsupported();
-  const result = translate(instruction, builder);
-  if (result) instruction.write(instruction.require(instruction.operands[0]), result);
-}
-
-/** The blocks of the function for some assembly. Each statement has its own, since it may have a guard or a label. */
+/** The blocks of the function for some assembly. Its operands are registers of 64 bits, or 128 for that type. */
 function translate({ text, isVolatile, resultType, inputs }: Assembly, builder: Builder): ir.Block[] {
-  const statements = statementsOf(text);
   const outputs = outputTypesOf(resultType).map((type, index) => ({ type, register: `%${index}` }));
-  const names = [
-    ...[...outputs, ...inputs].map(({ register }) => register),
-    ...statements.flatMap(registersDeclaredBy),
-  ];
-  const registers = new Map([...new Set(names)].map((name) => [name, builder.add('ptr', 'alloca i64')]));
-  const parse = (statement: string): Instruction => new Instruction(statement, builder, registers, isVolatile);
-  inputs.forEach(({ type, register }, index) => parse('').write(register, `${type} %input${index}`, true));
-
-  const starts = [{ label: '%entry', at: 0 }];
-  const jump = (target: string, next: string): void => {
-    builder.add('void', `br ${target}`);
-    starts.push({ label: next, at: builder.lines.length });
-  };
-  const labelFor = (name: string): string => `%statement${statements.indexOf(`${name}:`)}`;
-  for (const [index, statement] of statements.entries()) {
-    const [, guard, rest] = /^(?:@\s*(!?\s*\S+)\s+)?(.*)$/s.exec(statement) as string[];
-    const [start, end] = [`%statement${index}`, `%after${index}`];
-    const target = /^bra(?:\.uni)?\s+(\S+)$/.exec(rest)?.[1];
-    if (statement.startsWith('.reg') && registersDeclaredBy(statement).length > 0) continue;
-    try {
-      jump(guard ? `${parse('').read(guard, PREDICATE)}, label ${start}, label ${end}` : `label ${start}`, start);
-      if (!statement.endsWith(':') && !statements.includes(`${target}:`)) translateInstruction(parse(rest), builder);
-    } catch (error) {
-      if (!(error instanceof Unsupported)) throw error;
-      // It is refused later, with the user's line, and only if a kernel can reach it.
-      builder.add('void', `call void asm sideeffect ${ir.quote(statement)}, ""()`);
-    }
-    jump(`label ${statements.includes(`${target}:`) ? labelFor(target as string) : end}`, end);
+  const scope = new Scope();
+  for (const { type, register } of [...outputs, ...inputs]) {
+    const bits = type === 'i128' ? 128 : type === 'i1' ? 1 : 64;
+    if (!scope.find(register))
+      scope.bind(register, { kind: 'register', pointer: builder.allocate(`i${bits}`, 16, `i${bits} 0`), bits });
   }
+  inputs.forEach(({ type, register }, index) => {
+    const { pointer, bits } = scope.get('register', register);
+    const value = builder.cast(type === 'ptr' ? 'ptrtoint' : 'bitcast', `${type} %input${index}`, `i${bitsOf(type)}`);
+    builder.add('void', `store ${builder.resize(value, bits, true)}, ${pointer}`);
+  });
+  const refuse = (): never => {
+    throw new Malformed('inline assembly cannot do that');
+  };
+  const leave = (how: string): void => (how === 'exit' ? void builder.call('void', 'nvvm.exit') : refuse());
+  const body = new Body(builder, { isVolatile, declareVariable: refuse, visit: () => {}, leave });
+  body.translateBlock(parseStatements(`${text}\n;`), scope);
 
-  const results = outputs.map(({ type, register }) => builder.add(type, `load ${type}, ${registers.get(register)}`));
+  const results = outputs.map(({ type, register }) => {
+    const { pointer, bits } = scope.get('register', register);
+    const value = builder.resize(builder.add(`i${bits}`, `load i${bits}, ${pointer}`), bitsOf(type));
+    return builder.cast(type === 'ptr' ? 'inttoptr' : 'bitcast', value, type);
+  });
   const insert = (all: Value, value: Value, index: number): Value =>
     builder.add(resultType, `insertvalue ${all}, ${value}, ${index}`);
   const result = resultType[0] === '{' ? results.reduce(insert, `${resultType} poison`) : (results[0] ?? 'void');
   builder.add('void', `ret ${result}`);
-  return starts.map(({ label, at }, index) => ({ label, lines: builder.lines.slice(at, starts[index + 1]?.at) }));
+  return builder.finish();
+}
+
+/** Assembly that cannot be read may rest on another statement, or be in a function that nothing calls. */
+function translateOrMark(assembly: Assembly): { blocks: ir.Block[]; builder: Builder } {
+  try {
+    const builder = new Builder();
+    return { blocks: translate(assembly, builder), builder };
+  } catch (error) {
+    if (!(error instanceof Malformed)) throw error;
+    const builder = new Builder();
+    markUnsupported(builder, `${assembly.text.slice(0, 200)} // ${error.message.split(', in "')[0]}`);
+    builder.add('void', 'unreachable');
+    return { blocks: builder.finish(), builder };
+  }
 }
 
 /** Replaces a module's assembly by calls of new functions with these attributes. Returns what they need declared. */
@@ -130,10 +102,10 @@ export function expandAssembly(module: ir.Module, attributes: string): string[] 
   const functions = new Map<string, string>();
   const declarations: string[] = [];
   const define = (assembly: Assembly): string => {
-    const [name, builder] = [`@emulator.assembly.${functions.size}`, new Builder()];
+    const [name, { blocks, builder }] = [`@emulator.assembly.${functions.size}`, translateOrMark(assembly)];
     const parameters = assembly.inputs.map(({ type }, index) => `${type} %input${index}`);
     const head = `define internal ${assembly.resultType} ${name}(${parameters.join(', ')}) ${attributes}`;
-    module.definitions.push({ name, head, blocks: translate(assembly, builder) });
+    module.definitions.push({ name, head, blocks });
     declarations.push(...builder.declarations);
     return name;
   };

@@ -1,13 +1,14 @@
-// The host's half of printf on AMD's GPUs. The kernel's half, and the ring's layout, are in llvm-offload/print.h.
+// The host's half of printf in kernels. The kernel's half, and the ring's layout, are in llvm-offload/print.h.
 import { libc } from '../../bindings/libc';
 
 /** Places in the words before the ring's own. */
 const [READ_BYTES, DROPPED_CALLS, HEADER_WORDS] = [2, 3, 4];
-const RING_BYTES = 1 << 20;
 const LONGEST_CONVERSION = 1 << 16;
 
 /** The size of a `struct __offload_ring`. */
-export const OUTPUT_BYTES = 4 * HEADER_WORDS + RING_BYTES;
+export function outputBytes(isAmd: boolean): number {
+  return 4 * HEADER_WORDS + ((isAmd ? 1 : 8) << 20);
+}
 
 /** Flags, width and precision; length modifiers; and a letter. The kernel reads a format in exactly this way. */
 const CONVERSION = /%([-+ #\d.*]*)([hlzjt]*)([^]?)/g;
@@ -53,7 +54,7 @@ export class KernelOutput {
     if (record === null) return;
     const [texts, scratch] = [[] as string[], Buffer.allocUnsafe(LONGEST_CONVERSION)];
     // Once round the ring covers every launch that has ended, however fast a running one goes on printing.
-    for (let byteCount = 0; record !== null; record = byteCount < RING_BYTES ? this.takeRecord() : null) {
+    for (let byteCount = 0; record !== null; record = byteCount < this.words.byteLength ? this.takeRecord() : null) {
       texts.push(formatRecord(record, scratch));
       byteCount += record.length;
     }
@@ -61,15 +62,15 @@ export class KernelOutput {
     const dropped = (this.header[DROPPED_CALLS] - this.droppedCalls) >>> 0;
     this.droppedCalls += dropped;
     if (dropped === 0) return;
-    const message = `${dropped} calls of printf were lost, because kernels printed more than 1 MiB between two waits`;
+    const message = `${dropped} calls of printf were lost, because kernels printed more than ${this.words.byteLength >> 20} MiB between two waits`;
     process.emitWarning(message, { code: 'LLVM_OFFLOAD_PRINTF' });
   }
 
   /** Copies the next record out, without its length, and makes its room free again. */
   private takeRecord(): Buffer | null {
     const { header, words } = this;
-    const first = (header[READ_BYTES] % RING_BYTES) / 4;
-    const byteLength = Math.min(Atomics.load(words, first), RING_BYTES);
+    const first = (header[READ_BYTES] % words.byteLength) / 4;
+    const byteLength = Math.min(Atomics.load(words, first), words.byteLength);
     if (byteLength === 0) return null;
     const record = new Uint32Array(byteLength / 4);
     for (let index = 0; index < record.length; index++) {

@@ -1,4 +1,4 @@
-// What kernels leave for the host in pinned memory: the report of a failed check, and on AMD's GPUs what they print.
+// What kernels leave for the host in pinned memory: the report of a failed check, and what they print.
 // The kernel's half, and the block's layout, are in the compiler's llvm-offload/reports.h.
 import * as ol from '../../bindings/constants';
 import { libc } from '../../bindings/libc';
@@ -6,7 +6,7 @@ import { bufferAt } from '../../bindings/native';
 import { fail, type OffloadError } from '../core/errors';
 import { askAbout } from './answers';
 import type { DeviceRecord } from './devices';
-import { KernelOutput, OUTPUT_BYTES } from './kernel-output';
+import { KernelOutput, outputBytes } from './kernel-output';
 
 /** A `struct __offload_report_block` begins with these words, and its text follows the header. */
 const [STATE, FAILED_ELSEWHERE, LINE, THREAD, GROUP, HEADER_WORDS] = [0, 1, 2, 3, 6, 9];
@@ -95,7 +95,10 @@ export class KernelReports {
   ) {
     try {
       if (blockPointer !== null) this.header = new Uint32Array(this.attach(blockPointer, BLOCK_BYTES), 0, HEADER_WORDS);
-      if (outputPointer !== null) this.output = new KernelOutput(this.attach(outputPointer, OUTPUT_BYTES));
+      if (outputPointer !== null)
+        this.output = new KernelOutput(
+          this.attach(outputPointer, outputBytes(device.platform.backend === ol.OL_PLATFORM_BACKEND_AMDGPU)),
+        );
     } catch (error) {
       this.close();
       throw error;

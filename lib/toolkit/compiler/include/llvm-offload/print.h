@@ -1,5 +1,6 @@
-// printf for kernels. NVIDIA's driver provides it. AMD's needs HIP's runtime, which liboffload does not use, so there a
-// call copies its format and values into a ring in pinned host memory, and liboffload/kernel-output.ts formats them.
+// printf for kernels. A call copies its format and values into a ring in pinned host memory, and
+// liboffload/kernel-output.ts formats them. AMD's own printf needs HIP's runtime, which liboffload does not use, and
+// NVIDIA's drops lines without a word when its buffer is full.
 #pragma once
 
 #include <llvm-offload/reports.h>
@@ -9,9 +10,13 @@
 #define printf __builtin_printf
 #endif
 
+// Stored images for AMD's GPUs have the smaller ring, and the host cannot tell them from new ones.
 #if defined(__AMDGPU__) || defined(__OFFLOAD_EMULATED_AMD)
-
-enum { __OFFLOAD_RING_BYTES = 1 << 20, __OFFLOAD_LONGEST_STRING = 1 << 14 };
+enum { __OFFLOAD_RING_BYTES = 1 << 20 };
+#else
+enum { __OFFLOAD_RING_BYTES = 8 << 20 };
+#endif
+enum { __OFFLOAD_LONGEST_STRING = 1 << 14 };
 
 // A record is its length in a word, then the format, then each value: a string, or else 8 bytes. A NUL ends each text.
 // The length is written last, and the host zeroes what it has read. The counts of bytes wrap around.
@@ -20,7 +25,7 @@ struct __offload_ring {
   unsigned __words[__OFFLOAD_RING_BYTES / 4];
 };
 
-// The host sets this when it loads the program. Under a host that does not know of it, nothing is printed.
+// The host sets this when it loads the program. Under a host that does not know of it, it stays null.
 static __OFFLOAD_ON_DEVICE
     __attribute__((nodebug, unused)) struct __offload_ring *__offload_output __asm__("__offload_output");
 
@@ -126,12 +131,11 @@ __OFFLOAD_PRINTING __attribute__((format(__printf__, 1, 2))) int __offload_print
 __attribute__((host)) int __offload_printf(const char *, ...);
 #endif
 #else
-// The emulator's kernels are NVIDIA's underneath. This takes the place of the driver's vprintf.
-__OFFLOAD_ON_DEVICE __attribute__((nodebug, noinline)) int __offload_vprintf(const char *__format,
-                                                                             const char *__values) __asm__("vprintf");
+// clang calls vprintf by itself. The compiler's reports.ts sends those calls here, and this one to the real vprintf.
+__OFFLOAD_ON_DEVICE int __offload_driver_vprintf(const char *, const char *) __asm__("__offload_driver_vprintf");
+__OFFLOAD_ON_DEVICE __attribute__((nodebug, noinline)) int
+__offload_vprintf(const char *__format, const char *__values) __asm__("__offload_vprintf");
 __OFFLOAD_ON_DEVICE int __offload_vprintf(const char *__format, const char *__values) {
-  return __offload_print(__format, __values);
+  return __offload_output ? __offload_print(__format, __values) : __offload_driver_vprintf(__format, __values);
 }
-#endif
-
 #endif

@@ -12,7 +12,7 @@ import type { Arguments } from './runtime/argument-types';
 import { describePointer, fitsPointer, type Slot } from './runtime/arguments';
 import { type Compilable, isCompilable, launcherFor } from './runtime/compilable';
 import { checkDevice, type Device, deviceOfArray, getDevice } from './runtime/device';
-import { checkNotCloned, DeviceArray, heldTypeOf } from './runtime/device-array';
+import { checkNotCloned, clampingLike, DeviceArray, heldTypeOf } from './runtime/device-array';
 import { Kernel } from './runtime/kernel';
 import type { Size } from './runtime/launch-size';
 import type { Launcher } from './runtime/launcher';
@@ -106,7 +106,8 @@ function run(device: Device, launcher: Launcher, args: unknown, options: object)
     for (const { region, block } of regions) {
       for (const move of region.members) {
         const { address } = deviceSpan(region, block, move);
-        move.replace(new DeviceArray(scalarOf(move.array), move.array.length, block, address, block));
+        const standIn = new DeviceArray(scalarOf(move.array), move.array.length, block, address, block);
+        move.replace(clampingLike(move.array, standIn));
       }
       for (const range of region.uploads) enqueueCopy(queue, deviceSpan(region, block, range), hostSpan(region, range));
       for (const range of region.zeroed) enqueueFill(queue, deviceSpan(region, block, range), ZERO);

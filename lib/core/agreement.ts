@@ -59,6 +59,16 @@ function agrees(declared: ParameterType, actual: ValueType): boolean {
   return actual.kind === 'array' && declared.length === actual.length && agrees(declared.element, actual.element);
 }
 
+/** Like `typeName`, with the offset of each field, and the size and alignment of each struct. */
+function layoutName(type: ParameterType): string {
+  if (typeof type === 'string') return type;
+  if (type.kind === 'pointer') return `${type.direction}(${layoutName(type.element)})`;
+  if (type.kind === 'array') return `array(${layoutName(type.element)}, ${type.length}; ${sizeOf(type)} bytes)`;
+  if (type.kind !== 'struct') return typeName(type);
+  const fields = type.fields.map((field) => `${field.name}: ${layoutName(field.type)} at byte ${field.offset}`);
+  return `struct({ ${fields.join(', ')} }; ${type.size} bytes, aligned to ${type.alignment})`;
+}
+
 /** What is wrong with a `params` list, or null if nothing is. */
 export function findDisagreement(declared: readonly ParameterType[], actual: readonly Parameter[]): string | null {
   if (declared.length !== actual.length) {
@@ -68,8 +78,11 @@ export function findDisagreement(declared: readonly ParameterType[], actual: rea
   const index = actual.findIndex(({ type }, at) => !agrees(declared[at], type));
   if (index < 0) return null;
   const { name, type, size } = actual[index];
+  // Structs whose fields have the same types, whatever their names, can differ only in where those lie.
+  const shapeOf = (each: ParameterType): string => typeName(each).replace(/\b(input|output|inout)\(|[^ ]+: /g, '');
+  const nameOf = shapeOf(declared[index]) === shapeOf(type) ? layoutName : typeName;
   return (
-    `params[${index}] is ${typeName(declared[index])} (${sizeOf(declared[index])} bytes), ` +
-    `and the kernel's parameter ${name} is ${typeName(type)} (${size} bytes)`
+    `params[${index}] is ${nameOf(declared[index])} (${sizeOf(declared[index])} bytes), ` +
+    `and the kernel's parameter ${name} is ${nameOf(type)} (${size} bytes)`
   );
 }

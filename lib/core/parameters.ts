@@ -13,7 +13,12 @@ export interface PointerType<Element extends ValueType = ValueType, Way extends 
   readonly element: Element;
   /** The kernel takes `struct { T *data; int64_t length; }`, and the launch fills in the array's length. */
   readonly counted?: boolean;
+  /** @internal The kernel calls that length `FLAGGED_LENGTH`, and its top bit is set for a `Uint8ClampedArray`. */
+  readonly clamps?: boolean;
 }
+
+/** @internal The name by which an image shows that it knows of `clamps`. */
+export const FLAGGED_LENGTH = 'length_and_clamping';
 
 /** One member of a struct. */
 export interface Field {

@@ -3,7 +3,6 @@
 import * as ol from '../../bindings/constants';
 import { libc } from '../../bindings/libc';
 import { bufferAt } from '../../bindings/native';
-import { fail, type OffloadError } from '../core/errors';
 import { askAbout } from './answers';
 import type { DeviceRecord } from './devices';
 import { KernelOutput, outputBytes } from './kernel-output';
@@ -25,16 +24,11 @@ const PATIENCE_MILLISECONDS = 1000;
 export interface KernelFailure {
   /** The function of the source in which it failed, or '' if that is not known, or there were several. */
   readonly function: string;
-  /** The error for a launch of this kernel. */
-  errorFor(kernelName: string): OffloadError;
-}
-
-interface Report {
-  readonly function: string;
+  /** The words for a launch of this kernel. */
   describe(kernelName: string): string;
 }
 
-const NO_REPORT: Report = {
+const NO_REPORT: KernelFailure = {
   function: '',
   describe: (kernel) => `kernel ${kernel}: a check failed, and left no report`,
 };
@@ -53,7 +47,7 @@ function takeProblem(block: DataView, text: string): string {
 }
 
 /** Reads a whole report, and empties the block. */
-function takeReport(header: Uint32Array): Report {
+function takeReport(header: Uint32Array): KernelFailure {
   const state = stateOf(header);
   if (state !== FROM_KERNEL && state !== FROM_DRIVER) return NO_REPORT;
   const [text, file, functionName] = Buffer.from(header.buffer, header.byteLength).toString().split('\0');
@@ -78,7 +72,7 @@ function takeFailure(header: Uint32Array): KernelFailure {
   const others = isAlone || report === NO_REPORT ? '' : " (the first of several failures in this program's kernels)";
   return {
     function: isAlone ? report.function : '',
-    errorFor: (kernel) => fail('OL_ERRC_UNKNOWN', `queued work failed: ${report.describe(kernel)}${others}`),
+    describe: (kernel) => report.describe(kernel) + others,
   };
 }
 

@@ -58,7 +58,7 @@ export class ProgramRecord extends Resource {
   readonly handle: bigint;
   readonly info: ImageInfo;
   /** Null if its kernels report nothing to the host, or if the driver does that for them. */
-  readonly failedChecks: FailedChecks | null;
+  failedChecks: FailedChecks | null;
   /** The uses of its variables. */
   readonly history = new History();
   /** A launch may write any of those. Launches are not ordered among themselves by that. */
@@ -142,7 +142,7 @@ export class ProgramRecord extends Resource {
   protected destroy(): void {
     // In this order, because the program's destructors may still report.
     this.device.images.release(this.loaded);
-    this.failedChecks?.reports.close();
+    this.failedChecks?.reports?.close();
   }
 
   private memoryOf(handle: bigint, declaration: GlobalSignature | null): Allocation {

@@ -8,6 +8,7 @@ import {
 import { libc } from '../../bindings/libc';
 import type { Result } from '../../bindings/liboffload';
 import { addressOf } from '../../bindings/native';
+import { fail, OffloadError } from '../core/errors';
 import { Fifo } from '../core/fifo';
 import type { Stream } from '../schedule/stream';
 import type { DeviceRecord } from './devices';
@@ -29,6 +30,8 @@ interface Marker {
 /** Something that must look at the results of a stream's work before anyone is told that it is over. */
 export interface ProgressObserver {
   beforeCompleting(position: number): void;
+  /** Better words for a failure, if it can be one of this observer's work. */
+  explain?(message: string): string | undefined;
 }
 
 /** A stream that has once been full gets a marker this often, so that room comes free before the driver runs dry. */
@@ -245,6 +248,13 @@ export class NativeStream implements Stream {
   }
 
   private fail(error: unknown): void {
-    this.onFailure(Math.min(this.completed + 1, this.issued), error);
+    this.onFailure(Math.min(this.completed + 1, this.issued), this.explained(error));
+  }
+
+  /** The driver does not say whose launch has failed, so only an explanation that has no rival is taken. */
+  private explained(error: unknown): unknown {
+    if (!(error instanceof OffloadError)) return error;
+    const messages = new Set([...this.observers].flatMap((observer) => observer.explain?.(error.message) ?? []));
+    return messages.size === 1 ? fail(error.code, [...messages][0]) : error;
   }
 }

@@ -13,7 +13,7 @@ import { allocate } from '../libomptarget/memory';
 import { PromisedOutcome } from '../libomptarget/outcome';
 import { promised, submitJob } from '../libomptarget/tasks';
 import type { Device } from '../runtime/device';
-import { DeviceArray } from '../runtime/device-array';
+import { clampingLike, DeviceArray } from '../runtime/device-array';
 import { numberOrDefault } from './devices';
 
 /** The arrays of `enterData`. */
@@ -195,5 +195,5 @@ export function mapped<Host extends TypedArray>(array: Host, device?: number | D
     );
   }
   const allocation = table.deviceCopyOf(mapping);
-  return new DeviceArray(type, array.length, allocation, address, allocation);
+  return clampingLike(array, new DeviceArray(type, array.length, allocation, address, allocation));
 }

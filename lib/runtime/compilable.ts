@@ -13,6 +13,8 @@ export interface Compilable<Params extends readonly ParameterType[]> extends Siz
   readonly name?: string;
   /** The list that the compiled kernel is declared with. Without it, a launch cannot take its arguments before the compile. */
   readonly params?: Params;
+  /** @internal What messages call it, if that is not its name. */
+  readonly label?: string;
   /** @internal */
   readonly parameterNames?: readonly string[];
   /** @internal What `compile` has given for a device, if it has, and that is still loaded. */
@@ -31,7 +33,8 @@ export function launcherFor(what: unknown, device: Device): Launcher {
   if (what instanceof Kernel || !isCompilable(what) || what.params === undefined) return Kernel.launcherOf(what);
   const compiled = what.compiledOn?.(device);
   if (compiled !== undefined) return Kernel.launcherOf(compiled);
-  const { name = 'the kernel', params, parameterNames } = what;
+  const { params, parameterNames } = what;
+  const name = what.label ?? what.name ?? 'the kernel';
   const { offsets } = layOut(params);
   const parameters = params.map((type, index) => ({
     name: parameterNames?.[index] ?? `arg${index}`,

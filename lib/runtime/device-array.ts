@@ -1,4 +1,5 @@
 // Typed ranges of device, managed and pinned memory, and the checks of the arrays that copies are given.
+import { types } from 'node:util';
 import {
   canCopyElements,
   checkElementType,
@@ -44,6 +45,8 @@ export class ArrayRecord implements Span {
   /** The address in halves, which a launch can store without making a bigint. */
   readonly addressLow: number;
   readonly addressHigh: number;
+  /** It stands for a `Uint8ClampedArray`, so a TypeScript kernel's stores into it clamp. */
+  clamps = false;
   private asInput: Use | null = null;
   private asOutput: Use | null = null;
 
@@ -155,7 +158,7 @@ export class DeviceArray<T extends ElementType = Scalar> implements Disposable {
       );
     }
     const address = this.address + BigInt(first * sizeOf(this.type));
-    return this.#viewAt(this.type, last - first, address) as this;
+    return clampingLike(this, this.#viewAt(this.type, last - first, address) as this);
   }
 
   /** The same memory, as elements of another type. Its size and its start must suit that type. */
@@ -173,7 +176,10 @@ export class DeviceArray<T extends ElementType = Scalar> implements Disposable {
   /** A view that takes no part in the order of work, for flags by which kernels on two queues signal each other. */
   unordered(): this {
     spanOf(this, 'the array');
-    return new DeviceArray(this.type, this.length, this.allocation, this.address, this.#owner, 'none') as this;
+    return clampingLike(
+      this,
+      new DeviceArray(this.type, this.length, this.allocation, this.address, this.#owner, 'none') as this,
+    );
   }
 
   /** Copies an array of the same type and length into this one. It waits for the pending work on both, and blocks. */
@@ -226,6 +232,13 @@ export class DeviceArray<T extends ElementType = Scalar> implements Disposable {
 export interface HostArray<T extends ElementType = Scalar> extends DeviceArray<T> {
   /** The memory itself. Reading it waits for nothing. It is empty once the array is disposed. */
   readonly data: Storage<T>;
+}
+
+/** Makes a new device array clamp if the array that it stands for does, and returns it. */
+export function clampingLike<Made extends DeviceArray<ElementType>>(model: AnyArray<ElementType>, made: Made): Made {
+  const clamps = DeviceArray.recordOf(model)?.clamps ?? types.isUint8ClampedArray(model);
+  (DeviceArray.recordOf(made) as ArrayRecord).clamps = clamps && made.type === 'u8';
+  return made;
 }
 
 /** The size in bytes of a new array, or a refusal of its type or length. */

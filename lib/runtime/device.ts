@@ -19,7 +19,7 @@ import { packedTypeOf, type PackedTypeOf } from '../core/packing';
 import { typeName } from '../core/parameters';
 import { isTypedArray, type ScalarOf, type TypedArray } from '../core/scalars';
 import { type DeviceChoice, settings } from '../core/settings';
-import { byteLengthOf, DeviceArray, type HostArray, lengthAs, spanOf } from './device-array';
+import { byteLengthOf, clampingLike, DeviceArray, type HostArray, lengthAs, spanOf } from './device-array';
 import { type DeviceInfo, readDeviceInfo } from './device-info';
 import { checkRecord } from './ownership';
 import { Program } from './program';
@@ -105,7 +105,7 @@ export class Device {
       );
     }
     const bytes = spanAt(source, 'the source');
-    return filled(this.alloc(type, length), (span) => copyNow(span, bytes));
+    return filled(clampingLike(source, this.alloc(type, length)), (span) => copyNow(span, bytes));
   }
 
   /** A new array in pinned host memory. Queued copies to and from it overlap with other work, and kernels can use it. */

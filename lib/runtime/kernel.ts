@@ -1,7 +1,7 @@
 import { findDisagreement } from '../core/agreement';
 import { type OffloadError, refuse } from '../core/errors';
 import { checkSize } from '../core/numbers';
-import { checkParameterTypes, layOut, type ParameterType } from '../core/parameters';
+import { checkParameterTypes, FLAGGED_LENGTH, layOut, type ParameterType } from '../core/parameters';
 import { invalid, notA } from '../liboffload/handle-kinds';
 import { sharedBytesToRequest } from '../liboffload/launch-shape';
 import type { SymbolRecord } from '../liboffload/programs';
@@ -19,7 +19,12 @@ function parametersOf({ name, signature }: SymbolRecord, params: unknown): reado
   if (params === undefined) return signature?.parameters ?? null;
   checkParameterTypes(params);
   // A copy, so that the types stay what was checked. JSON's strings are interned, which makes them quick to compare.
-  const types = JSON.parse(JSON.stringify(params)) as ParameterType[];
+  // An image that was stored before kernels could clamp would take the flag for a part of the length.
+  const isKnown = (key: string, value: unknown): boolean =>
+    key !== 'clamps' || value !== true || JSON.stringify(signature).includes(`"${FLAGGED_LENGTH}"`);
+  const types = JSON.parse(JSON.stringify(params), (key, value: unknown) =>
+    isKnown(key, value) ? value : undefined,
+  ) as ParameterType[];
   if (signature === null) {
     const { offsets } = layOut(types);
     return types.map((type, index) => ({ name: `arg${index}`, type, offset: offsets[index] }));
@@ -68,12 +73,12 @@ export class Kernel<Params extends readonly ParameterType[] = readonly Parameter
   constructor(program: Program, record: SymbolRecord, params: unknown, rules?: SizeRules) {
     checkRecord(record?.program, 'Kernel');
     this.program = program;
-    this.name = record.name;
+    this.name = record.signature?.name ?? record.name;
     this.handle = record.handle;
     this.parameters = parametersOf(record, params);
     this.#record = record;
     this.#rules = rules ??= { readsPosition: record.signature?.readsPosition };
-    const { name, parameters } = this;
+    const [{ name }, { parameters }] = [record, this];
     const declared = params !== undefined;
     this.#launcher = parameters && new LoadedLauncher(record, { name, parameters, declared, rules });
     Object.freeze(this);

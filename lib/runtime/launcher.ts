@@ -1,6 +1,6 @@
 // From a kernel's arguments and size, as callers give them, to a launch.
 import { refuse } from '../core/errors';
-import { alignUp, sizeOf } from '../core/parameters';
+import { alignUp, type PointerType, sizeOf } from '../core/parameters';
 import { storeScalar } from '../core/scalar-values';
 import { isTypedArray } from '../core/scalars';
 import { ArgumentBlock } from '../liboffload/argument-block';
@@ -84,6 +84,7 @@ export abstract class Launcher extends ArgumentWriter {
     if (array === undefined || !fitsPointer(slot, array.type, array.byteLength)) return this.storeNull(slot, value);
     this.storeAddress(slot, value, array, slot.elementAlignment);
     if (slot.counted) storeScalar(this.values, slot.offset + 8, 'i64', array.byteLength / slot.elementBytes);
+    if (array.clamps && (slot.type as PointerType).clamps) this.values.setUint8(slot.offset + 15, 0x80);
   }
 
   protected override storeOpaque(slot: Slot, value: unknown): void {

@@ -1,6 +1,7 @@
 import { canCopyElements, checkElementType, type ElementType } from '../core/elements';
 import { refuse } from '../core/errors';
 import { type ParameterType, typeName, type ValueType } from '../core/parameters';
+import { type Explanation, FailedChecks } from '../liboffload/failed-checks';
 import { invalid } from '../liboffload/handle-kinds';
 import type { ProgramRecord } from '../liboffload/programs';
 import type { Allocation } from '../memory/allocations';
@@ -70,10 +71,16 @@ export class Program extends Owner {
     return new DeviceArray(type, length, allocation, allocation.base, this);
   }
 
-  /** @internal A kernel with rules for its size. The package keeps its program for reuse, so that is no leak of the user's. */
-  keptKernel<Params extends readonly ParameterType[]>(name: string, params: Params, rules: SizeRules): Kernel<Params> {
-    this.#record.internal = true;
-    return new Kernel(this, this.#live.symbol(name, true), params, rules);
+  /** @internal The one kernel of a program that the package keeps for reuse, which is then no leak of the user's. */
+  keptKernel<Params extends readonly ParameterType[]>(
+    name: string,
+    params: Params,
+    { label, explain, ...rules }: SizeRules & { label: string; explain: Explanation },
+  ): Kernel<Params> {
+    const record = this.#live;
+    record.internal = true;
+    record.failedChecks = new FailedChecks(record.failedChecks?.reports ?? null, explain);
+    return new Kernel(this, { ...record.symbol(name, true), name: label }, params, rules);
   }
 
   get #live(): ProgramRecord {

@@ -1,6 +1,5 @@
 import { getDevice, getDevices, inout, input, kernel, local, offload, output } from '../../lib';
 import { findAmdMath, findNvidiaMath } from '../../lib/toolkit/compiler/vendor-files';
-import { settings } from '../../lib/core/settings';
 import { readImage } from '../../lib/image';
 import { trackLeaks } from '../../lib/tools/testing';
 import { evaluate } from '../support/child';
@@ -112,7 +111,7 @@ describe('the classic kernels', () => {
     }
   });
 
-  itIf(!settings.check, 'checking uses doubles')('do f32 work with neither doubles nor fused products', async () => {
+  it('do f32 work with neither doubles nor fused products', async () => {
     for (const each of [saxpy, product]) {
       const ptx = Buffer.from(await each.compileImage({ target: 'sm_90', format: 'ptx' })).toString('latin1');
       expect(ptx).toMatch(/mul\.rn\.f32/);

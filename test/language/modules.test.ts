@@ -67,7 +67,7 @@ const difference = (a, b) => b - a;
 exports.lerp = helper((a, b, t) => a + difference(a, b) * t, { uses: () => [difference] });`;
 
 const scratch = realpathSync(scratchFolder());
-const env = { LLVM_OFFLOAD_DEVICE: 'emulator', LLVM_OFFLOAD_CHECK: '1' };
+const env = { LLVM_OFFLOAD_DEVICE: 'emulator' };
 const newestNode = process.env.NEWEST_NODE ?? (process.features['typescript'] ? process.execPath : '');
 
 /** A project in a folder with a space in its name, whose files have the line ends of Windows. */

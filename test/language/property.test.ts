@@ -15,6 +15,9 @@ import {
   textOf,
 } from './programs';
 
+// These kernels come from no file, and asking the inspector for one takes a second each in a jest worker.
+jest.mock('node:inspector', () => ({}));
+
 const PROGRAMS_PER_KERNEL = 10;
 const WRITTEN = {
   cells: inout('i16'),
@@ -69,7 +72,7 @@ function runnerOf(programs: string[]) {
     notes = { badReads: [], badWrites: [], isLarge: false };
     const arrays = [
       new Int16Array(4),
-      new Uint8Array(4),
+      new Uint8ClampedArray(4),
       new BigInt64Array(2),
       pointArray(),
       new Float64Array(RESULTS),
@@ -99,7 +102,7 @@ async function compare(seed: number) {
   // Each array is the middle third of an allocation, so that a write beside it shows.
   const wholes = [
     device.alloc('i16', 12),
-    device.from(new Uint8Array(12)),
+    device.from(new Uint8ClampedArray(12)),
     device.alloc('i64', 6),
     device.alloc(Point, 6),
     device.alloc('f64', 3 * RESULTS),

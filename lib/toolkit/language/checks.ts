@@ -1,20 +1,29 @@
 // The checks that a kernel makes while it runs. Its C knows each by a number, and names no file, so that an image does
 // not depend on where it was built. The user's file and line are looked up when a check has failed.
 import { type Code, integerLiteral, stringLiteral } from './code';
-import type { Quotes } from './quotes';
+import { Locator } from './locator';
+import { Quotes } from './quotes';
 import type { Node } from './syntax';
 
 /** One way in which one part of a kernel can fail. */
-export interface Check {
+interface Check {
   readonly node: Node;
   /** How the index arrives, if this checks one. `node` is then the array. */
   readonly index?: 'INTEGER' | 'DOUBLE';
   readonly problem?: string;
 }
 
+/** A check, with the words that its report has. */
+interface ReportedCheck extends Check {
+  /** Its problem, or the name of its array. */
+  readonly subject: string;
+  /** This stands in place of a file, and the check's number in place of a line. */
+  readonly place: string;
+}
+
 /** The checks of one pass. */
 export class Checks {
-  readonly all: Check[] = [];
+  private readonly all: Check[] = [];
   private readonly numbers = new Map<Node, Map<string | undefined, number>>();
 
   /** The number of a check that reports `problem`. */
@@ -27,20 +36,13 @@ export class Checks {
     return this.numberOf({ node: array, index });
   }
 
-  /** The C table from which a failing thread takes the words of its report. */
-  table(quotes: Quotes): string {
-    const rows = this.all.map(({ node, index, problem }) => {
-      const texts = [problem ?? quotes.textOf(node), placeInImage(quotes, node)].map(
-        (each) => stringLiteral(each).text,
-      );
-      return `  {${texts.join(', ')}, __OFFLOAD_${index ?? 'NO'}_INDEX},`;
-    });
-    return [
-      '#include <llvm-offload/checks.h>',
-      'static const struct __offload_check js_checks[] = {',
-      ...(rows.length > 0 ? rows : ['  {},']),
-      '};',
-    ].join('\n');
+  /** All of them, by their numbers. */
+  reported(quotes: Quotes): ReportedCheck[] {
+    return this.all.map((check) => ({
+      ...check,
+      subject: check.problem ?? quotes.textOf(check.node),
+      place: `${quotes.placeOf(check.node)}, check`,
+    }));
   }
 
   private numberOf(check: Check): Code {
@@ -51,7 +53,37 @@ export class Checks {
   }
 }
 
-/** What a report has in place of a file. The check's number follows it, in place of a line. */
-export function placeInImage(quotes: Quotes, node: Node): string {
-  return `${quotes.placeOf(node)}, check`;
+/** The C table from which a failing thread takes the words of its report. */
+export function tableOf(checks: readonly ReportedCheck[]): string {
+  const rows = checks.map(
+    ({ subject, place, index }) =>
+      `  {${stringLiteral(subject).text}, ${stringLiteral(place).text}, __OFFLOAD_${index ?? 'NO'}_INDEX},`,
+  );
+  return [
+    '#include <llvm-offload/checks.h>',
+    'static const struct __offload_check js_checks[] = {',
+    ...rows,
+    '};',
+  ].join('\n');
+}
+
+/** Makes the `explain` of the kernel with this name in C. */
+export function explainer(
+  name: string,
+  checks: readonly ReportedCheck[],
+): (message: string, label: string) => string | undefined {
+  const locator = new Locator();
+  const quotes = new Quotes(locator);
+  return (reported, label) => {
+    const message = reported.replace(`kernel ${name}, `, () => `kernel ${label}, `);
+    if (!message.includes(`kernel ${label}, `)) return undefined;
+    const number = [...message.matchAll(/, check:(\d+): assertion failed: /g)].at(-1)?.[1];
+    if (number === undefined) return message;
+    const { node, index, subject, place } = checks.at(Number(number)) ?? {};
+    const [before, problem] = message.split(`${place}:${number}: assertion failed: `);
+    if (node === undefined || problem === undefined) return undefined;
+    const [where, array] = [quotes.placeOf(node), quotes.textOf(node)];
+    locator.close();
+    return `${before}${where}: ${index ? problem.replace(` for ${subject},`, () => ` for ${array},`) : problem}`;
+  };
 }

@@ -1,3 +1,4 @@
+import { fileURLToPath } from 'node:url';
 import { compileImage, type CompileImageOptions } from '../compiler';
 import { refuse, show } from '../../core/errors';
 import { isCount } from '../../core/numbers';
@@ -11,7 +12,7 @@ import { LARGEST_GROUP, withLengths } from './layout';
 import { loadOrCompile } from './precompiled';
 import type { KernelFunction } from './thread';
 import type * as translation from './translate';
-import { checkFunctionAndUses, type UsesOptions } from './uses';
+import { type AnyFunction, checkFunctionAndUses, type UsesOptions } from './uses';
 
 /** The options of `kernel`. */
 export interface KernelOptions extends UsesOptions {
@@ -31,7 +32,7 @@ export interface TypeScriptKernel<P extends readonly ParameterType[] = readonly 
   readonly params: P;
   /** @internal What a refused launch calls them. */
   readonly parameterNames: readonly string[];
-  /** The C that it is translated to. Under `LLVM_OFFLOAD_CHECK=1` that has a check at every index. */
+  /** The C that it is translated to. Under `LLVM_OFFLOAD_CHECK=1` that names the files and lines of its statements. */
   readonly source: string;
   /** True if it reads `globalId`, `localId`, `groupId` or `laneId`, and so is meant for more than one thread. */
   readonly readsPosition: boolean;
@@ -41,6 +42,8 @@ export interface TypeScriptKernel<P extends readonly ParameterType[] = readonly 
   readonly groupSize: Dims | undefined;
   /** Loads it on a device, from `LLVM_OFFLOAD_IMAGES` or by compiling it. The result is remembered until its program is disposed. */
   compile(device: Device): Promise<Kernel<P>>;
+  /** @internal What errors call it: its name, or for want of one its file and line. */
+  readonly label: string;
   /** @internal What `compile` has given for a device, if that is still loaded. */
   compiledOn(device: Device): Kernel<P> | undefined;
   /** Compiles it for a target such as `sm_90` or `gfx90a`, which need not be present. */
@@ -67,6 +70,14 @@ function checkGroupSize(size: Dims): Dims {
   );
 }
 
+/** The file and line from which a function has been called, as a stack trace names them. */
+function callerOf(called: AnyFunction): string | undefined {
+  const trace: { stack?: unknown } = {};
+  Error.captureStackTrace(trace, called);
+  const [, file, line] = /^\s+at (?:.*? \()?(.+):(\d+):\d+\)?$/m.exec(String(trace.stack)) ?? [];
+  return file && `${file.startsWith('file://') ? fileURLToPath(file) : file}:${line}`;
+}
+
 /**
  * A kernel from a function, which each thread runs. The function's source is translated at once, and what a kernel
  * cannot do is refused here. It sees its parameters, `Math`, and the outside names that `uses` lists.
@@ -88,13 +99,15 @@ export function kernel<const P extends readonly ParameterType[]>(
   const counted = Object.freeze(params.map(withLengths)) as P;
   const name = typeof fn.name === 'string' && /^[A-Za-z][A-Za-z0-9]*$/.test(fn.name) ? `${fn.name}_kernel` : 'kernel';
   const translator = new Translator({ fn, uses, params: counted, name, groupSize, unchecked });
-  const { source: plainSource, readsPosition, needsWholeGroups, parameterNames } = translator.translate(false);
+  const plain = translator.translate(false);
+  const { readsPosition, needsWholeGroups, parameterNames } = plain;
+  const label = name === 'kernel' ? (callerOf(kernel) ?? name) : name;
   const rules = { groupSize, needsWholeGroups, readsPosition };
-  let checkedSource: string | undefined;
+  let checked: translation.Translated | undefined;
   const compilations = new WeakMap<Device, Compilation<P>>();
 
-  function currentSource(): string {
-    return settings.check ? (checkedSource ??= translator.translate(true).source) : plainSource;
+  function current(): translation.Translated {
+    return settings.check ? (checked ??= translator.translate(true)) : plain;
   }
 
   return {
@@ -103,23 +116,29 @@ export function kernel<const P extends readonly ParameterType[]>(
     needsWholeGroups,
     groupSize,
     params: counted,
+    label,
     parameterNames,
     get source() {
-      return currentSource();
+      return current().source;
     },
     compiledOn(device) {
       const known = compilations.get(device);
-      return known?.source === currentSource() && known.kernel?.program.disposed === false ? known.kernel : undefined;
+      return known?.source === current().source && known.kernel?.program.disposed === false ? known.kernel : undefined;
     },
     async compile(device) {
       checkDevice(device);
-      const source = currentSource();
+      const { source, explain } = current();
       const known = compilations.get(device);
       if (known?.source === source && known.kernel?.program.disposed !== true) return known.result;
       const compilation: Compilation<P> = {
         source,
         result: loadOrCompile(device, source, name).then(
-          (program) => (compilation.kernel = program.keptKernel(name, counted, rules)),
+          (program) =>
+            (compilation.kernel = program.keptKernel(name, counted, {
+              ...rules,
+              label,
+              explain: (message) => explain(message, label),
+            })),
         ),
       };
       compilations.set(device, compilation);
@@ -129,7 +148,7 @@ export function kernel<const P extends readonly ParameterType[]>(
     },
     async compileImage(imageOptions) {
       checkOptions(imageOptions, ['target', 'format'], 'compileImage');
-      return compileImage(currentSource(), imageOptions);
+      return compileImage(current().source, imageOptions);
     },
   };
 }

@@ -2,6 +2,7 @@
 import { refuse } from '../../core/errors';
 import {
   alignmentOf,
+  FLAGGED_LENGTH,
   type ParameterType,
   structOf,
   type StructType,
@@ -35,9 +36,6 @@ export const C_SCALARS: Record<Scalar, string> = {
 /** The C type of a bigint. */
 export const C_BIGINT = 'js_bigint';
 
-/** The length in a view of writable bytes. A launch sets its top bit for a `Uint8ClampedArray`. */
-export const FLAGGED_LENGTH = 'length_and_clamping';
-
 /** An array of bool is a Uint8Array to JavaScript, and may hold any byte. */
 export function elementType<Element extends ValueType>(element: Element): Element | 'u8' {
   return element === 'bool' ? 'u8' : element;
@@ -56,9 +54,11 @@ export function withLengths(parameter: ParameterType, position: number): Paramet
     switch (type.kind) {
       case 'opaque':
         throw refusal(`nothing is known of ${type.name}; describe it with scalars, struct() and array()`);
-      case 'pointer':
+      case 'pointer': {
         if (inMemory) throw refusal("a pointer in an array's elements has no length; store an index in its place");
-        return { ...type, element: elementType(convert(type.element, true)), counted: true };
+        const pointer = { ...type, element: elementType(convert(type.element, true)), counted: true };
+        return pointer.element === 'u8' && type.direction !== 'input' ? { ...pointer, clamps: true } : pointer;
+      }
       case 'array':
         if (alignmentOf(type) !== alignmentOf(type.element)) throw refusal('describe a vector with array()');
         return { ...type, element: convert(type.element, inMemory) };

@@ -60,7 +60,7 @@ function ifPossible<Result>(work: () => Result): Result | undefined {
   }
 }
 
-/** Locates nodes for one translation. The inspector is connected at the first question, until `close`. */
+/** Locates nodes. The inspector is connected at the first question about a function, until `close`. */
 export class Locator {
   private session: inspector.Session | undefined;
   private readonly parsed = new Map<string, inspector.Debugger.ScriptParsedEventDataType>();
@@ -86,6 +86,8 @@ export class Locator {
 
   close(): void {
     this.session?.disconnect();
+    this.session = undefined;
+    this.parsed.clear();
   }
 
   /** A session in the same thread answers before `post` returns. */

@@ -3,7 +3,7 @@ import { type OffloadError, refuse } from '../../core/errors';
 import type { LocalType, ParameterType, ValueType } from '../../core/parameters';
 import type { Dims } from '../../runtime/launch-size';
 import { bind, variableNamed } from './assignments';
-import { type Check, Checks } from './checks';
+import { Checks, explainer, tableOf } from './checks';
 import { atom, call, cast, type Code, declaration, indent, infix } from './code';
 import { translateExpression } from './expressions';
 import { Frame, type Pass, type Translation } from './frame';
@@ -42,8 +42,8 @@ export interface Translated {
   readonly needsWholeGroups: boolean;
   /** The names of the C parameters. */
   readonly parameterNames: readonly string[];
-  /** By their numbers. */
-  readonly checks: readonly Check[];
+  /** A failure in the user's terms, in which the kernel is called `label`. Undefined if it is another kernel's. */
+  readonly explain: (message: string, label: string) => string | undefined;
 }
 
 /** Each pass carries a guard's bounds one variable further, and a long chain of them must not take as many passes. */
@@ -152,18 +152,6 @@ function translatePass(frame: Frame, { params, name }: Definition): { code: stri
   return { code: parts.filter((part) => part !== '').join('\n\n'), names };
 }
 
-function finish(code: string, parameterNames: string[], pass: Pass, tables: string[]): Translated {
-  if (pass.staleReference !== undefined) throw pass.staleReference;
-  const { readsPosition, synchronizes: needsWholeGroups, checks } = pass;
-  return {
-    source: `${supportFor(code, tables)}\n\n${code}\n`,
-    readsPosition,
-    needsWholeGroups,
-    parameterNames,
-    checks: checks.all,
-  };
-}
-
 /** Translates one kernel, with or without checks. Its functions and outside values are read only the first time. */
 export class Translator {
   private readonly functions = new Functions();
@@ -218,7 +206,17 @@ export class Translator {
       const { pass, tentative } = translation;
       if (pass.changed) settle(pass);
       else if (tentative) translation.tentative = false;
-      else return finish(code, names, pass, [...tables.values(), pass.checks.table(quotes)]);
+      else if (pass.staleReference !== undefined) throw pass.staleReference;
+      else {
+        const checks = pass.checks.reported(quotes);
+        return {
+          source: `${supportFor(code, [...tables.values(), tableOf(checks)])}\n\n${code}\n`,
+          readsPosition: pass.readsPosition,
+          needsWholeGroups: pass.synchronizes,
+          parameterNames: names,
+          explain: explainer(this.definition.name, checks),
+        };
+      }
     }
   }
 

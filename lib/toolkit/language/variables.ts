@@ -1,9 +1,10 @@
 // Variables: their inferred types, and how C holds them.
+import { FLAGGED_LENGTH } from '../../core/parameters';
 import { atom, cast, type Code, declaration, implicit, infix, integerLiteral, postfix, prefix } from './code';
 import type { Frame, Variable } from './frame';
 import { noteChange, noteUse } from './inference';
 import { withinLimit } from './integers';
-import { C_BIGINT, FLAGGED_LENGTH } from './layout';
+import { C_BIGINT } from './layout';
 import { afterWrite } from './paths';
 import { checkNotStale } from './references';
 import type { Binding } from './scopes';

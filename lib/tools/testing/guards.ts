@@ -4,7 +4,7 @@ import { checkOptions } from '../../core/options';
 import { alignUp, typeName } from '../../core/parameters';
 import { isTypedArray, type Scalar, scalarOf, type ScalarOf, type TypedArray } from '../../core/scalars';
 import { checkDevice, type Device } from '../../runtime/device';
-import { byteLengthOf, DeviceArray } from '../../runtime/device-array';
+import { byteLengthOf, clampingLike, DeviceArray } from '../../runtime/device-array';
 
 /** A device array between two runs of guard bytes. */
 export interface GuardedArray<T extends ElementType = Scalar> extends Disposable {
@@ -60,7 +60,7 @@ export function guarded(
   );
   before.write(pattern);
   after.write(pattern);
-  if (isTypedArray(first)) array.write(first);
+  if (isTypedArray(first)) clampingLike(first, array).write(first);
 
   const damageIn = (guard: DeviceArray<'u8'>, where: string, firstByte: number): string[] => {
     const changed = [...guard.read()].flatMap((byte, index) => (byte === pattern[index] ? [] : [firstByte + index]));

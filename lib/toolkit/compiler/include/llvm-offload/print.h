@@ -103,14 +103,17 @@ __OFFLOAD_PRINTING int __offload_print(const char *__format, __offload_values __
     return -1;
   unsigned __length = __offload_write_record(0, 0, __format, __values);
   unsigned __claimed = __atomic_add_fetch(&__ring->__claimed_bytes, __length, __ATOMIC_RELAXED);
-  if ((int)(__claimed - __atomic_load_n(&__ring->__read_bytes, __ATOMIC_ACQUIRE)) > __OFFLOAD_RING_BYTES) {
+  if ((int)(__claimed - __atomic_load_n(&__ring->__read_bytes, __ATOMIC_RELAXED)) > __OFFLOAD_RING_BYTES) {
     __atomic_fetch_add(&__ring->__claimed_bytes, -__length, __ATOMIC_RELAXED);
     __atomic_fetch_add(&__ring->__dropped_calls, 1, __ATOMIC_RELAXED);
     return -1;
   }
+  // GPUs before sm_70 have fences, but no atomics that acquire or release.
+  __atomic_thread_fence(__ATOMIC_ACQUIRE);
   unsigned __start = __atomic_fetch_add(&__ring->__placed_bytes, __length, __ATOMIC_RELAXED);
   __offload_write_record(__start, __length, __format, __values);
-  __atomic_store_n(&__ring->__words[__start % __OFFLOAD_RING_BYTES / 4], __length, __ATOMIC_RELEASE);
+  __atomic_thread_fence(__ATOMIC_RELEASE);
+  __atomic_store_n(&__ring->__words[__start % __OFFLOAD_RING_BYTES / 4], __length, __ATOMIC_RELAXED);
   return 0;
 }
 

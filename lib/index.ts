@@ -40,6 +40,7 @@ export type { DeviceInfo } from './runtime/device-info';
 export { Event, type WaitOptions } from './runtime/event';
 export { Kernel } from './runtime/kernel';
 export type { Dims, Size } from './runtime/launch-size';
+export type { NativeHandles, NativeOptions } from './runtime/native-work';
 export type { KernelParameter } from './runtime/arguments';
 export { PreparedLaunch } from './runtime/prepared-launch';
 export { Program } from './runtime/program';

@@ -18,6 +18,8 @@ export interface Shape {
   sizeY: number;
   sizeZ: number;
   sharedBytes: number;
+  /** True if all groups must run at once. */
+  cooperative?: boolean;
 }
 
 /** Where one argument lies among the others, in bytes. */
@@ -61,6 +63,8 @@ export class ArgumentBlock {
   readonly shapeWords: Uint32Array;
   /** For the emulator's checker, the address and byte length of each argument that is an array. Null without it. */
   readonly viewBounds: BigUint64Array | null;
+  /** Where the list of a pointer to each value lies. */
+  readonly pointersAddress: number;
   /** All that changes from launch to launch. */
   private readonly contents: Uint8Array;
   /** Where saved contents are put back, so that this block keeps the latest launch's. */
@@ -71,7 +75,6 @@ export class ArgumentBlock {
   private readonly deviceAddress: number;
   private readonly shapeAddress: number;
   private readonly valuesAddress: number;
-  private readonly pointersAddress: number;
   private readonly sizesAddress: number;
 
   constructor(
@@ -101,10 +104,15 @@ export class ArgumentBlock {
 
   /** Hands the launch to the driver, which copies the values before this returns. Throws what the driver refuses. */
   launch(queue: Word, kernel: Word, properties: Uint8Array | null): void {
-    const { device } = this;
-    if (device.platform.currentDevice !== device) device.makeCurrent?.();
+    this.beforeLaunch();
     const result = this.call(queue, kernel, properties);
-    if (result !== null) this.retry(result, queue, kernel, properties);
+    if (result !== null) throw this.device.loss.explain(this.device.library.errorOf(result, 'olLaunchKernel'));
+  }
+
+  /** Tells the driver what a launch does not. Any call for another GPU, from any library, changes the thread's context. */
+  beforeLaunch(): void {
+    this.device.makeCurrent?.();
+    if (this.viewBounds !== null) declareViews(this.viewBounds);
   }
 
   /** Copies the contents. The function that it returns gives a block with that copy in it, to be launched at once. */
@@ -117,15 +125,7 @@ export class ArgumentBlock {
     };
   }
 
-  /** Any call for another GPU changes the thread's context. Setting it before every launch would cost a second call. */
-  private retry(failure: Result, queue: Word, kernel: Word, properties: Uint8Array | null): void {
-    const { library, makeCurrent } = this.device;
-    makeCurrent?.();
-    library.check(makeCurrent ? this.call(queue, kernel, properties) : failure, 'olLaunchKernel');
-  }
-
   private call(queue: Word, kernel: Word, properties: Uint8Array | null): Result {
-    if (this.viewBounds !== null) declareViews(this.viewBounds);
     const { launchKernel, deviceAddress: device, shapeAddress: shape } = this;
     if (this.packsArguments) return launchKernel(queue, device, kernel, this.valuesAddress, this.valuesLength, shape);
     const list = properties === null ? 0 : addressOf(properties);

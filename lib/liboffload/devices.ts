@@ -1,6 +1,11 @@
 // What the package knows about liboffload's platforms and devices.
 import * as ol from '../../bindings/constants';
-import { cudaArchitecture, cudaContextSetter, cudaOptInSharedBytes } from '../../bindings/cuda-direct';
+import {
+  cudaArchitecture,
+  cudaContextSetter,
+  cudaFailureProbe,
+  cudaOptInSharedBytes,
+} from '../../bindings/cuda-direct';
 import { emulatedVendor } from '../../bindings/emulator';
 import type { FunctionName, NativeFunction } from '../../bindings/liboffload';
 import { collectHandles, once } from '../../bindings/native';
@@ -9,6 +14,7 @@ import { codeForPointer } from '../core/numbers';
 import { type Location, locationOf } from '../memory/allocations';
 import type { StreamQueue } from '../schedule/stream-queue';
 import { type AnswerTo, askAbout, type Dimensions } from './answers';
+import { DeviceLoss } from './device-loss';
 import { ImageLoader } from './image-loader';
 import type { Library } from './library';
 
@@ -17,8 +23,6 @@ export interface PlatformRecord {
   readonly kind: 'platform';
   readonly handle: bigint;
   readonly backend: number;
-  /** The device whose CUDA context the package last made current. The library may have changed that since. */
-  currentDevice: DeviceRecord | null;
 }
 
 /** What one launch may ask of a device. */
@@ -56,6 +60,7 @@ export interface DeviceRecord {
   readonly sharedRoom: { free: number } | null;
   /** Makes its CUDA context current. The plugin does not, for an event, a launch, an occupancy query or an unload. */
   readonly makeCurrent: (() => void) | null;
+  readonly loss: DeviceLoss;
   readonly location: Location;
   readonly limits: Limits;
   readonly images: ImageLoader;
@@ -108,7 +113,7 @@ function limitsOf(library: Library, handle: bigint, backend: number, ordinal: nu
       : backend === ol.OL_PLATFORM_BACKEND_AMDGPU
         ? unlimited
         : grid,
-    sharedBytes: library.has('cap on shared memory') ? shared : Math.max(shared, optIn),
+    sharedBytes: Math.max(shared, optIn),
     sharedBytesWithoutOptIn: isCuda ? shared : null,
   };
 }
@@ -121,7 +126,7 @@ export function iterate(library: Library, name: FunctionName, ...args: Parameter
 /** A record for a platform's handle. */
 export function platformRecord(library: Library, handle: bigint): PlatformRecord {
   const backend = askAbout(library, 'Platform', handle, ol.OL_PLATFORM_INFO_BACKEND);
-  return { kind: 'platform', handle, backend, currentDevice: null };
+  return { kind: 'platform', handle, backend };
 }
 
 function detectTarget({ library, emulated, platform, ordinal, handle }: DeviceRecord): string {
@@ -143,7 +148,7 @@ function deviceRecord(library: Library, handle: bigint, earlier: readonly Device
   const name = isHost ? `host device ${index}` : `device ${index} (${tryAsk(library, handle, ol.OL_DEVICE_INFO_NAME)})`;
   const uid = (isHost ? undefined : tryAsk(library, handle, ol.OL_DEVICE_INFO_UID)) ?? `liboffload ${name}`;
   const isAmd = backend === ol.OL_PLATFORM_BACKEND_AMDGPU;
-  const setContext = backend === ol.OL_PLATFORM_BACKEND_CUDA ? cudaContextSetter(siblings.length) : null;
+  const isCuda = backend === ol.OL_PLATFORM_BACKEND_CUDA;
   const device: DeviceRecord = {
     kind: 'device',
     library,
@@ -156,12 +161,8 @@ function deviceRecord(library: Library, handle: bigint, earlier: readonly Device
     emulated: emulatedVendor() === VENDORS[backend],
     eventsTellProgress: !isAmd,
     sharedRoom: isAmd ? { free: AMD_ROOM } : null,
-    makeCurrent:
-      setContext &&
-      ((): void => {
-        setContext();
-        platform.currentDevice = device;
-      }),
+    makeCurrent: isCuda ? cudaContextSetter(siblings.length) : null,
+    loss: new DeviceLoss(name, isCuda ? cudaFailureProbe(siblings.length) : null),
     location: locationOf(uid, name),
     limits: limitsOf(library, handle, backend, siblings.length),
     images: new ImageLoader(() => device),
@@ -190,8 +191,9 @@ export function hostOf({ host }: DeviceRecord): DeviceRecord {
   );
 }
 
-/** LLVM 22's one host device only stands for host memory, and crashes on anything else. */
+/** Throws for a lost device. LLVM 22's one host device only stands for host memory, and crashes on anything else. */
 export function checkDeviceCanWork(device: DeviceRecord, what: string): void {
+  device.loss.check();
   if (device.isHost) device.library.require('host device', `${what} on a host device`);
 }
 

@@ -26,8 +26,7 @@ export function sharedBytesToRequest(kernel: SymbolRecord, dynamic: number): num
   const request = needsOptIn ? Math.max(dynamic, sharedBytesWithoutOptIn) : dynamic;
   if (request + declared <= sharedBytes) return request;
   const beside = declared === 0 ? '' : `, beside the ${declared} that the kernel declares`;
-  const why = sharedBytes === sharedBytesWithoutOptIn ? " (this LLVM's plugin refuses NVIDIA's opt-in to more)" : '';
-  throw tooLarge(kernel, `a group asks for ${dynamic} bytes of shared memory${beside}`, `${sharedBytes}${why}`);
+  throw tooLarge(kernel, `a group asks for ${dynamic} bytes of shared memory${beside}`, sharedBytes);
 }
 
 function checkGroup(kernel: SymbolRecord, { sizeX, sizeY, sizeZ, sharedBytes }: Shape): void {

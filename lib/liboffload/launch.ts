@@ -5,6 +5,7 @@ import type { Allocation } from '../memory/allocations';
 import type { Use } from '../schedule/operation';
 import { type ArgumentBlock, encodeShape, type Shape } from './argument-block';
 import type { DeviceRecord } from './devices';
+import { type DirectLaunch, directLaunchOf, needsDirectLaunch } from './direct-launch';
 import { invalid } from './handle-kinds';
 import { checkKernelOf, checkShape, sharedBytesToRequest } from './launch-shape';
 import type { SymbolRecord } from './programs';
@@ -51,6 +52,8 @@ export class Launch {
   uses: readonly Use[] = [];
   /** Null if there are no threads, and so nothing to do. */
   private shape: Shape | null = null;
+  /** Null for a launch that liboffload makes. */
+  private direct: DirectLaunch | null = null;
   private readonly kernelAddress: number;
 
   constructor(
@@ -63,9 +66,14 @@ export class Launch {
 
   /** Checks a shape against the device's limits, and stores it. */
   setShape(shape: Shape | null): void {
+    this.direct = null;
     if (shape !== null) {
       checkShape(this.kernel, shape);
       encodeShape(shape, this.block.shapeWords, sharedBytesToRequest(this.kernel, shape.sharedBytes));
+      if (needsDirectLaunch(this.kernel, shape)) {
+        const cooperative = shape.cooperative === true || this.properties !== null;
+        this.direct = directLaunchOf(this.kernel, this.block.extents, { ...shape, cooperative });
+      }
     }
     this.shape = shape;
   }
@@ -81,6 +89,7 @@ export class Launch {
   enqueue(queue: QueueRecord): void {
     const { kernel, shape } = this;
     if (queue.device !== kernel.program.device) checkKernelOf(queue.device, kernel);
+    queue.device.loss.check();
     this.checkLive();
     if (shape === null) return;
     if (queue.trace === null && queue.work.tryBegin(this.uses)) this.issue(queue, this.block);
@@ -88,15 +97,16 @@ export class Launch {
   }
 
   /** Hands the launch to the driver, for the operation that the queue has just begun. */
-  issue(queue: QueueRecord, block: ArgumentBlock): void {
+  issue(queue: QueueRecord, block: ArgumentBlock, direct = this.direct): void {
     const { kernel } = this;
-    block.launch(queue.address, this.kernelAddress, this.properties);
+    if (direct === null) block.launch(queue.address, this.kernelAddress, this.properties);
+    else direct(queue, block);
     kernel.program.failedChecks?.noteLaunch(queue.stream, kernel.name);
   }
 
   private submitSaved(queue: QueueRecord, shape: Shape): void {
-    const restore = this.block.save();
-    const issue = (): void => this.issue(queue, restore());
+    const [restore, direct] = [this.block.save(), this.direct];
+    const issue = (): void => this.issue(queue, restore(), direct);
     queue.submit({ kind: 'device', issue }, this.uses, () => launchLabel(this.kernel.name, shape));
   }
 }

@@ -1,6 +1,6 @@
 // Allocating and freeing memory through liboffload.
-import { OL_PLATFORM_BACKEND_CUDA } from '../../bindings/constants';
-import { cudaHasConcurrentManagedAccess } from '../../bindings/cuda-direct';
+import { OL_MEM_MIGRATION_FLAG_HOST_TO_DEVICE, OL_PLATFORM_BACKEND_CUDA } from '../../bindings/constants';
+import { cudaHasConcurrentManagedAccess, cudaPrefetch } from '../../bindings/cuda-direct';
 import { fail, OffloadError, refuse } from '../core/errors';
 import { settings } from '../core/settings';
 import {
@@ -50,11 +50,15 @@ export const borrowed: Allocator = {
   free: (allocation) => allocation.container?.unhold(),
   upload(allocation, address, host, byteLength) {
     const device = deviceOf(allocation);
-    device.library.call('olMemcpy', null, address, device.handle, host, hostOf(device).handle, byteLength);
+    device.loss.guard(() =>
+      device.library.call('olMemcpy', null, address, device.handle, host, hostOf(device).handle, byteLength),
+    );
   },
   download(allocation, host, address, byteLength) {
     const device = deviceOf(allocation);
-    device.library.call('olMemcpy', null, host, hostOf(device).handle, address, device.handle, byteLength);
+    device.loss.guard(() =>
+      device.library.call('olMemcpy', null, host, hostOf(device).handle, address, device.handle, byteLength),
+    );
   },
 };
 
@@ -90,7 +94,7 @@ function tryAllocate(device: DeviceRecord, kind: MemoryKind, byteLength: number,
     const isShortage = (failure: OffloadError): boolean =>
       failure.code === 'OL_ERRC_OUT_OF_RESOURCES' || /failed to allocate/i.test(failure.message);
     if (error instanceof OffloadError && isShortage(error)) return error.message;
-    throw error;
+    throw device.loss.explain(error);
   }
 }
 
@@ -158,17 +162,20 @@ export function allocateAligned(
 /** Enqueues a hint to migrate memory. Ranges that are not managed memory of the queue's platform are left out. */
 export function enqueuePrefetch(queue: QueueRecord, ranges: readonly Span[], flags: number): void {
   const spans = ranges
-    .filter(({ allocation }) => allocation?.kind === 'managed')
+    .filter(({ allocation, byteLength }) => allocation?.kind === 'managed' && byteLength > 0)
     .filter(({ allocation }) => allocation?.location.device?.platform === queue.device.platform);
   if (spans.length === 0 || !canMigrate(queue.device)) return;
-  const addresses = BigUint64Array.from(spans, (span) => span.address);
-  const lengths = BigUint64Array.from(spans, (span) => BigInt(span.byteLength));
-  queue.submit(
-    {
-      kind: 'device',
-      issue: () => queue.device.library.call('olMemPrefetch', queue.handle, spans.length, addresses, lengths, flags),
-    },
-    spans.map(reading),
-    () => ({ name: 'prefetch', category: 'copy' }),
-  );
+  const { library, makeCurrent, ordinal } = queue.device;
+  const issue = (): void => {
+    if (library.has('olMemPrefetch')) {
+      const addresses = BigUint64Array.from(spans, (span) => span.address);
+      const lengths = BigUint64Array.from(spans, (span) => BigInt(span.byteLength));
+      library.call('olMemPrefetch', queue.handle, spans.length, addresses, lengths, flags);
+    } else if (makeCurrent !== null) {
+      const destination = flags === OL_MEM_MIGRATION_FLAG_HOST_TO_DEVICE ? ordinal : null;
+      makeCurrent();
+      for (const { address, byteLength } of spans) cudaPrefetch(queue.handle, address, byteLength, destination);
+    }
+  };
+  queue.submit({ kind: 'device', issue }, spans.map(reading), () => ({ name: 'prefetch', category: 'copy' }));
 }

@@ -1,5 +1,6 @@
 // Programs, and the kernels and global variables in them.
 import * as ol from '../../bindings/constants';
+import type { CudaFunction } from '../../bindings/cuda-direct';
 import { libc } from '../../bindings/libc';
 import { fail, OffloadError, refuse, show } from '../core/errors';
 import { hooks } from '../core/hooks';
@@ -35,6 +36,8 @@ export interface SymbolRecord {
   readonly allocation: Allocation | null;
   /** What `olLaunchKernel` packs its arguments in. */
   block?: ArgumentBlock;
+  /** NVIDIA's own handle, once a launch has needed it. */
+  driverFunction?: CudaFunction;
 }
 
 /** A private copy with a NUL after it, since the driver is not told the size and reads PTX up to one. */
@@ -79,7 +82,7 @@ export class ProgramRecord extends Resource {
     this.launchUse =
       this.info.globals?.length === 0 ? holding(this) : new Use(this, this.history, 0, Infinity, Access.Member);
     try {
-      this.loaded = device.images.load(image, this.info);
+      this.loaded = device.loss.guard(() => device.images.load(image, this.info));
     } catch (error) {
       if (!(error instanceof OffloadError) || error.code !== 'OL_ERRC_UNKNOWN') throw error;
       throw fail('OL_ERRC_INVALID_BINARY', `${device.name} did not take the image: ${error.message}`);

@@ -47,6 +47,7 @@ export class QueueRecord extends Resource {
 
   /** Adds a step that makes these uses. With a label it shows in the trace. */
   submit(step: Step, uses: readonly Use[], label?: () => Label): QueueOperation {
+    this.device.loss.check();
     return label && this.trace ? this.trace.submit(step, uses, label()) : this.work.submit(step, uses);
   }
 

@@ -8,7 +8,7 @@ import {
 import { libc } from '../../bindings/libc';
 import type { Result } from '../../bindings/liboffload';
 import { addressOf } from '../../bindings/native';
-import { fail, OffloadError } from '../core/errors';
+import { fail, OffloadError, refuse } from '../core/errors';
 import { Fifo } from '../core/fifo';
 import type { Stream } from '../schedule/stream';
 import type { DeviceRecord } from './devices';
@@ -58,6 +58,8 @@ export class NativeStream implements Stream {
   /** The position after which the next marker goes. It is only made if another operation follows. */
   private markAt = NEVER;
   private markerInterval = NEVER;
+  /** True while other code enqueues the latest operation, whose end is therefore not known. */
+  private isLent = false;
   private readonly markers = new Fifo<Marker>();
   private readonly functions: Library['functions'];
   /** Receives the answer to a query. */
@@ -83,6 +85,7 @@ export class NativeStream implements Stream {
   }
 
   hasRoom(): boolean {
+    if (this.isLent) return false;
     // Taking no more than is left keeps some for other streams, and an idle stream never has to wait for them.
     if (this.load < this.room.free) return true;
     this.poll();
@@ -114,8 +117,9 @@ export class NativeStream implements Stream {
     if (this.lastMarker?.position !== this.issued) this.tryMarker(!this.device.eventsTellProgress);
   }
 
-  canFollow({ device: other }: NativeStream): boolean {
+  canFollow({ device: other, isLent }: NativeStream): boolean {
     const { device } = this;
+    if (isLent) return false;
     // AMD's plugin would give the other device's signal back to the waiting device's pool, and corrupt the heap.
     if (device.platform.backend === OL_PLATFORM_BACKEND_AMDGPU) return device === other;
     return device.platform === other.platform && !device.isHost;
@@ -131,6 +135,18 @@ export class NativeStream implements Stream {
     if (marker === undefined) return other.block(position);
     const result = this.functions.olWaitEvents(this.handle, BigUint64Array.of(marker.event), 1);
     if (result !== null) this.fail(this.device.library.errorOf(result, 'olWaitEvents'));
+  }
+
+  /** Has other code enqueue the operation that has just begun. What that throws is the operation's failure. */
+  lend(enqueue: () => void): void {
+    this.isLent = true;
+    try {
+      enqueue();
+    } catch (error) {
+      this.onFailure(this.issued, error);
+    } finally {
+      this.isLent = false;
+    }
   }
 
   /** Records a native event after what has been issued. It does not tell the stream of progress. */
@@ -158,7 +174,7 @@ export class NativeStream implements Stream {
   }
 
   poll(): void {
-    if (!this.retireMarkers() || this.isIdle) return;
+    if (this.isLent || !this.retireMarkers() || this.isIdle) return;
     // The host plugin does its work at once, and yet never calls a queue empty.
     if (this.device.isHost) return this.reachEnd(null);
     const result = this.functions.olGetQueueInfo(this.handle, OL_QUEUE_INFO_EMPTY, 1, this.answerAddress);
@@ -170,6 +186,12 @@ export class NativeStream implements Stream {
   }
 
   block(position: number): void {
+    if (this.isLent) {
+      throw refuse(
+        'OL_ERRC_INVALID_QUEUE',
+        'the function of native() would block for its own work; let it only enqueue',
+      );
+    }
     while (this.completed < position) {
       const marker = this.markers.at(0);
       if (marker === undefined) this.reachEnd(this.functions.olSyncQueue(this.handle));
@@ -248,7 +270,7 @@ export class NativeStream implements Stream {
   }
 
   private fail(error: unknown): void {
-    this.onFailure(Math.min(this.completed + 1, this.issued), this.explained(error));
+    this.onFailure(Math.min(this.completed + 1, this.issued), this.device.loss.explain(this.explained(error)));
   }
 
   /** The driver does not say whose launch has failed, so only an explanation that has no rival is taken. */

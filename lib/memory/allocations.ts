@@ -70,6 +70,8 @@ export class Allocation extends Resource {
   container: (Resource & { readonly history: History }) | null = null;
   /** What to add to its addresses, to get those of its history. */
   orderShift = 0;
+  /** Called when it has been released, and the last work on it is over. */
+  afterLastUse: (() => void) | null = null;
   private ownHistory: History | null = null;
 
   /** An empty allocation has the address 0, and is never passed to its allocator. */
@@ -115,6 +117,7 @@ export class Allocation extends Resource {
   protected destroy(): void {
     ledger.lingering.delete(this);
     if (this.byteLength > 0) this.allocator.free(this);
+    this.afterLastUse?.();
   }
 }
 

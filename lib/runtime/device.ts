@@ -1,6 +1,6 @@
 import { Allocation } from '../memory/allocations';
 import { copyNow } from '../liboffload/copies';
-import type { DeviceRecord } from '../liboffload/devices';
+import { checkCallback, type DeviceRecord } from '../liboffload/devices';
 import { hasGpu, noSuchDevice } from '../../bindings/choose-driver';
 import { fillNow } from '../liboffload/fills';
 import { notA } from '../liboffload/handle-kinds';
@@ -12,7 +12,7 @@ import { QueueRecord } from '../liboffload/queues';
 import { Registration } from '../liboffload/registrations';
 import { type Span, spanAt } from '../memory/spans';
 import { canCopyElements, type ElementType } from '../core/elements';
-import { refuse, show } from '../core/errors';
+import { type OffloadError, refuse, show } from '../core/errors';
 import { codeForPointer, isNull } from '../core/numbers';
 import { checkOptions } from '../core/options';
 import { packedTypeOf, type PackedTypeOf } from '../core/packing';
@@ -58,6 +58,16 @@ export class Device {
   /** Its properties and limits: every answer that `olGetDeviceInfo` gives. */
   get info(): DeviceInfo {
     return (this.#info ??= readDeviceInfo(this.record));
+  }
+
+  /** True once a kernel's fault has ended the device for this process. A failed check never does. */
+  get isLost(): boolean {
+    return this.record.loss.isLost();
+  }
+
+  /** Resolves with the error that ended the device, when the package first meets it. */
+  get lost(): Promise<OffloadError> {
+    return this.record.loss.announced;
   }
 
   /** What `compileImage` must build for it: `sm_90`, `gfx90a`, `emulator` and so on. */
@@ -120,10 +130,21 @@ export class Device {
     return new RegisteredMemory(new Registration(this.record, spanAt(array, 'the array')));
   }
 
-  /** An array over device memory that other native code owns. The address is taken on trust, and never freed. */
-  wrap<T extends ElementType>(address: bigint, type: T, length: number): DeviceArray<T> {
+  /**
+   * An array over device memory that other native code owns. The address is taken on trust, and never freed.
+   * `onDispose` is called once, when the array has been disposed or collected and the last work on it is over.
+   */
+  wrap<T extends ElementType>(
+    address: bigint,
+    type: T,
+    length: number,
+    options?: { onDispose?: () => void },
+  ): DeviceArray<T> {
     const { record } = this;
+    const { onDispose } = checkOptions(options, ['onDispose'], 'wrap');
+    if (onDispose !== undefined) checkCallback(onDispose, 'onDispose');
     return wrapAddress(address, type, length, {
+      onDispose,
       checkKnown(known) {
         if (canReach(record, known)) return;
         throw refuse('OL_ERRC_INVALID_DEVICE', `the address belongs to ${known.location.name}, not to ${record.name}`);

@@ -15,6 +15,8 @@ export type Size = (
 ) & {
   /** Dynamic shared memory for each group. What `local` parameters ask for comes after it. */
   sharedBytes?: number;
+  /** Runs all groups at once, so that `grid.sync()` works. More groups than the device can hold are refused. */
+  cooperative?: boolean;
 };
 
 /** What a kernel says about the size of its launches. */
@@ -27,7 +29,7 @@ export interface SizeRules {
   readonly readsPosition?: boolean;
 }
 
-const FORMS = '{ threads, groupSize? } or { groups, groupSize }, with sharedBytes if needed';
+const FORMS = '{ threads, groupSize? } or { groups, groupSize }, with sharedBytes and cooperative if needed';
 /** Several such groups fill a compute unit as well as one of 1,024 does, and wait less at barriers and at the end. */
 export const USUAL_GROUP_SIZE = 256;
 /** A row of a 2-D or 3-D group: one warp, so that its accesses coalesce. */
@@ -57,6 +59,7 @@ export function checkSizeForm(size: Size, rules: SizeRules): void {
   if (threads === undefined ? groups === undefined || groupSize === undefined : groups !== undefined)
     throw notASize(size);
   for (const key in size) {
+    if (key === 'cooperative' && (size.cooperative === undefined || typeof size.cooperative === 'boolean')) continue;
     if (key !== 'threads' && key !== 'groupSize' && key !== 'groups' && key !== 'sharedBytes') throw notASize(size);
   }
 }
@@ -76,6 +79,7 @@ export class LaunchShape implements Shape {
   sizeY = 1;
   sizeZ = 1;
   sharedBytes = 0;
+  cooperative = false;
 
   constructor(
     private readonly name: string,
@@ -85,13 +89,14 @@ export class LaunchShape implements Shape {
   ) {}
 
   /** Works out the shape from a size of the right form. Returns false if there are no threads. */
-  set({ threads, groups, groupSize = this.rules.groupSize }: Size, sharedBytes: number): boolean {
+  set({ threads, groups, groupSize = this.rules.groupSize, cooperative = false }: Size, sharedBytes: number): boolean {
     const name = threads === undefined ? 'groups' : 'threads';
     const counts = threads === undefined ? groups : threads;
     const x = extent(counts, 0, name);
     const y = extent(counts, 1, name);
     const z = extent(counts, 2, name);
     this.sharedBytes = sharedBytes;
+    this.cooperative = cooperative;
     if (groupSize !== undefined) this.setGroup(groupSize);
     if (threads !== undefined && (x === 0 || y === 0 || z === 0)) return false;
     if (groupSize === undefined) this.pickGroup(x, y, z);

@@ -12,7 +12,12 @@ function countBytes(resource: Resource, sign: 1 | -1): void {
   if (resource instanceof Allocation) addon().engine.countExternalBytes(sign * resource.byteLength);
 }
 
+/** How many objects besides its owner keep a resource from being collected. */
+const keeperCounts = new WeakMap<Resource, number>();
+
 const collected = new FinalizationRegistry<Resource>((resource) => {
+  const keepers = keeperCounts.get(resource) ?? 0;
+  if (keepers > 0) return void keeperCounts.set(resource, keepers - 1);
   countBytes(resource, -1);
   if (!resource.released) collectionListeners.forEach((listener) => listener(resource));
   resource.release();
@@ -31,6 +36,14 @@ export function checkRecord(record: unknown, className: string): void {
 export function releaseWhenCollected(owner: object, resource: Resource): void {
   collected.register(owner, resource, resource);
   countBytes(resource, 1);
+}
+
+/** A new object. While it is reachable, dropping the resource's owner releases nothing. Disposing the owner still does. */
+export function keeperOf(resource: Resource): object {
+  const keeper = {};
+  keeperCounts.set(resource, (keeperCounts.get(resource) ?? 0) + 1);
+  collected.register(keeper, resource, resource);
+  return keeper;
 }
 
 /** Releases a resource that was given to `releaseWhenCollected`. */

@@ -12,10 +12,11 @@ import type { Arguments } from './argument-types';
 import { copyArray, copyRectangle, fillArray } from './array-copies';
 import { type Compilable, launcherFor } from './compilable';
 import type { Device } from './device';
-import type { AnyArray, ElementOf, SourceFor } from './device-array';
+import type { AnyArray, DeviceArray, ElementOf, SourceFor } from './device-array';
 import { Event, signalIn, type WaitOptions } from './event';
 import type { Kernel } from './kernel';
 import type { Size } from './launch-size';
+import { enqueueNative, type NativeHandles, type NativeOptions, prefetchArray } from './native-work';
 import { notTheObject, Owner } from './owner';
 import { PreparedLaunch } from './prepared-launch';
 
@@ -95,6 +96,21 @@ export class Queue extends Owner {
     const queue = Queue.recordOf(this);
     checkCallback(fn, 'the host function');
     queue.call(fn, fn.name);
+    return this;
+  }
+
+  /**
+   * Calls `fn` in the queue's order, with the device's context current. What it enqueues on `stream`, as through cuBLAS,
+   * counts as the queue's work on the arrays that `options` list. It needs NVIDIA's driver.
+   */
+  native(fn: (handles: NativeHandles) => unknown, options?: NativeOptions): this {
+    enqueueNative(Queue.recordOf(this), fn, options);
+    return this;
+  }
+
+  /** Starts moving managed memory to the queue's device or to the host, ahead of its use there. It is only a hint. */
+  prefetch(array: DeviceArray<ElementType>, to: 'device' | 'host'): this {
+    prefetchArray(Queue.recordOf(this), array, to);
     return this;
   }
 

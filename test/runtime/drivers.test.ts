@@ -1,7 +1,7 @@
 // What queues and launches must do about the ways of real drivers, which the emulator's two drivers share.
 import { standInDriver } from '../support/stand-in-driver';
 import { evaluate, runScript, scratchFolder, succeeded } from '../support/child';
-import { itOn22, PRELUDE, RELEASE } from '../support/kernels';
+import { itOn22, PRELUDE } from '../support/kernels';
 
 const folder = scratchFolder();
 const on = (vendor) => ({ env: { LLVM_OFFLOAD_DEVICE: 'emulator', LLVM_OFFLOAD_EMULATE: vendor }, timeout: 110_000 });
@@ -211,10 +211,8 @@ describe("NVIDIA's driver", () => {
     expect([results.contexts, results.unloads]).toEqual([Array(2).fill([1024, 5]), [null]]);
   });
 
-  it('gives more than 48 KiB of shared memory where the plugin opts in, and says why not elsewhere', () => {
-    const refused = (allowed) => expect.stringMatching(new RegExp(`^validation: .*allows ${allowed}`));
-    const noOptIn = refused("49152 .*plugin refuses NVIDIA's opt-in");
-    expect(results.shared).toEqual(RELEASE === 22 ? [5, 5, refused(227 << 10)] : [5, noOptIn, noOptIn]);
+  it('gives more than 48 KiB of shared memory, up to what a kernel can opt in to', () => {
+    expect(results.shared).toEqual([5, 5, expect.stringMatching(/^validation: .*allows 232448/)]);
   });
 });
 

@@ -1,7 +1,9 @@
 // What the package shares with other native code, and the launches and failures that only NVIDIA's driver has.
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import ts from 'typescript';
 import { runTool } from '../../lib/toolkit/toolchain/tools';
-import { evaluate, runScript, scratchFolder } from '../support/child';
+import { evaluate, ROOT, runNode, runScript, scratchFolder } from '../support/child';
 import { PRELUDE } from '../support/kernels';
 
 const folder = scratchFolder();
@@ -246,6 +248,17 @@ describe('a device', () => {
       later: Array(10).fill(['OL_ERRC_BACKEND_FAILURE', true]),
       other: 9,
     });
+  });
+
+  it("that is lost is replaced by the manual's server", () => {
+    const [, example] = /^```ts\n([^]*?)^```$/m.exec(readFileSync(join(ROOT, 'docs/errors.md'), 'utf8'));
+    mkdirSync(join(folder, 'node_modules'));
+    symlinkSync(ROOT, join(folder, 'node_modules', 'llvm-offload'));
+    writeFileSync(join(folder, 'server.mjs'), ts.transpile(example, { target: ts.ScriptTarget.ES2022 }));
+    for (const { env } of [sticky, on('amd')]) {
+      const result = runNode(['server.mjs'], { cwd: folder, env });
+      expect(result).toMatchObject({ status: 0, stdout: 'the device was lost\n7\n' });
+    }
   });
 
   it("is found lost after another thread's fault", () => {

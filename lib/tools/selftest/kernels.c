@@ -63,6 +63,7 @@ __gpu_kernel void is_null(const int *pointer, int *out) { *out = pointer == 0; }
 __gpu_kernel void number(struct slice slice) { slice.data[ID] = slice.length + ID; }
 __gpu_kernel void tally(int *total) { __atomic_fetch_add(total, 1, __ATOMIC_RELAXED); }
 __gpu_kernel void say(int value) { printf("the kernel says %d\n", value); }
+__gpu_kernel void store(int *address) { *address = 1; }
 __gpu_kernel void insist(int value) { assert(value == 42); }
 
 __gpu_kernel void add(unsigned length, int amount, int *values) {

@@ -1,6 +1,17 @@
 // The self-test's cases for launches: each shape of argument, sizes, and what a kernel reports.
 import { ok, rejects } from 'node:assert';
-import { array, compile, type ElementType, inout, kernel, offload, pack, struct, unpack } from '../..';
+import {
+  array,
+  compile,
+  type ElementType,
+  inout,
+  kernel,
+  offload,
+  type OffloadError,
+  pack,
+  struct,
+  unpack,
+} from '../..';
 import { type Case, cases, counting, same, Skip } from './case';
 
 const Pair = struct({ tag: 'i8', value: 'f64' });
@@ -75,7 +86,7 @@ function reverseThroughShared(sharedBytes: number): Case['run'] {
       const size = { groups: 1, groupSize: 64, sharedBytes };
       trial.queue.launch(trial.program.kernel('reverse'), [sharedBytes / 4 - 64, values], size);
     } catch (error) {
-      // Past 48 KiB the limit depends on the GPU and on LLVM. The package must know it, and refuse.
+      // Past 48 KiB the limit depends on the GPU. The package must know it, and refuse.
       if (sharedBytes <= 48 << 10 || (error as { origin?: string }).origin !== 'validation') throw error;
       throw new Skip((error as Error).message);
     }
@@ -91,6 +102,36 @@ const LAUNCHES = cases('launch', {
       out,
       counting(out.length).map((at) => (at % 6) + 100 * (Math.floor(at / 6) % 4) + 10000 * Math.floor(at / 24)),
     );
+  },
+  'a grid with more than 65,535 threads along y'(trial) {
+    const out = trial.counting(1 << 16);
+    trial.queue.launch(trial.program.kernel('locate'), [out], { groups: [1, 1024], groupSize: [1, 64] });
+    same(
+      out,
+      counting(out.length).map((y) => 100 * y),
+    );
+  },
+  async 'a local array of 32 KiB in a kernel that can fail a check'({ device }) {
+    const last = kernel([inout('i32')], (thread, values) => {
+      const own = thread.array('i32', 8192);
+      for (let index = 0; index < 8192; index++) own[index] = index + thread.globalId.x;
+      values[thread.globalId.x] = own[values[thread.globalId.x]];
+    });
+    const values = Int32Array.of(8191, 0, 5000);
+    await offload(last, [values], { threads: 3, device });
+    same(values, [8191, 1, 5002]);
+  },
+  async 'fmod and lround are exact beside host code'({ device }) {
+    const source = `#include <iostream>
+      #include <cmath>
+      __global__ void k(float *v) { v[0] = fmod(v[0], v[1]); v[2] = lround(v[2]); }`;
+    using program = await compile(device, source, { language: 'cuda' }).catch((error: OffloadError) => {
+      // The vendor's math library and C++'s headers are optional.
+      throw error.code === 'OL_ERRC_HOST_TOOL_NOT_FOUND' ? new Skip(error.message) : error;
+    });
+    const values = Float32Array.of(1, 0.1, -2.5);
+    await offload(program.kernel('k'), [values], { threads: 1 });
+    same(values, Float32Array.of(1 % Math.fround(0.1), 0.1, -3));
   },
   'a million and three threads'(trial) {
     const values = trial.counting(1_000_003);
@@ -143,6 +184,7 @@ const LAUNCHES = cases('launch', {
       await rejects(trial.queue.launch(trial.program.kernel('insist'), [1], { threads: 1 }).done(), /value == 42/);
       const values = trial.counting(1);
       await trial.add(values, 1).done();
+      ok(!trial.device.isLost, 'the device is lost');
       same(values, [1]);
     },
   },

@@ -81,7 +81,7 @@ describeEachDevice('offload', (device) => {
 
   it('refuses a kernel that reads its position and is given no size', async () => {
     const values = Int32Array.of(1, 2);
-    const typeScript = api.kernel([inout('i32')], (x, thread) => {
+    const typeScript = api.kernel([inout('i32')], (thread, x) => {
       x[thread.globalId.x] *= 2;
     });
     for (const call of [offload(kernel('add'), [2, 1, values]), offload(typeScript, [values], { device })]) {

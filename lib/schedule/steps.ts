@@ -56,7 +56,9 @@ export class QueueOperation extends Operation {
   }
 
   advance(isTurnOver: () => boolean): Operation | null {
-    return this.queue.advance(isTurnOver);
+    const blocker = this.queue.advance(isTurnOver);
+    // Once it has started, what its queue waits for is for later work.
+    return this.hasStarted ? null : blocker;
   }
 
   override listen(listener: () => void): void {

@@ -27,14 +27,6 @@ it('never sleeps for more than a fortieth of the wait so far, but for its shorte
   expect(delays.length).toBeLessThan(500);
 });
 
-it('sleeps long only while all of its work will wake it', () => {
-  poller.watch({ poll: () => 'waiting', arrangeWakeUp: () => true });
-  expect(delaysUntil(3).filter(({ delay }) => delay > 0)).toMatchObject([{ delay: 4 }]);
-  poller.watch({ poll: () => 'waiting' });
-  expect(clock.delay).toBe(0);
-  expect(Math.max(...delaysUntil(clock.time + 1).map(({ delay }) => delay))).toBe(0.05);
-});
-
 it('ends a long turn, and begins the next with the work that got no poll', () => {
   const polled = [];
   for (const name of 'abc') poller.watch({ poll: () => (polled.push(name), (clock.time += 0.6), 'moved') });

@@ -80,10 +80,11 @@ export class ManualStream {
 
   block(position) {
     if (position > this.finished) this.blocks++;
-    while (this.finished < position) {
-      const [other, until] = this.waits.get(this.finished + 1) ?? [];
-      while (other?.finished < until) other.block(until);
-      this.finish(1);
+    for (const pending: [ManualStream, number][] = [[this, position]]; pending.length > 0;) {
+      const [stream, until] = pending.at(-1);
+      stream.finish(until - stream.finished);
+      if (stream.finished >= until) pending.pop();
+      else pending.push(stream.waits.get(stream.finished + 1));
     }
     this.poll();
   }

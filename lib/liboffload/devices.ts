@@ -11,6 +11,7 @@ import type { FunctionName, NativeFunction } from '../../bindings/liboffload';
 import { collectHandles, once } from '../../bindings/native';
 import { OffloadError, refuse, show } from '../core/errors';
 import { codeForPointer } from '../core/numbers';
+import { settings } from '../core/settings';
 import { type Location, locationOf } from '../memory/allocations';
 import type { StreamQueue } from '../schedule/stream-queue';
 import { type AnswerTo, askAbout, type Dimensions } from './answers';
@@ -130,7 +131,7 @@ export function platformRecord(library: Library, handle: bigint): PlatformRecord
 }
 
 function detectTarget({ library, emulated, platform, ordinal, handle }: DeviceRecord): string {
-  if (emulated) return 'emulator';
+  if (emulated) return settings.emulatesPtx ? 'sm_90' : 'emulator';
   if (platform.backend === ol.OL_PLATFORM_BACKEND_CUDA) return cudaArchitecture(ordinal);
   if (platform.backend !== ol.OL_PLATFORM_BACKEND_AMDGPU) return 'spirv64';
   // HSA names an agent by its architecture.

@@ -55,6 +55,17 @@ function inspectImage(device: DeviceRecord, image: Uint8Array): ImageInfo {
   return info;
 }
 
+/** The image as its driver takes it. The emulator translates PTX first, as NVIDIA's driver compiles it. */
+function prepareImage(device: DeviceRecord, image: Uint8Array): { image: Uint8Array; info: ImageInfo } {
+  const info = inspectImage(device, image);
+  if (info.format !== 'ptx') return { image, info };
+  // NVIDIA's driver takes only ASCII, so a byte order mark becomes spaces.
+  if (image[0] === 0xef) image.fill(0x20, 0, 3);
+  const translated = device.emulated ? hooks.emulator?.().translatePtx(image.subarray(0, -1), info) : undefined;
+  if (translated === undefined) return { image, info };
+  return { image: Buffer.concat([translated], translated.length + 1), info: readImage(translated) };
+}
+
 /** An image that is loaded on a device. */
 export class ProgramRecord extends Resource {
   readonly kind = 'program';
@@ -76,9 +87,10 @@ export class ProgramRecord extends Resource {
     name: string,
   ) {
     super();
-    const image = copyImage(pointer, byteLength, name);
+    const given = copyImage(pointer, byteLength, name);
     if (device.isHost) throw refuse('OL_ERRC_UNSUPPORTED', `${device.name} cannot run kernels, so it takes no program`);
-    this.info = inspectImage(device, image);
+    const { image, info } = prepareImage(device, given);
+    this.info = info;
     this.launchUse =
       this.info.globals?.length === 0 ? holding(this) : new Use(this, this.history, 0, Infinity, Access.Member);
     try {

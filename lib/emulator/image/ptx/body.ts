@@ -34,9 +34,12 @@ export function isPassedByValue({ size }: Declaration): boolean {
   return size > 0 && size <= 8;
 }
 
+/** The constraint of a mark of `markUnsupported`, which tells it from assembly that is still to be translated. */
+export const UNSUPPORTED = '~{unsupported}';
+
 /** Marks something that cannot run. ../lower.ts refuses the kernels that can reach it, with its text and its place. */
 export function markUnsupported(builder: Builder, text: string): void {
-  builder.add('void', `call void asm sideeffect ${quote(text.slice(0, 400).replace(/\s+/g, ' '))}, ""()`);
+  builder.add('void', `call void asm sideeffect ${quote(text.slice(0, 400).replace(/\s+/g, ' '))}, "${UNSUPPORTED}"()`);
 }
 
 /** Translates the statements of one function. */

@@ -1,6 +1,6 @@
 // Inline PTX. Each piece of assembly becomes a function in plain IR, which is then inlined like any other.
 import * as ir from '../../../toolkit/ir';
-import { Body, markUnsupported } from './body';
+import { Body, markUnsupported, UNSUPPORTED } from './body';
 import { Builder, type Value } from './builder';
 import { Scope } from './declarations';
 import { Malformed, parseStatements } from './syntax';
@@ -36,7 +36,7 @@ function assemblyAt(line: string): { assembly: Assembly; operands: string[] } | 
   const operation = ir.operationOf(line);
   const [inline, call] = [ASSEMBLY.exec(operation), ir.parseCall(line)];
   const opcode = !inline && call?.callee.startsWith('@nvvm.') && opcodeOf(call.callee.slice('@nvvm.'.length));
-  if (!inline && !opcode) return null;
+  if (inline ? inline[4] === UNSUPPORTED : !opcode) return null;
   const operands = inline ? ir.splitList(operation, inline[0].length) : (call as ir.Call).operands;
   // The type comes after any attributes and flags.
   const resultType = /(\{.*\}|<.*>|\w+)$/.exec(inline?.[1] ?? operation.split(' @')[0])?.[0] ?? 'void';

@@ -1,7 +1,7 @@
 // What a real GPU is given, where the emulator would hide a difference.
 import { compileImage } from '../../lib';
 import { readImage } from '../../lib/image';
-import { findAmdMath, findNvidiaMath } from '../../lib/toolkit/compiler/vendor-files';
+import { findAmdMath, findNvidiaMath, findPtxas } from '../../lib/toolkit/compiler/vendor-files';
 import { runTool } from '../../lib/toolkit/toolchain/tools';
 import { evaluate } from '../support/child';
 import { itIf } from '../support/kernels';
@@ -56,6 +56,16 @@ describe('__hfma2 is one instruction', () => {
 itIf(Boolean(findAmdMath('gfx90a')), "it needs ROCm's device libraries")('jn and yn link on AMD', async () => {
   const source = '__global__ void k(double *v, int n) { *v = jn(n, *v) + yn(n, *v) + jnf(n, *v) + ynf(n, *v); }';
   expect(readImage(await compileImage(source, { target: 'gfx90a', language: 'cuda' })).kernels).toHaveLength(1);
+});
+
+itIf(Boolean(findPtxas()), 'it needs ptxas')('an instruction that the GPU lacks refuses only its kernel', async () => {
+  const source = '__global__ void later() { asm volatile("cp.async.commit_group;"); } __global__ void plain() {}';
+  const { format, kernels } = readImage(await compileImage(source, { target: 'sm_75', language: 'cuda' }));
+  expect([format, ...kernels.map(({ name, refusal }) => [name, refusal])]).toEqual([
+    'cubin',
+    ['plain', undefined],
+    ['later', expect.stringContaining('requires .target sm_80')],
+  ]);
 });
 
 it.each([

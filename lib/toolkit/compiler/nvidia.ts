@@ -115,7 +115,9 @@ async function assemble(ptxas: string, job: Job, ptx: Buffer): Promise<Buffer | 
       await writeFile(join(folder, 'kernel.ptx'), raised, 'latin1');
       return assemble(ptxas, job, Buffer.from(raised, 'latin1'));
     }
-    const isUnknown = /is not defined for option 'gpu-name'|Unsupported \.version|\.target/.test(messageOf(error));
+    const isUnknown = /is not defined for option 'gpu-name'|Unsupported \.version|(?<!requires )\.target/.test(
+      messageOf(error),
+    );
     return isUnknown && format === undefined ? null : failsAs('OL_ERRC_ASSEMBLE_FAILURE')(error);
   }
   return readFile(join(folder, 'kernel.cubin'));

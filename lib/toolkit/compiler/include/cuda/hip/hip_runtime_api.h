@@ -22,6 +22,8 @@ enum {
 };
 // clang-format on
 
+// In old sources, each kernel's first parameter has this type, and is not used.
+typedef int hipLaunchParm;
 typedef cudaStream_t hipStream_t;
 typedef struct ihipEvent_t *hipEvent_t;
 

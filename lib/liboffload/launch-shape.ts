@@ -42,8 +42,7 @@ function checkGroup(kernel: SymbolRecord, { sizeX, sizeY, sizeZ, sharedBytes }: 
   sharedBytesToRequest(kernel, sharedBytes);
 }
 
-function checkGrid(kernel: SymbolRecord, unit: 'groups' | 'threads', x: number, y: number, z: number): void {
-  const most = kernel.program.device.limits[unit];
+function checkGrid(kernel: SymbolRecord, unit: string, most: Dimensions, x: number, y: number, z: number): void {
   if (x < 1 || y < 1 || z < 1 || x > most.x || y > most.y || z > most.z) {
     throw tooLarge(kernel, `the grid has [${x}, ${y}, ${z}] ${unit}`, `[1, 1, 1] to ${listOf(most)}`);
   }
@@ -52,9 +51,10 @@ function checkGrid(kernel: SymbolRecord, unit: 'groups' | 'threads', x: number, 
 /** Refuses a shape that the device or the kernel does not allow. */
 export function checkShape(kernel: SymbolRecord, shape: Shape): void {
   const { groupsX, groupsY, groupsZ } = shape;
+  const { groups, threads } = kernel.program.device.limits;
   checkGroup(kernel, shape);
-  checkGrid(kernel, 'groups', groupsX, groupsY, groupsZ);
-  checkGrid(kernel, 'threads', groupsX * shape.sizeX, groupsY * shape.sizeY, groupsZ * shape.sizeZ);
+  checkGrid(kernel, 'groups', groups, groupsX, groupsY, groupsZ);
+  checkGrid(kernel, 'threads', threads, groupsX * shape.sizeX, groupsY * shape.sizeY, groupsZ * shape.sizeZ);
 }
 
 /** Refuses a symbol that is no kernel, or is another device's. The library checks only the first. */

@@ -39,6 +39,7 @@ export abstract class Launcher extends ArgumentWriter {
   /** The uses of the arrays among the latest arguments. Only the first `useCount` count. */
   private readonly uses: Use[] = [];
   private useCount = 0;
+  private taken: readonly Use[] = [];
   private sharedBytes = 0;
   private packings = 0;
 
@@ -73,10 +74,13 @@ export abstract class Launcher extends ArgumentWriter {
     throw refuse('OL_ERRC_INVALID_ARGUMENT', `${this.name}: a getter among its arguments launched the same kernel`);
   }
 
-  /** A new list of the packed arrays' uses, with one more at its end if that is given. */
-  protected takeUses(last: Use | null): Use[] {
-    if (last !== null) this.uses[this.useCount++] = last;
-    return this.uses.slice(0, this.useCount);
+  /** The uses of the packed arrays, and then `last` if that is given. An equal list is not made again. */
+  protected takeUses(last: Use | null): readonly Use[] {
+    const { uses, taken } = this;
+    if (last !== null) uses[this.useCount++] = last;
+    let isEqual = taken.length === this.useCount;
+    for (let index = 0; isEqual && index < taken.length; index++) isEqual = uses[index] === taken[index];
+    return isEqual ? taken : (this.taken = uses.slice(0, this.useCount));
   }
 
   protected storePointer(slot: Slot, value: unknown): void {

@@ -1,7 +1,7 @@
 // Which unfinished operations read and write which ranges of one piece of memory, and so which must wait for which.
 import { bothCauses, type Causes, liveCauses } from './failures';
 import { type Address, type Interval, IntervalTree } from './interval-tree';
-import { type Link, type Place, PlaceList } from './places';
+import { type Link, outermostOf, type Place, PlaceList } from './places';
 
 /** How an operation uses a range. */
 export enum Access {
@@ -55,6 +55,8 @@ export class Range<Operation extends User> implements Interval {
   /** How many unfinished uses it has. */
   count = 0;
   hasCauses = false;
+  /** No user has an earlier place. It is 0 once one has started, since that concerns work at every place. */
+  since = Infinity;
 
   constructor(
     readonly start: Address,
@@ -103,10 +105,10 @@ export class RangeHistory<Operation extends User> {
     return this.rangesWithCauses === 0 && (this.count === 0 || (queue !== null && queue === this.onlyQueue));
   }
 
-  /** The users that a use must keep its order with. */
-  conflictsOf(use: RangeUse<Operation>): Users<Operation>[] {
+  /** The users that a use must keep its order with. With a place, it may leave out those that only wait behind that. */
+  conflictsOf(use: RangeUse<Operation>, place?: Place): Users<Operation>[] {
     const found: Users<Operation>[] = [];
-    for (const range of this.ranges.overlapping(use)) {
+    for (const range of this.ranges.overlapping(use, place && outermostOf(place))) {
       if (range.hasCauses && this.waitingCount === 0) this.dropCauses(range, Number.MAX_SAFE_INTEGER);
       for (const access of CONFLICTS[use.access]) {
         const users = range.users[access];
@@ -119,7 +121,9 @@ export class RangeHistory<Operation extends User> {
   /** Counts a use that must wait. Give the result to `start`. */
   addWaiting(use: RangeUse<Operation>, operation: Operation): Link<Operation> {
     this.waitingCount++;
-    return this.enter(use, operation).waiting.add(operation);
+    const link = this.enter(use, operation).waiting.add(operation);
+    this.lowerSince(use.range as Range<Operation>, outermostOf(operation));
+    return link;
   }
 
   /** Counts a use as started. Whatever conflicts with it must be over, or be waited for by a driver. */
@@ -130,6 +134,7 @@ export class RangeHistory<Operation extends User> {
     }
     const users = link === undefined ? this.enter(use, operation) : usersOf(use);
     const range = use.range as Range<Operation>;
+    this.lowerSince(range, 0);
     if (use.access === Access.Write && !this.isClearFor(operation.queue)) {
       for (const access of CONFLICTS[Access.Write]) range.users[access]?.started.splice(0);
     }
@@ -157,6 +162,12 @@ export class RangeHistory<Operation extends User> {
     return usersOf(use);
   }
 
+  private lowerSince(range: Range<Operation>, since: number): void {
+    if (range.since <= since) return;
+    range.since = since;
+    this.ranges.refresh(range);
+  }
+
   private addRange({ start, end }: Interval): Range<Operation> {
     const range = new Range<Operation>(start, end);
     this.ranges.add(range);
@@ -177,7 +188,7 @@ export class RangeHistory<Operation extends User> {
     let horizon = Number.MAX_SAFE_INTEGER;
     for (const users of ranges.flatMap((range) => range.users)) {
       const first = users?.waiting.first?.item;
-      if (first !== undefined) horizon = Math.min(horizon, first.within[0] ?? first.sequence);
+      if (first !== undefined) horizon = Math.min(horizon, outermostOf(first));
     }
     for (const range of ranges) if (range.hasCauses) this.dropCauses(range, horizon);
     this.causesSinceSweep = 0;

@@ -2,7 +2,7 @@
 // until it may start, and it may start when every earlier operation that conflicts with it is over, or has been given to
 // a driver that will keep the two in order.
 import { bothCauses, type Causes, liveCauses } from './failures';
-import { RangeHistory, RangeUse, type User } from './history';
+import { RangeHistory, RangeUse, type User, type Users } from './history';
 import { isBefore, type Link, OUTSIDE, type PlaceList } from './places';
 
 /** How an operation uses a range of memory, or holds a resource. */
@@ -86,40 +86,36 @@ export abstract class Operation implements User {
    * An operation that keeps this one from starting, or null. One that has started is no obstacle if `follow` returns
    * true, having had a driver wait for it. With a null result, `causes` has gained the failures that this comes after.
    */
-  findBlocker(follow: (started: Operation, use: Use) => boolean, uses = this.uses): Operation | null {
-    let { causes } = this;
-    for (const use of uses) {
-      if (use.history === null || use.history.isClearFor(this.queue)) continue;
-      for (const users of use.history.conflictsOf(use)) {
-        // Each waits for the one just before it, so that the end of one wakes few others.
-        const waiting = users.waiting.lastBefore(this);
-        if (waiting !== null) return waiting.item;
-        const { started } = users;
-        while (started.at(-1)?.isOver === true) started.pop();
-        const blocker = started.findLast(
-          (other) => !other.isOver && (other.queue === null || other.queue !== this.queue) && !follow(other, use),
-        );
-        if (blocker !== undefined) return blocker;
-        causes = bothCauses(causes, users.causes);
-      }
+  findBlocker(follow: (started: Operation) => boolean, uses = this.uses): Operation | null {
+    const conflicts = this.conflictsOf(uses);
+    // Each waits for the one just before it, so that the end of one wakes few others.
+    let latest: Operation | null = null;
+    for (const { waiting } of conflicts) {
+      const earlier = waiting.lastBefore(this)?.item;
+      if (earlier !== undefined && (latest === null || isBefore(latest, earlier))) latest = earlier;
     }
-    this.causes = causes;
+    if (latest !== null) return latest;
+    const isInTheWay = (other: Operation): boolean =>
+      !other.isOver && (other.queue === null || other.queue !== this.queue) && !follow(other);
+    for (const { started } of conflicts.toReversed()) {
+      while (started.at(-1)?.isOver === true) started.pop();
+      const blocker = started.findLast(isInTheWay);
+      if (blocker !== undefined) return blocker;
+    }
+    for (const { causes } of conflicts) this.causes = bothCauses(this.causes, causes);
     return null;
   }
 
   /** The operations that must start or end before it can end. It leaves out what `cursors` have passed. */
   *predecessors(cursors: Cursors): Generator<Operation, void> {
-    for (const use of this.hasStarted ? NO_USES : this.uses) {
-      if (use.history === null || use.history.isClearFor(this.queue)) continue;
-      for (const { waiting, started } of use.history.conflictsOf(use)) {
-        let link = cursors.get(waiting);
-        if (link === undefined) {
-          link = waiting.first;
-          yield* started;
-        }
-        for (; link !== null && isBefore(link.item, this); link = link.next) yield link.item;
-        cursors.set(waiting, link);
+    for (const { waiting, started } of this.hasStarted ? [] : this.conflictsOf(this.uses)) {
+      let link = cursors.get(waiting);
+      if (link === undefined) {
+        link = waiting.first;
+        yield* started;
       }
+      for (; link !== null && isBefore(link.item, this); link = link.next) yield link.item;
+      cursors.set(waiting, link);
     }
   }
 
@@ -145,6 +141,15 @@ export abstract class Operation implements User {
     for (let index = 0; index < uses.length; index++) uses[index].history?.end(uses[index], causes);
     for (let index = 0; index < uses.length; index++) uses[index].resource?.unhold();
     if (listeners !== null) this.notify(listeners);
+  }
+
+  private conflictsOf(uses: readonly Use[]): Users<Operation>[] {
+    const found: Users<Operation>[] = [];
+    for (const use of uses) {
+      if (use.history === null || use.history.isClearFor(this.queue)) continue;
+      for (const users of use.history.conflictsOf(use, this)) found.push(users);
+    }
+    return found;
   }
 
   private notify(listeners: Set<() => void>): void {

@@ -11,6 +11,11 @@ export interface Place {
 /** The `within` of what is called inside no host function. */
 export const OUTSIDE: readonly number[] = [];
 
+/** The sequence number of the call, outside every host function, whose place it has. */
+export function outermostOf({ within, sequence }: Place): number {
+  return within.length === 0 ? sequence : within[0];
+}
+
 /** True if `first` comes before `second`. What a host function submits comes before that function's end. */
 export function isBefore(first: Place, second: Place): boolean {
   if (first.within === second.within) return first.sequence < second.sequence;

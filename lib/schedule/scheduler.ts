@@ -32,7 +32,8 @@ class BlockingCall extends Operation {
 export class Scheduler implements Caller {
   readonly functions = new HostFunctions();
   readonly failures: Failures;
-  private sequence = 0;
+  /** The sequence number that was given out last. */
+  latestSequence = 0;
 
   constructor(
     readonly poller = new Poller(),
@@ -42,7 +43,7 @@ export class Scheduler implements Caller {
   }
 
   nextSequence(): number {
-    return ++this.sequence;
+    return ++this.latestSequence;
   }
 
   get within(): readonly number[] {

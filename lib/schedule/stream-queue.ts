@@ -7,7 +7,7 @@ import { bothCauses, liveCauses } from './failures';
 import { Access } from './history';
 import { HostFunction } from './host-functions';
 import type { Operation, Use } from './operation';
-import { isBefore, PlaceList } from './places';
+import { isBefore, OUTSIDE, PlaceList } from './places';
 import type { Activity, Watched } from './poller';
 import { QueueFailures } from './queue-failures';
 import type { Scheduler } from './scheduler';
@@ -84,6 +84,17 @@ export class StreamQueue implements Driver, Watched {
   /** Counts an operation that the caller hands to the driver next, or returns false if that needs `submit`. */
   tryBegin(uses: readonly Use[]): boolean {
     if (this.deferred.first !== null || this.hostWork !== null || !this.stream.hasRoom()) return false;
+    const { lastIssued: last, stream } = this;
+    // With nothing called in between, whatever would wait for a repetition waits for the first too, so both are one.
+    if (last?.uses === uses && last.sequence === this.scheduler.latestSequence && last.within === OUTSIDE) {
+      stream.beginOperation();
+      last.position = stream.issued;
+      return true;
+    }
+    return this.tryBeginNew(uses);
+  }
+
+  private tryBeginNew(uses: readonly Use[]): boolean {
     for (let index = 0; index < uses.length; index++) if (uses[index].history?.isClearFor(this) === false) return false;
     this.begin(this.create(uses));
     return true;

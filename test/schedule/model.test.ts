@@ -122,15 +122,17 @@ it('reports each failure to the first wait that covers it, and to no wait that b
 });
 
 it('finds the ranges that a plain search finds', () => {
-  const interval = fc.tuple(fc.nat(20), fc.nat(8)).map(([start, extra]) => ({ start, end: start + 1 + extra }));
+  const interval = fc.tuple(fc.nat(20), fc.nat(8), fc.nat(9)).map(([start, extra, since]) => ({ start, end: start + 1 + extra, since }));
   const property = fc.property(fc.array(interval, { maxLength: 80, size: 'max' }), (intervals) => {
-    const [tree, all] = [new IntervalTree(), new Set<{ start: number; end: number }>()];
+    const [tree, all] = [new IntervalTree(), new Set<{ start: number; end: number; since: number }>()];
     for (const each of intervals) {
       const expected = [...all].filter(({ start, end }) => start < each.end && each.start < end);
       expect(new Set(tree.overlapping(each))).toEqual(new Set(expected));
+      expect(new Set(tree.overlapping(each, 4))).toEqual(new Set(expected.filter(({ since }) => since <= 4)));
       const known = expected.find(({ start, end }) => start === each.start && end === each.end);
       expect(tree.find(each)).toBe(known);
-      if (known) tree.delete(known), all.delete(known);
+      if (known?.since > each.since) (known.since = each.since), tree.refresh(known);
+      else if (known) tree.delete(known), all.delete(known);
       else tree.add(each), all.add(each);
     }
   });

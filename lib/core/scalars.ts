@@ -1,6 +1,9 @@
 import { types } from 'node:util';
 import { type ErrorCode, refuse, show } from './errors';
 
+// The declarations of every entry point reach this file.
+export type {} from './ambient';
+
 /** The typed array that holds each scalar type. Halves are held as their bits; see `pack` and `unpack`. */
 export interface TypedArrays {
   bool: Uint8Array;

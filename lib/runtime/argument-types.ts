@@ -1,7 +1,7 @@
 // The static types of a kernel's arguments, from its `params` list.
 import type { ElementType } from '../core/elements';
 import type { ArrayType, LocalType, ParameterType, PointerType, StructType } from '../core/parameters';
-import type { Scalar, ScalarValue } from '../core/scalars';
+import type { Scalar, ScalarValue, TypedArrays } from '../core/scalars';
 import type { AnyArray, DeviceArray } from './device-array';
 
 /** The types whose arrays hold the same bits as those of another type. */
@@ -20,11 +20,15 @@ type Held<Element> = Element extends keyof StandIns
       ? Element | Scalar
       : ElementType;
 
+/** The arrays of just this type. TypeScript can see that a generic array is one of these, but not that it is `Held`. */
+type Exactly<Element, Moves> =
+  DeviceArray<Element & ElementType> | (Moves extends true ? TypedArrays[Element & Scalar] : never);
+
 /** What JavaScript gives for one parameter. With `Moves`, as in `offload`, a pointer takes a typed array too. */
 export type Argument<Type, Moves extends boolean = false> = Type extends Scalar
   ? ScalarValue<Type>
   : Type extends PointerType<infer Element>
-    ? (Moves extends true ? AnyArray<Held<Element>> : DeviceArray<Held<Element>>) | null
+    ? (Moves extends true ? AnyArray<Held<Element>> : DeviceArray<Held<Element>>) | Exactly<Element, Moves> | null
     : Type extends LocalType
       ? number
       : Type extends ArrayType<infer Element>

@@ -23,7 +23,7 @@ export class HostFunction {
   readonly latestOn = new Map<object, Operation>();
   /** Its unfinished waits. */
   readonly waits = new Set<InnerWait>();
-  /** Where it was submitted, so that it sees that caller's `AsyncLocalStorage` stores and not the poller's. */
+  /** @internal Where it was submitted, so that it sees that caller's `AsyncLocalStorage` stores and not the poller's. */
   readonly context = new AsyncResource('llvm-offload.HostFunction');
   private unchecked: InnerWait[] = [];
 

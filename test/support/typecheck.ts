@@ -3,7 +3,7 @@ import ts from 'typescript';
 import { ROOT } from './child';
 
 /** What strict TypeScript says about these modules, which import the build as users do. Each is a path and a text. */
-export function typeErrors(modules: Record<string, string>) {
+export function typeErrors(modules: Record<string, string>, overrides: ts.CompilerOptions = {}) {
   const options = {
     strict: true,
     noEmit: true,
@@ -12,6 +12,7 @@ export function typeErrors(modules: Record<string, string>) {
     lib: ['lib.es2023.d.ts', 'lib.esnext.disposable.d.ts'],
     types: ['node', 'jest'],
     typeRoots: [join(ROOT, 'node_modules', '@types')],
+    ...overrides,
   };
   const texts = new Map(Object.entries(modules).map(([path, text]) => [join(ROOT, path), text]));
   const host = ts.createCompilerHost(options);

@@ -1,9 +1,13 @@
 // What the function given to kernel() sees. These are types alone: the function is translated, and never called.
+import type { Half } from '../../core/halves';
 import type { ArrayType, LocalType, ParameterType, PointerType, StructType } from '../../core/parameters';
 import type { Scalar } from '../../core/scalars';
 
 // TypeScript lets a read-only index signature pass for a writable one, so a mark tells the two apart.
 declare const readOnly: unique symbol;
+// These mark the arrays on which some atomics do not work. A plain `KernelArray` has neither mark, and suits any atomic.
+declare const floats: unique symbol;
+declare const halves: unique symbol;
 
 /** An array that a kernel may read and write. */
 export interface KernelArray<Element> {
@@ -55,13 +59,24 @@ interface Elements<Composite> extends Omit<Scalars, 'bool'> {
 // A lookup, because TypeScript lets a generic kernel compute with that, and not with a conditional type.
 type ElementOf<T, Composite> = Elements<Composite>[T extends Scalar ? T : 'composite'];
 
+type Marks = Record<Exclude<Scalar, Half | 'f32' | 'f64'> | 'composite', unknown> &
+  Record<'f32' | 'f64', { readonly [floats]?: true }> &
+  Record<Half, { readonly [halves]?: true }>;
+
+type MarkOf<T> = Marks[T extends Scalar ? T : 'composite'];
+
+type ArrayOf<T> = KernelArray<ElementOf<T, Writable<T>>> & MarkOf<T>;
+
+/** An array on which atomics work. */
+type Atomic<Array> = Array & { readonly [halves]?: false };
+
 type ArrayParameter<T> =
   T extends PointerType<infer Element, infer Way>
     ? Way extends 'input'
-      ? ReadonlyKernelArray<ElementOf<Element, ReadOnly<Element>>>
-      : KernelArray<ElementOf<Element, Writable<Element>>>
+      ? ReadonlyKernelArray<ElementOf<Element, ReadOnly<Element>>> & MarkOf<Element>
+      : ArrayOf<Element>
     : T extends LocalType<infer Element>
-      ? KernelArray<ElementOf<Element, Writable<Element>>>
+      ? ArrayOf<Element>
       : never;
 
 /** Gives each lane of a warp the value that another lane passes. All 32 lanes must reach the same call. */
@@ -71,10 +86,7 @@ export type Shuffle = <Sent extends number | bigint | boolean | object>(
 ) => Sent extends number ? number : Sent extends bigint ? bigint : Sent extends boolean ? boolean : Sent;
 
 /** Makes an array of zeros. `length` is a constant. */
-export type NewArray = <T extends Scalar | StructType | ArrayType>(
-  type: T,
-  length: number,
-) => KernelArray<ElementOf<T, Writable<T>>>;
+export type NewArray = <T extends Scalar | StructType | ArrayType>(type: T, length: number) => ArrayOf<T>;
 
 /** What a kernel's function receives for a parameter of type `T`. */
 export type KernelValue<T extends ParameterType> = ReadOnly<T>;
@@ -87,7 +99,13 @@ export type KernelFunction<P extends readonly ParameterType[]> = (
 
 /** Changes one element in a single step, and returns what it held before. */
 export interface AtomicUpdate {
-  (array: KernelArray<number>, index: number, value: number): number;
+  (array: Atomic<KernelArray<number>>, index: number, value: number): number;
+  (array: KernelArray<bigint>, index: number, value: bigint): bigint;
+}
+
+/** The same for the bits of an integer. */
+export interface AtomicBitUpdate {
+  (array: Atomic<KernelArray<number>> & { readonly [floats]?: false }, index: number, value: number): number;
   (array: KernelArray<bigint>, index: number, value: bigint): bigint;
 }
 
@@ -136,23 +154,26 @@ export interface Thread {
   /** Keeps the greater of an element and the value, and returns what the element held. */
   readonly atomicMax: AtomicUpdate;
   /** Applies `&` to an element of an integer array, and returns what it held. */
-  readonly atomicAnd: AtomicUpdate;
+  readonly atomicAnd: AtomicBitUpdate;
   /** Applies `|` to an element of an integer array, and returns what it held. */
-  readonly atomicOr: AtomicUpdate;
+  readonly atomicOr: AtomicBitUpdate;
   /** Applies `^` to an element of an integer array, and returns what it held. */
-  readonly atomicXor: AtomicUpdate;
+  readonly atomicXor: AtomicBitUpdate;
   /** Replaces an element, and returns what it held. */
   readonly atomicExchange: AtomicUpdate;
   /** Replaces an element if it has the bits of `expected`, and returns what it held. */
   readonly atomicCompareExchange: {
-    (array: KernelArray<number>, index: number, expected: number, replacement: number): number;
+    (array: Atomic<KernelArray<number>>, index: number, expected: number, replacement: number): number;
     (array: KernelArray<bigint>, index: number, expected: bigint, replacement: bigint): bigint;
   };
   /** Reads an element that other threads may be changing. */
-  readonly atomicLoad: <Element extends number | bigint>(array: ReadonlyKernelArray<Element>, index: number) => Element;
+  readonly atomicLoad: <Element extends number | bigint>(
+    array: Atomic<ReadonlyKernelArray<Element>>,
+    index: number,
+  ) => Element;
   /** Writes an element that other threads may be reading. */
   readonly atomicStore: {
-    (array: KernelArray<number>, index: number, value: number): void;
+    (array: Atomic<KernelArray<number>>, index: number, value: number): void;
     (array: KernelArray<bigint>, index: number, value: bigint): void;
   };
 }

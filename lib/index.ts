@@ -45,6 +45,7 @@ export type { KernelParameter } from './runtime/arguments';
 export { PreparedLaunch } from './runtime/prepared-launch';
 export { Program } from './runtime/program';
 export { Queue } from './runtime/queue';
+export { tune, type TuneOptions, type Tuning } from './runtime/tune';
 export type { RegisteredMemory } from './runtime/registered-memory';
 
 fillHooks();

@@ -5,15 +5,15 @@ import { planRegions, type Range, type Region, type Use } from './core/regions';
 import { isTypedArray, scalarOf, type TypedArray } from './core/scalars';
 import { enqueueCopy } from './liboffload/copies';
 import { enqueueFill } from './liboffload/fills';
-import { checkKernelOf } from './liboffload/launch-shape';
 import type { Allocation } from './memory/allocations';
 import { type Span, spanAt } from './memory/spans';
 import type { Arguments } from './runtime/argument-types';
 import { describePointer, fitsPointer, type Slot } from './runtime/arguments';
 import { type Compilable, isCompilable, launcherFor } from './runtime/compilable';
-import { checkDevice, type Device, deviceOfArray, getDevice } from './runtime/device';
+import type { Device } from './runtime/device';
 import { checkNotCloned, clampingLike, DeviceArray, heldTypeOf } from './runtime/device-array';
-import { Kernel } from './runtime/kernel';
+import type { Kernel } from './runtime/kernel';
+import { deviceForLaunch } from './runtime/launch-device';
 import type { Size } from './runtime/launch-size';
 import type { Launcher } from './runtime/launcher';
 import { Queue } from './runtime/queue';
@@ -132,16 +132,6 @@ function sizeIn(given: object, { name, rules }: Launcher): Size {
   );
 }
 
-/** The device of the first device array among the arguments, at any depth. */
-function deviceIn(value: unknown, depth = 0): Device | undefined {
-  if (value instanceof DeviceArray) return deviceOfArray(value as DeviceArray);
-  if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value) || depth > 4) return undefined;
-  return Object.values(value).reduce<Device | undefined>(
-    (found, each) => found ?? deviceIn(each, depth + 1),
-    undefined,
-  );
-}
-
 /**
  * Runs a kernel on typed arrays: what it reads is sent to the device, and what it writes is fetched when it has
  * succeeded. Device arrays stay where they are, and an `output` among them is not zeroed. The call takes its place in
@@ -162,9 +152,7 @@ export async function offload<Params extends readonly ParameterType[]>(
     );
   }
   const { device, ...given } = options;
-  if (device !== undefined) checkDevice(device);
-  const onDevice = kernel instanceof Kernel ? kernel.device : (device ?? deviceIn(args) ?? getDevice());
-  if (kernel instanceof Kernel && device !== undefined) checkKernelOf(device.record, Kernel.launcherOf(kernel).kernel);
+  const onDevice = deviceForLaunch(kernel, args, device);
   // Without its parameters nothing tells which arguments are read, or how.
   const known = isCompilable(kernel) && kernel.params === undefined ? await kernel.compile(onDevice) : kernel;
   await run(onDevice, launcherFor(known, onDevice), args, given);

@@ -97,3 +97,9 @@ it('passes the jest suite, and runs it twice in one process', () => {
   expect(report).toMatchObject({ success: true, numPassedTestSuites: 2, numPendingTests: 0 });
   expect(report.numPassedTests).toBeGreaterThanOrEqual(8);
 });
+
+it('filters, groups and ranks a table as a loop does', () => {
+  expect(run(command('query.mts')).stdout).toMatch(
+    /^(Shop \d+: \d+ cents\n){3}The same as a loop over the 100000 rows/,
+  );
+});

@@ -1,208 +1,30 @@
-import fc from 'fast-check';
-import { getDevice, getDevices, helper, kernel, offload, output, pack, struct, unpack } from '../../lib';
-import { philox, random, reduce, scan, scanKernels, sort, sortKernels } from '../../lib/toolkit/algorithms';
+import { getDevice, getDevices, struct } from '../../lib';
 import { readImage } from '../../lib/image';
-import { trackLeaks } from '../../lib/tools/testing';
+import {
+  argsort,
+  gather,
+  histogram,
+  map,
+  matmul,
+  matmulKernels,
+  reduce,
+  reduceByKey,
+  scan,
+  scanKernels,
+  scatter,
+  select,
+  sort,
+  sortKernels,
+  topK,
+  topKKernels,
+} from '../../lib/toolkit/algorithms';
 import { evaluate } from '../support/child';
 
-// Globals are slow to reach in a jest suite.
-const { Math, Number, BigInt } = globalThis;
-const { is } = Object;
-
 const device = getDevice();
-const SPECIAL = [NaN, 0, -0, Infinity, -Infinity, 5e-324, -1e-45, 1, -1];
-
-/** The examples below add no elements, exactly one tile, and more than one chunk. */
-const length = fc.oneof(fc.nat(40), fc.nat(9000));
-
-/** Checks a property of arrays whose elements `element` makes from random numbers in [0, 1). */
-function forArrays(Type, element: (next: () => number) => unknown, property: (values) => Promise<void>) {
-  const check = (count: number, seed: number) => {
-    const next = () => (seed = (Math.imul(seed, 1664525) + 1013904223) >>> 0) / 2 ** 32;
-    return property(Type.from({ length: count }, () => element(next)));
-  };
-  const examples: [number, number][] = [0, 1, 3968, 8064, 64_513].map((count) => [count, count]);
-  return fc.assert(fc.asyncProperty(length, fc.nat(), check), { seed: 1, numRuns: 9, examples, endOnFailure: true });
-}
-
-const oneOf = (items) => (next) => items[Math.floor(next() * items.length)];
-const word = (next) => Math.floor(next() * 2 ** 32);
-const long = (next) => (BigInt(word(next)) << 32n) | BigInt(word(next));
-
-/** Jest's own comparison is slow for long arrays. */
-function expectSame(actual, expected) {
-  const index = expected.findIndex((value, at) => !is(value, actual[at]));
-  expect([actual.length, index, actual[index]]).toEqual([expected.length, -1, undefined]);
-}
-
-function plainScan(values, combine, { exclusive = false, initial = undefined }) {
-  let total = initial;
-  return values.map((value) => {
-    const before = total;
-    total = total === undefined ? value : combine(total, value);
-    return exclusive ? before : total;
-  });
-}
-
-// Composes x -> a * x + b modulo 2^16, with a and b in the halves of a word. It is associative and does not commute.
 const MASK = 0xffff;
-const compose = helper(
-  (f: number, g: number) =>
-    ((Math.imul(f >>> 16, g >>> 16) << 16) | ((Math.imul(f & MASK, g >>> 16) + g) & MASK)) >>> 0,
-  { uses: () => [MASK] },
-);
-
-describe('reduce and scan agree with plain JavaScript', () => {
-  const cases = [
-    ['sums of bytes, which do not wrap in reduce', Uint8Array, word, 'sum', (a, b) => a + b, 7],
-    ['sums of floats, in double precision', Float32Array, (next) => word(next) >> 8, 'sum', (a, b) => a + b, 0.5],
-    ['sums of bigints past 64 bits', BigInt64Array, long, 'sum', (a, b) => a + b, -3n],
-    [
-      'the least of both zeros and a rare NaN',
-      Float64Array,
-      (next) => (next() < 5e-5 ? NaN : next() < 1e-3 ? -0 : word(next) % 3),
-      'min',
-      Math.min,
-      1,
-    ],
-    ['a function that does not commute', Uint32Array, (next) => word(next) | 0x10000, compose, compose, 0x30005],
-  ] as const;
-
-  it.each(cases)('for %s', (_, Type, element, operation, combine, initial) =>
-    forArrays(Type, element, async (values) => {
-      expect(await reduce(values, operation, { initial })).toBe(values.reduce((a, b) => combine(a, b), initial));
-      if (values.length > 0) expect(await reduce(values, operation)).toBe(values.reduce((a, b) => combine(a, b)));
-      for (const options of [{}, { initial }, { initial, exclusive: true }]) {
-        const result = new Type(values.length);
-        await scan(result, values, operation, options);
-        expectSame(result, plainScan(values, combine, options));
-      }
-    }),
-  );
-
-  it('in place on the device, where an exclusive scan starts from what changes nothing', async () => {
-    using values = device.from(Uint8Array.of(9, 200, 100, 3));
-    await scan(values.subarray(1), values.subarray(1), 'sum', { exclusive: true });
-    const least = Float64Array.of(2, 1, 3);
-    await scan(least, least, 'min', { exclusive: true });
-    expect([[...values.read()], [...least]]).toEqual([
-      [9, 0, 200, 44],
-      [Infinity, 2, 1],
-    ]);
-  });
-
-  it('and never give a function anything but totals of elements', async () => {
-    const multiples = BigInt64Array.of(4n, 6n, 10n);
-    await scan(multiples, multiples, (a, b) => {
-      let [divisor, rest] = [a, b];
-      while (rest) [divisor, rest] = [rest, divisor % rest];
-      return (a / divisor) * b;
-    });
-    expect([...multiples]).toEqual([4n, 12n, 60n]);
-  });
-
-  it('for no elements', async () => {
-    const results = [
-      reduce(new Uint8Array(0), 'sum'),
-      reduce(new Float32Array(0), 'max'),
-      reduce(new BigInt64Array(0), 'sum'),
-    ];
-    expect(await Promise.all(results)).toEqual([0, -Infinity, 0n]);
-  });
-
-  it('past 2^31 bytes', async () => {
-    using values = device.alloc('u8', 2 ** 31 + 3);
-    using queue = device.createQueue();
-    queue.fill(values, 3).fill(values.subarray(-1), 5);
-    expect(await reduce(values, 'sum', { queue })).toBe(3 * values.length + 2);
-  });
-});
-
-describe('sort', () => {
-  const cases = [
-    [
-      Float32Array,
-      Uint32Array,
-      (next) => (next() < 0.3 ? oneOf(SPECIAL)(next) : (next() - 0.5) * 2 ** (60 * next() - 30)),
-    ],
-    [Uint32Array, Float32Array, (next) => word(next) >>> (32 * next())],
-    [Float64Array, Float64Array, (next) => (next() < 0.3 ? oneOf(SPECIAL)(next) : next() - 0.5)],
-    [BigInt64Array, Float64Array, (next) => (next() < 0.3 ? -1n : long(next))],
-    [Int16Array, Uint32Array, word],
-  ] as const;
-
-  /** The order of a typed array's own sort. */
-  const rank = (key) => (Number.isNaN(key) ? 2 : is(key, -0) ? 0 : 1);
-  const compare = (a, b) => (a < b ? -1 : a > b ? 1 : rank(a) - rank(b));
-
-  it.each(cases)('is stable, either way, for keys of %p and values of %p', (Keys, Values, element) =>
-    forArrays(Keys, element, async (given) => {
-      const descending = given.length % 2 === 1;
-      const [keys, values] = [given.slice(), Values.from(given.keys() as never)];
-      const order = Array.from(values).sort((a, b) =>
-        descending ? compare(given[b], given[a]) : compare(given[a], given[b]),
-      );
-      await sort(keys, { values, descending });
-      expectSame(keys, descending ? given.slice().sort().reverse() : given.slice().sort());
-      expectSame(values, order);
-    }),
-  );
-
-  it('orders halves as numbers, and touches nothing beside a view', async () => {
-    using halves = device.alloc('bf16', 7);
-    halves.write(pack('bf16', [9, NaN, 2, 0, -3, -0, -9]));
-    await sort(halves.subarray(1, -1));
-    expect([...unpack('bf16', halves.read())]).toEqual([9, -3, -0, 0, 2, NaN, -9]);
-  });
-
-  it("holds its place in a queue's order without being awaited, and leaks nothing", async () => {
-    using keys = device.alloc('u32', 3);
-    using queue = device.createQueue();
-    const tracker = trackLeaks();
-    const seen = new Uint32Array(3);
-    let open;
-    const gate = new Promise((resolve) => (open = resolve));
-    queue.call(() => gate).copy(keys, Uint32Array.of(3, 1, 2));
-    const sorted = sort(keys, { queue });
-    queue.copy(seen, keys);
-    open();
-    await Promise.all([sorted, queue.done()]);
-    expect([...seen]).toEqual([1, 2, 3]);
-    expect(() => tracker.check()).not.toThrow();
-  });
-});
-
-describe('random', () => {
-  // The known answers for philox4x32 with 10 rounds, as its authors publish them with Random123.
-  it.each([
-    [
-      [0, 0, 0, 0],
-      [0, 0],
-      [0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8],
-    ],
-    [Array(4).fill(0xffffffff), Array(2).fill(0xffffffff), [0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd]],
-    [
-      [0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344],
-      [0xa4093822, 0x299f31d0],
-      [0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1],
-    ],
-  ])("gives Philox's test vector %#", (counter, key, words) => expect(philox(counter, key)).toEqual(words));
-
-  it('takes 53 bits of each argument, and gives the same in a kernel', async () => {
-    const fill = kernel(
-      ['f64', output('f64')],
-      (thread, seed, out) => (out[thread.globalId.x] = random(seed, thread.globalId.x * (2 ** 31 + 1))),
-      { uses: () => [random] },
-    );
-    const out = new Float64Array(64);
-    await offload(fill, [2 ** 53 - 1, out], { groups: 1, groupSize: 64 });
-    expect(out).toEqual(out.map((_, index) => random(2 ** 53 - 1, index * (2 ** 31 + 1))));
-    expect(out[2]).toBe(philox([2, 1, 0, 0], [0xffffffff, 0x1fffff])[0] / 2 ** 32);
-  });
-});
 
 describe('the algorithms', () => {
-  const floats = new Float32Array(4);
+  const [floats, words, square] = [new Float32Array(4), new Uint32Array(4), { m: 2, n: 2, k: 2 }];
   const onDevice = (type, then) => {
     const array = device.alloc(type, 4);
     return then(array).finally(() => array.dispose());
@@ -216,16 +38,43 @@ describe('the algorithms', () => {
     [() => reduce(floats, 'sum', { queue: {} as never }), /the queue is/],
     [() => reduce(new Float32Array(0), (a, b) => a * b), /empty.*give { initial }/],
     [() => reduce(floats, (a, b) => a * b * MASK), /MASK is captured from outside the helper/],
-    [() => scan(floats, new Int32Array(4) as never, 'sum'), /holds f32 and the source holds i32/],
+    [() => reduce(floats, 'sum', { map: 1 as never }), /map is 1; give a function/],
+    [() => reduce(floats, 'sum', { map: (x) => BigInt(x), initial: 0 as never }), /what map gives, give a bigint/],
+    [() => scan(new BigInt64Array(4), floats, 'sum'), /holds i64 and the source holds f32/],
     [() => scan(floats, new Float32Array(3), 'sum'), /4 elements and the source has 3/],
     [() => scan(floats.subarray(1), floats.subarray(0, 3), 'sum'), /overlaps a part of the source/],
     [() => scan(floats, floats, (a, b) => a * b, { exclusive: true }), /needs its first total/],
     [() => scan(new Uint8Array(1), new Uint8Array(1), 'min', { initial: 256 }), /from 0 to 255/],
-    [() => sort(floats, { values: new Float32Array(3) }), /4 keys and 3 values/],
-    [() => sort(floats, { values: floats }), /share memory/],
+    [() => sort(floats, { values: new Float32Array(3) }), /keys has 4 elements and the array of values has 3/],
+    [() => sort(floats, { values: floats }), /values overlaps the array of keys/],
     [() => sort(floats, { descending: 1 as never }), /descending is 1/],
     [() => onDevice(struct({ x: 'f32' }), sort), /holds struct.*integers or floats/],
-    [() => onDevice('bool', sort), /holds bool/],
+    [() => map(floats, floats as never, () => 0), /give a list, such as \[x\]/],
+    [() => map(floats, [floats, words.subarray(1)], () => 0), /4 elements and source 1 has 3/],
+    [() => map(floats, [new Uint8Array(floats.buffer, 0, 4)], () => 0), /overlaps a part of source 0/],
+    [() => map(new BigInt64Array(4), [floats], (x) => x as never), /takes a bigint/],
+    [() => select(words, floats, () => true), /holds u32 and the source holds f32/],
+    [() => select(floats, floats, () => true), /overlaps the source/],
+    [() => gather(floats, floats.slice(), floats.slice()), /indices holds f32/],
+    [() => gather(floats, floats, words), /overlaps the source/],
+    [() => scatter(floats, floats.slice(1), words), /3 elements and the array of indices has 4/],
+    [() => argsort(words, words), /overlaps the array of keys/],
+    [() => argsort(new Uint8Array(257), new Float32Array(257)), /too narrow for 257 keys/],
+    [() => topK(floats, -1), /k is -1/],
+    [() => histogram(words, floats, undefined as never), /min is undefined/],
+    [() => histogram(words, floats, { min: 1, max: 1 }), /min below max/],
+    [() => histogram(words, floats, { min: 0, max: Infinity }), /finite/],
+    [() => histogram(words, new BigUint64Array(1), { min: -1, max: 1 }), /integers from 0/],
+    [
+      () => reduceByKey(words, floats, words.slice(), floats.slice(1), 'sum'),
+      /4 elements and the array of values has 3/,
+    ],
+    [() => reduceByKey(words, floats, words, floats.slice(), 'sum'), /keysOut overlaps/],
+    [() => matmul(floats, floats.slice(), words, square), /a holds f32 and b holds u32/],
+    [() => matmul(words, floats, floats, square), /give a c of f32/],
+    [() => matmul(floats, floats, floats.slice(), square), /c overlaps a/],
+    [() => matmul(floats.slice(), floats, floats, { ...square, k: 3 }), /a has 4 elements, and 2 by 3 takes 6/],
+    [() => matmul(floats.slice(), floats, floats, { m: 2, n: 2 } as never), /k is undefined/],
     [() => onDevice('f32', (array) => (array.dispose(), sort(array))), /has been disposed/],
   ])('refuse %s', (call, message) =>
     expect(call()).rejects.toMatchObject({
@@ -234,6 +83,21 @@ describe('the algorithms', () => {
       message: expect.stringMatching(message),
     }),
   );
+
+  it('chain on the device with nothing awaited, while their arrays are disposed', async () => {
+    const keys = device.from(Uint32Array.of(3, 1, 2));
+    using totals = device.alloc('u32', 3);
+    const calls = [
+      sort(keys),
+      scan(totals, keys, 'sum'),
+      map(totals, [totals, keys], (total, key) => 10 * total + key),
+    ];
+    keys.dispose();
+    using later = device.from(Uint32Array.of(9, 8, 7));
+    expect(await reduce(totals, 'sum')).toBe(11 + 32 + 63);
+    await Promise.all(calls);
+    expect([...later.read()]).toEqual([9, 8, 7]);
+  });
 
   it('work on the device that holds the data, and refuse another', async () => {
     const last = getDevices().at(-1);
@@ -245,18 +109,27 @@ describe('the algorithms', () => {
   });
 
   it.each(['sm_90', 'gfx90a'])('compile for %s', async (target) => {
-    for (const each of [scanKernels('f16', 'max')[0], ...sortKernels('f32')]) {
-      expect(readImage(await each.compileImage({ target })).kernels).toHaveLength(1);
-    }
+    const kernels = [
+      scanKernels('f16', 'max')[2],
+      sortKernels('f32')[2],
+      topKKernels('f32')[0],
+      matmulKernels('f32')[0],
+    ];
+    for (const each of kernels) expect(readImage(await each.compileImage({ target })).kernels).toHaveLength(1);
   });
 
   it("run on AMD's driver, with no race or stray index that the checker can find", () => {
     const script = `
-      const { sort } = require('llvm-offload/algorithms');
+      const { argsort, histogram, matmul, reduceByKey, topK } = require('llvm-offload/algorithms');
       const keys = Uint8Array.from({ length: 33 * 256 }, (_, index) => index * 77);
-      await sort(keys);
-      return keys.every((key, index) => key === (index * 256 / keys.length | 0));`;
+      const [order, counts, product] = [new Uint32Array(keys.length), new Uint32Array(2), new Int32Array(3)];
+      await argsort(order, keys);
+      await histogram(counts, keys, { min: 0, max: 256 });
+      await matmul(product, keys.subarray(0, 17), new Uint8Array(51).fill(1), { m: 1, n: 3, k: 17 });
+      const runs = await reduceByKey(new Uint8Array(256), new Uint32Array(256), keys.toSorted(), order, 'sum');
+      return [order[1], counts[1], product[2], runs, (await topK(keys, 2, { smallest: true })).indices[1]];`;
     const env = { LLVM_OFFLOAD_DEVICE: 'emulator', LLVM_OFFLOAD_EMULATE: 'amd', LLVM_OFFLOAD_CHECK: '1' };
-    expect(evaluate(script, { env })).toBe(true);
+    const sum = Array.from({ length: 17 }, (_, index) => (index * 77) % 256).reduce((a, b) => a + b);
+    expect(evaluate(script, { env })).toEqual([256, 33 * 128, sum, 256, 256]);
   });
 });

@@ -216,7 +216,6 @@ describe('the types', () => {
       reduce(new BigInt64Array(1), (a, b) => a * b, { initial: 1n }) satisfies Promise<bigint>;
       reduce(getDevice().alloc('f16', 1), 'max') satisfies Promise<number>;
       scan(getDevice().alloc('u32', 1), new Uint32Array(1), (a, b) => a ^ b);
-      // @ts-expect-error two element types
       scan(new Float32Array(1), new Uint32Array(1), 'sum');
       // @ts-expect-error no such operation
       reduce(new Float32Array(1), 'mean');

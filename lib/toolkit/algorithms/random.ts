@@ -25,12 +25,20 @@ export const philox = helper(
   { uses: () => [upperHalf] },
 );
 
+const isWhole = (value: number): boolean => Number.isSafeInteger(value) && value >= 0;
+
 /**
  * A random number from 0 up to 1, the same for the same arguments on the host and in a kernel that lists it in `uses`.
- * `seed` and `counter` are whole numbers from 0 to 2^53. It is Philox's first word, divided by 2^32.
+ * `seed` and `counter` are whole numbers below 2^53. It is Philox's first word divided by 2^32, and at most the last
+ * `f32` below 1, so that it stays below 1 when it is stored as one.
  */
 export const random = helper(
-  (seed: number, counter: number): number =>
-    philox([counter, counter / 2 ** 32, 0, 0], [seed, seed / 2 ** 32])[0] / 2 ** 32,
-  { uses: () => [philox] },
+  (seed: number, counter: number): number => {
+    if (!isWhole(seed) || !isWhole(counter)) {
+      throw new RangeError('random() takes a seed and a counter that are whole numbers from 0 to 2^53 - 1');
+    }
+    const [word] = philox([counter, counter / 2 ** 32, 0, 0], [seed, seed / 2 ** 32]);
+    return Math.min(word, 2 ** 32 - 2 ** 8) / 2 ** 32;
+  },
+  { uses: () => [isWhole, philox] },
 );

@@ -1,26 +1,42 @@
-// reduce and scan. The device finds the total of each chunk, and the host combines those few.
-import { refuse, show } from '../../core/errors';
+// reduce and scan.
+import type { ElementType } from '../../core/elements';
+import { OffloadError, refuse, show } from '../../core/errors';
 import { checkOptions } from '../../core/options';
+import { input, output, struct } from '../../core/parameters';
 import { describeRange, storeScalar } from '../../core/scalar-values';
-import { sameElements, SCALARS } from '../../core/scalars';
-import type { TypeScriptKernel } from '../language';
-import { usesOf } from '../language/uses';
-import { DeviceArray, type SourceFor } from '../../runtime/device-array';
+import type { Scalar } from '../../core/scalars';
+import { helper, kernel, type KernelArray, type TypeScriptKernel } from '../language';
+import type { AnyFunction } from '../language/uses';
 import {
-  type AlgorithmOptions,
+  beside,
+  checkApartOrSame,
   checkFlag,
-  checkNumericType,
+  checkSameLength,
+  type ElementArray,
+  elementType,
+  holdsBigints,
+  isFloat,
   type NumberOf,
+  numeric,
   type NumericArray,
   type NumericType,
-  numericTypeOf,
-  overlapOf,
-  runWhere,
-  type Workspace,
+  numericType,
+  operand,
+  type ValueOf,
+  type ValueOfType,
 } from './arrays';
-import { defineFold, type Fold } from './fold-kernels';
-import { checkOperation, holdsBigints, identityOf, isFloat, type Operation } from './operations';
-import { divide } from './tiles';
+import { type AlgorithmOptions, run, WHERE } from './call';
+import { applying, checkFunction, defineOnce } from './definitions';
+import { defineFold, enqueueFold, type Fold, type Folding, type Sources, totalIn } from './fold';
+import {
+  checkConvertible,
+  checkOperation,
+  combinerOf,
+  converterTo,
+  identityOf,
+  type Operation,
+  totalsFor,
+} from './operations';
 
 /** The options of `reduce`. */
 export interface ReduceOptions<Value = number> extends AlgorithmOptions {
@@ -34,180 +50,221 @@ export interface ScanOptions<Value = number> extends ReduceOptions<Value> {
   readonly exclusive?: boolean;
 }
 
-// Defining a kernel translates it, so each is defined once. An arrow function in a call is a new object every time, and
-// is known by its text, unless it uses outside values.
-const foldsByText = new Map<string, Fold>();
-const foldsByHelper = new WeakMap<object, Map<string, Fold>>();
-
-/** The kernels of an algorithm, defined at their first use. */
-export function foldFor(algorithm: 'reduce' | 'scan', type: NumericType, operation: Operation): Fold {
-  let folds = foldsByText;
-  if (typeof operation === 'function' && usesOf(operation) !== undefined) {
-    foldsByHelper.set(operation, (folds = foldsByHelper.get(operation) ?? new Map<string, Fold>()));
-  }
-  const key = `${algorithm} ${type} ${String(operation)}`;
-  if (!folds.has(key)) folds.set(key, defineFold(algorithm, type, operation));
-  return folds.get(key) as Fold;
+/** The option that makes a value of each element, in the same pass. */
+export interface MapOption<Element, Result = number | bigint | boolean> {
+  /** Gives the value that is combined in the element's place. */
+  readonly map: (element: Element, index: number) => Result;
 }
 
-function kernelsOf(algorithm: 'reduce' | 'scan', type: NumericType, operation: unknown): TypeScriptKernel[] {
-  checkNumericType(type, 'the type');
+// TypeScript types an operation's parameters before it looks at `map`. So one overload expects totals of the elements'
+// own kind, and the next takes the other kind.
+type OwnKind<Element> = Element extends bigint ? bigint : number;
+type OtherKind<Element> = Element extends bigint ? number : bigint;
+
+/** What `map` may give for totals of this kind. Booleans count as numbers. */
+type Mapped<Total> = Total extends number ? number | boolean : Total;
+
+function checkMap(map: unknown): asserts map is AnyFunction | undefined {
+  if (map !== undefined) checkFunction(map, 'map', '(x) => x * x');
+}
+
+/** A helper that gives the value at an index. */
+function readerOf(map: AnyFunction | undefined): Folding['read'] {
+  if (map === undefined) return ({ values }, index) => values[index];
+  const apply = applying(map);
+  return helper(({ values }, index) => apply([values[index]], index), { uses: () => [apply] });
+}
+
+/** Whether `map` gives bigints. Only the translator knows, and it lets a kernel store them in no other kind of array. */
+function givesBigints(type: ElementType, map: AnyFunction | undefined): boolean {
+  const likely = holdsBigints(type);
+  if (map === undefined) return likely;
+  const read = readerOf(map);
+  return defineOnce(['kind', type, map], () => {
+    try {
+      kernel(
+        [input(type as 'f64'), output((likely ? 'i64' : 'f64') as 'f64')],
+        (thread, values, results) => void (results[0] = read({ values }, thread.globalId.x)),
+        { uses: () => [read] },
+      );
+      return likely;
+    } catch (error) {
+      // Any other mistake in the function is refused again when the real kernels are defined.
+      if (error instanceof OffloadError) return !likely;
+      throw error;
+    }
+  });
+}
+
+/** The kernels of reduce, or with `to` those of a scan into that type. */
+function foldFor(type: ElementType, operation: Operation, map?: AnyFunction, to?: NumericType): Fold {
+  return defineOnce(['fold', type, operation, map, to], () => {
+    const bigints = to === undefined ? givesBigints(type, map) : holdsBigints(to);
+    const totals = totalsFor(operation, bigints, map ? undefined : numericType(type, 'without map, the type'), to);
+    const [readValue, convert] = [readerOf(map), converterTo(bigints)];
+    const folding = {
+      totals,
+      sources: struct({ values: input(type) }),
+      read: helper((sources: Sources, index: number) => convert(readValue(sources, index)), {
+        uses: () => [convert, readValue],
+      }),
+      unchecked: map === undefined && typeof operation === 'string',
+    };
+    if (to === undefined) return defineFold(folding);
+    return defineFold(folding, {
+      destinations: struct({ destination: output(to) }),
+      write: (_, { destination }: { destination: KernelArray<number> }, index, total) => {
+        destination[index] = total;
+      },
+    });
+  });
+}
+
+/** The kernels that `reduce` runs for this type, operation and `map`. */
+export function reduceKernels<T extends ElementType>(
+  type: T,
+  operation: Operation<OwnKind<ValueOfType<T>>>,
+  options: MapOption<ValueOfType<T>, Mapped<OwnKind<ValueOfType<T>>>>,
+): TypeScriptKernel[];
+export function reduceKernels<T extends ElementType>(
+  type: T,
+  operation: Operation<OtherKind<ValueOfType<T>>>,
+  options: MapOption<ValueOfType<T>, Mapped<OtherKind<ValueOfType<T>>>>,
+): TypeScriptKernel[];
+export function reduceKernels<T extends Scalar>(type: T, operation: Operation<ValueOfType<T>>): TypeScriptKernel[];
+export function reduceKernels(type: ElementType, operation: unknown, options?: MapOption<never>): TypeScriptKernel[] {
+  const { map } = checkOptions(options, ['map'], 'reduceKernels');
   checkOperation(operation);
-  const { reduceChunks, scanChunks } = foldFor(algorithm, type, operation);
-  return scanChunks ? [reduceChunks, scanChunks] : [reduceChunks];
+  checkMap(map);
+  return [...foldFor(elementType(type, 'the type'), operation, map).kernels];
 }
 
-/** The kernels that `reduce` runs for this type and operation. Export them from a module for `llvm-offload precompile`. */
-export function reduceKernels<T extends NumericType>(
+/** The kernels that `scan` runs for a destination of this type. The type of the `source` is the same by default. */
+export function scanKernels<T extends Scalar, Source extends ElementType = T>(
   type: T,
-  operation: Operation<NumberOf<DeviceArray<T>>>,
+  operation: Operation<ValueOfType<T>>,
+  options?: { readonly source?: Source } & Partial<MapOption<ValueOfType<Source>>>,
 ): TypeScriptKernel[] {
-  return kernelsOf('reduce', type, operation);
+  const { source = type, map } = checkOptions(options, ['source', 'map'], 'scanKernels');
+  checkOperation(operation);
+  checkMap(map);
+  const to = numericType(type, 'the type');
+  return [...foldFor(elementType(source, 'the type of the source'), operation, map, to).kernels];
 }
 
-/** The kernels that `scan` runs for this type and operation. Export them from a module for `llvm-offload precompile`. */
-export function scanKernels<T extends NumericType>(
-  type: T,
-  operation: Operation<NumberOf<DeviceArray<T>>>,
-): TypeScriptKernel[] {
-  return kernelsOf('scan', type, operation);
-}
-
-function checkInitial(initial: unknown, type: NumericType): asserts initial is number | undefined {
-  const kind = holdsBigints(type) ? 'bigint' : 'number';
-  if (initial === undefined || typeof initial === kind) return;
-  throw refuse('OL_ERRC_INVALID_ARGUMENT', `initial is ${show(initial)}; for an array of ${type}, give a ${kind}`);
-}
-
-/** `initial`, followed by the total up to the end of each chunk. */
-async function runningTotals(
-  workspace: Workspace,
-  fold: Fold,
-  source: DeviceArray,
-  initial?: number,
-): Promise<(number | undefined)[]> {
-  const { tiling, totals, combine, reduceChunks } = fold;
-  const { size, chunkLength } = divide(source.length, tiling);
-  const results = workspace.alloc(totals.type as 'f64', size.groups * totals.width);
-  const fetched = new SCALARS[results.type].Array(results.length);
-  const compiled = await reduceChunks.compile(workspace.device);
-  await workspace.queue.launch(compiled, [source, chunkLength, results], size).copy(fetched, results).done();
-  const running = [initial];
-  for (let chunk = 0; chunk < size.groups; chunk++) {
-    const [before, total] = [running[chunk], totals.load(fetched, chunk)];
-    running.push(before === undefined ? total : combine(before, total));
+/** `what` says where the kind of the totals comes from. */
+function checkInitial(initial: unknown, bigints: boolean, what: string): asserts initial is number | undefined {
+  const kind = bigints ? 'bigint' : 'number';
+  if (initial !== undefined && typeof initial !== kind) {
+    throw refuse('OL_ERRC_INVALID_ARGUMENT', `initial is ${show(initial)}; for ${what}, give a ${kind}`);
   }
-  return running;
+  if (typeof initial === 'bigint' && BigInt.asIntN(128, initial) !== initial) {
+    throw refuse('OL_ERRC_INVALID_ARGUMENT', `initial is ${show(initial)}; a bigint in a kernel has 128 bits at most`);
+  }
 }
 
 /**
  * Combines all the elements of an array into one value, in their order. Sums and functions compute with doubles or
  * bigints, as JavaScript does, so the result does not wrap to the type of the elements.
  */
-export async function reduce<Values extends NumericArray>(
+export function reduce<Values extends NumericArray>(
   values: Values,
   operation: Operation<NumberOf<Values>>,
   options?: ReduceOptions<NumberOf<Values>>,
 ): Promise<NumberOf<Values>>;
+export function reduce<Values extends ElementArray>(
+  values: Values,
+  operation: Operation<OwnKind<ValueOf<Values>>>,
+  options: ReduceOptions<OwnKind<ValueOf<Values>>> & MapOption<ValueOf<Values>, Mapped<OwnKind<ValueOf<Values>>>>,
+): Promise<OwnKind<ValueOf<Values>>>;
+export function reduce<Values extends ElementArray>(
+  values: Values,
+  operation: Operation<OtherKind<ValueOf<Values>>>,
+  options: ReduceOptions<OtherKind<ValueOf<Values>>> & MapOption<ValueOf<Values>, Mapped<OtherKind<ValueOf<Values>>>>,
+): Promise<OtherKind<ValueOf<Values>>>;
 export async function reduce(
-  values: NumericArray,
+  array: ElementArray,
   operation: unknown,
-  options?: ReduceOptions<unknown>,
+  options?: ReduceOptions<unknown> & Partial<MapOption<never>>,
 ): Promise<number | bigint> {
-  const { initial, ...where } = checkOptions(options, ['initial', 'device', 'queue'], 'reduce');
-  const type = numericTypeOf(values, 'the array');
+  const { initial, map, ...where } = checkOptions(options, ['initial', 'map', ...WHERE], 'reduce');
   checkOperation(operation);
-  checkInitial(initial, type);
+  checkMap(map);
+  const values = operand(array, 'the array');
+  const { type } = map ? values : numeric(values);
+  const bigints = givesBigints(type, map);
+  checkInitial(initial, bigints, map ? 'what map gives' : `an array of ${type as Scalar}`);
+  const fold = foldFor(type, operation, map);
   if (values.length === 0) {
     // As in JavaScript, the least of no numbers is Infinity. There is no such bigint.
-    const result =
-      initial ?? (holdsBigints(type) ? (operation === 'sum' ? 0n : undefined) : identityOf(operation, 'f64'));
-    if (result !== undefined) return runWhere([values], where, () => Promise.resolve(result));
+    const result = initial ?? (bigints ? (operation === 'sum' ? 0n : undefined) : identityOf(operation, 'f64'));
+    if (result !== undefined) return run([values], where, () => result);
     throw refuse('OL_ERRC_INVALID_SIZE', 'the array is empty, so this operation has no result; give { initial }');
   }
-  const fold = foldFor('reduce', type, operation);
-  return runWhere([values], where, async (workspace) => {
-    const running = await runningTotals(workspace, fold, workspace.send(values, type), initial);
-    return running.at(-1) as number;
-  });
+  // The totals of 'min' and 'max' have the elements' type, which may not hold `initial`. It joins them on the host.
+  const [onDevice, onHost] = typeof operation === 'function' ? [initial, undefined] : [undefined, initial];
+  const fetched = await run([values], where, (call) =>
+    call.fetch(enqueueFold(call, fold, { sources: { values: call.input(values) }, initial: onDevice })),
+  );
+  const total = totalIn(fold, fetched);
+  return onHost === undefined ? total : combinerOf(operation, bigints)(onHost, total);
 }
 
-/** The type of a scan's two arrays, or a refusal. A `Uint16Array` beside an array of halves holds halves too. */
-function typeOfScan(destination: NumericArray, source: NumericArray): NumericType {
-  const [to, from] = [numericTypeOf(destination, 'the destination'), numericTypeOf(source, 'the source')];
-  const [type, other] = from === 'u16' ? [to, source] : [from, destination];
-  if (to !== from && (!sameElements(to, from) || other instanceof DeviceArray)) {
-    throw refuse('OL_ERRC_INVALID_ARGUMENT', `the destination holds ${to} and the source holds ${from}; give one type`);
+/** The value that a scan into this type starts with, as its totals can hold it, or a refusal. */
+function startOfScan(initial: unknown, operation: Operation, type: NumericType, { totals }: Fold): number | undefined {
+  checkInitial(initial, holdsBigints(type), `an array of ${type}`);
+  if (initial === undefined || typeof operation === 'function') return initial;
+  if (isFloat(type)) return totals.type === 'f32' ? Math.fround(initial) : initial;
+  if (storeScalar(new DataView(new ArrayBuffer(8)), 0, type, initial)) {
+    // Adding 0 wraps it as the sums are wrapped.
+    return operation === 'sum' ? totals.combine(initial, identityOf(operation, type) as number) : initial;
   }
-  if (destination.length !== source.length) {
-    throw refuse(
-      'OL_ERRC_INVALID_SIZE',
-      `the destination has ${destination.length} elements and the source has ${source.length}; give the same length`,
-    );
-  }
-  if (overlapOf(destination, source) !== 'partial') return type;
   throw refuse(
     'OL_ERRC_INVALID_ARGUMENT',
-    'the destination overlaps a part of the source; give the same array, or another',
+    `initial is ${show(initial)}; an array of ${type} takes ${describeRange(type)}`,
   );
 }
 
 /**
  * Sets each element of `destination` to the total of the elements of `source` up to its own, converted as a store
- * converts it. The two have one type and one length, and may be the same array.
+ * converts it. The two have one length, and may be the same array. Totals are bigints if the destination holds those.
  */
-export async function scan<Values extends NumericArray>(
-  destination: Values,
-  source: NumericArray & SourceFor<Values>,
-  operation: Operation<NumberOf<Values>>,
-  options?: ScanOptions<NumberOf<Values>>,
+export function scan<Destination extends NumericArray, Source extends ElementArray>(
+  destination: Destination,
+  source: Source,
+  operation: Operation<NumberOf<Destination>>,
+  options?: ScanOptions<NumberOf<Destination>> & Partial<MapOption<ValueOf<Source>>>,
 ): Promise<void>;
 export async function scan(
   destination: NumericArray,
-  source: NumericArray,
+  source: ElementArray,
   operation: unknown,
-  options?: ScanOptions<unknown>,
+  options?: ScanOptions<unknown> & Partial<MapOption<never>>,
 ): Promise<void> {
-  const {
-    exclusive = false,
-    initial: given,
-    ...where
-  } = checkOptions(options, ['exclusive', 'initial', 'device', 'queue'], 'scan');
-  const type = typeOfScan(destination, source);
+  const names = ['exclusive', 'initial', 'map', ...WHERE];
+  const { exclusive, initial: given, map, ...where } = checkOptions(options, names, 'scan');
   checkOperation(operation);
+  checkMap(map);
   checkFlag(exclusive, 'exclusive');
-  const initial = given === undefined && exclusive ? identityOf(operation, type) : given;
-  checkInitial(initial, type);
+  let [to, from] = [numeric(operand(destination, 'the destination')), operand(source, 'the source')];
+  if (map === undefined) {
+    [to, from] = [beside(to, from), beside(from, to)];
+    checkConvertible(to, numeric(from));
+  }
+  checkSameLength(to, from);
+  checkApartOrSame(to, from);
+  const fold = foldFor(from.type, operation, map, to.type);
+  const first = given === undefined && exclusive ? identityOf(operation, to.type) : given;
+  const initial = startOfScan(first, operation, to.type, fold);
   if (exclusive && initial === undefined) {
     throw refuse(
       'OL_ERRC_INVALID_ARGUMENT',
       'an exclusive scan with a function needs its first total; give { initial }',
     );
   }
-  const keepsIntegers = typeof operation === 'string' && !isFloat(type);
-  if (keepsIntegers && initial !== undefined && !storeScalar(new DataView(new ArrayBuffer(8)), 0, type, initial)) {
-    throw refuse(
-      'OL_ERRC_INVALID_ARGUMENT',
-      `initial is ${show(initial)}; an array of ${type} takes ${describeRange(type)}`,
-    );
-  }
-  if (source.length === 0) return runWhere([destination, source], where, () => Promise.resolve());
-  const fold = foldFor('scan', type, operation);
-  const { tiling, totals, scanChunks } = fold;
-  return runWhere([destination, source], where, async (workspace) => {
-    const { size, chunkLength } = divide(source.length, tiling);
-    const from = workspace.send(source, type);
-    const to =
-      destination instanceof DeviceArray ? destination : from === source ? workspace.alloc(type, from.length) : from;
-    const [compiled, running] = await Promise.all([
-      (scanChunks as TypeScriptKernel).compile(workspace.device),
-      size.groups === 1 ? [initial] : runningTotals(workspace, fold, from, initial),
-    ]);
-    const carries = new SCALARS[totals.type as 'f64'].Array(size.groups * totals.width);
-    for (const [chunk, carry] of running.slice(0, size.groups).entries())
-      if (carry !== undefined) totals.store(carries, chunk, carry);
-    const sent = workspace.send(carries, totals.type as NumericType);
-    workspace.queue.launch(compiled, [from, chunkLength, sent, initial !== undefined, exclusive, to], size);
-    await workspace.deliver([destination, to]);
+  await run([to, from], where, (call) => {
+    if (from.length === 0) return;
+    const [sources, destinations] = [{ values: call.input(from) }, { destination: call.output(to) }];
+    enqueueFold(call, fold, { sources, destinations, initial, exclusive });
   });
 }

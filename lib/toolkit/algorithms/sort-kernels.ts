@@ -1,10 +1,9 @@
 // The kernels of a radix sort, from the lowest digit up. They see keys and values as unsigned integers of their width.
-import { input, output, struct } from '../../core/parameters';
-import { helper, kernel, type KernelValue, type Thread, type TypeScriptKernel } from '../language';
+import { input, output } from '../../core/parameters';
+import { helper, kernel, type Thread, type TypeScriptKernel } from '../language';
+import type { Word } from './arrays';
+import { type KeyOrder, orderParameter, rankerOf } from './key-order';
 import { forEachCoalesced, forEachInRun, forEachTile, tileLength } from './tiles';
-
-/** The types as which keys and values are moved. */
-export type Word = 'u8' | 'u16' | 'u32' | 'u64';
 
 /** The bits of a key that one pass sorts by. */
 export const DIGIT_BITS = 6;
@@ -25,57 +24,41 @@ const forEachInBatches = helper(
   { uses: () => [TILING, tileLength, forEachCoalesced] },
 );
 
-/** How to get a digit from a key's bits, so that unsigned order is the order of the keys. */
-const Digit = struct({
-  /** The bits to invert in every key, and those to invert once more in a key whose top bit is set. */
-  flip: 'u64',
-  flipIfNegative: 'u64',
-  /** A key whose bits below the top one exceed this is NaN, and sorts as `nan`. */
-  infinity: 'u64',
-  nan: 'u64',
-  shift: 'u32',
-});
-
-/** The argument that selects a pass's digit. */
-export type Digit = KernelValue<typeof Digit>;
-
-function digitReader(word: Word): (key: never, digit: Digit) => number {
-  const topBit = Number(word.slice(1)) - 1;
-  if (word === 'u64') {
-    return helper(
-      (key: bigint, { flip, flipIfNegative, infinity, nan, shift }: Digit) => {
-        const ordered = BigInt.asUintN(63, key) > infinity ? nan : key ^ flip ^ (-(key >> 63n) & flipIfNegative);
-        return Number((ordered >> BigInt(shift & 63)) & BigInt(RADIX - 1)) & (RADIX - 1);
-      },
-      { uses: () => [RADIX] },
-    );
-  }
-  const low = (bits: bigint): number => Number(BigInt.asUintN(32, bits)) >>> 0;
-  return helper(
-    (key: number, { flip, flipIfNegative, infinity, nan, shift }: Digit) => {
-      const flipped = key ^ low(flip) ^ (-(key >>> topBit) & low(flipIfNegative));
-      return (((key & (2 ** topBit - 1)) > low(infinity) ? low(nan) : flipped) >>> shift) & (RADIX - 1);
-    },
-    { uses: () => [topBit, low, RADIX] },
-  );
+/** A helper that gives the digit of a key's rank which starts at the bit `shift`. */
+function digitReader(word: Word): (key: number, order: KeyOrder, shift: number) => number {
+  const rankOf = rankerOf(word);
+  const shifted =
+    word === 'u64'
+      ? (rank: number, shift: number) => Number(BigInt.asUintN(8, BigInt(rank) >> BigInt(shift & 63)))
+      : (rank: number, shift: number) => rank >>> shift;
+  return helper((key, order, shift) => shifted(rankOf(key, order), shift) & (RADIX - 1), {
+    uses: () => [shifted, rankOf, RADIX],
+  });
 }
 
-/** Takes `[keys, chunkLength, digit, counts]`, and counts each digit in each chunk. The counts are ordered by digit. */
+/** Takes `[keys, tilesPerChunk, keyOrder, shift, rows]`. Each digit gets a row: 0, and then its count in each chunk. */
 export function defineCount(keyWord: Word): TypeScriptKernel {
   const digitOf = digitReader(keyWord);
   return kernel(
-    [input(keyWord), 'u32', Digit, output('u32')],
-    function countDigits(thread, keys, chunkLength, digit, counts) {
+    [input(keyWord as 'u32'), 'u32', orderParameter(keyWord), 'u8', output('u32')],
+    function countDigits(thread, keys, tilesPerChunk, keyOrder, shift, rows) {
       const found = thread.shared('u32', RADIX);
-      forEachTile(thread, TILING, keys.length, chunkLength, (start, count) => {
+      forEachTile(thread, TILING, keys.length, tilesPerChunk, (start, count) => {
         forEachInBatches(thread, count, (index) =>
-          thread.atomicAdd(found, digitOf(keys[start + index] as never, digit), 1),
+          thread.atomicAdd(found, digitOf(keys[start + index], keyOrder, shift), 1),
         );
       });
       const t = thread.localId.x;
-      if (t < RADIX) counts[t * thread.numGroups.x + thread.groupId.x] = found[t];
+      if (t >= RADIX) return;
+      const row = t * (thread.numGroups.x + 1);
+      if (thread.groupId.x === 0) rows[row] = 0;
+      rows[row + thread.groupId.x + 1] = found[t];
     },
-    { uses: () => [RADIX, TILING, forEachTile, forEachInBatches, digitOf] },
+    {
+      uses: () => [RADIX, TILING, forEachTile, forEachInBatches, digitOf],
+      groupSize: TILING.groupSize,
+      unchecked: true,
+    },
   );
 }
 
@@ -109,31 +92,41 @@ const counterOf = helper(
 );
 
 /**
- * Takes `[keys, values, chunkLength, digit, offsets, sortedKeys, sortedValues]`, and moves each key and its value to its
- * place by one digit. `offsets` is the exclusive scan of the counts, and `values` may be null. Each tile is first
+ * Takes `[keys, values, tilesPerChunk, keyOrder, shift, rows, sortedKeys, sortedValues]`, and moves each key and its value to its
+ * place by one digit. `rows` have been scanned, and `values` may be null. Each tile is first
  * ordered in shared memory, so that neighbouring threads write to neighbouring places.
  */
 export function defineScatter(keyWord: Word, valueWord: Word): TypeScriptKernel {
   const digitOf = digitReader(keyWord);
   const [keyType, valueType] = [keyWord, valueWord] as 'u32'[];
   return kernel(
-    [input(keyType), input(valueType), 'u32', Digit, input('u32'), output(keyType), output(valueType)],
-    function scatter(thread, keys, values, chunkLength, digit, offsets, sortedKeys, sortedValues) {
+    [
+      input(keyType),
+      input(valueType),
+      'u32',
+      orderParameter(keyWord),
+      'u8',
+      input('u32'),
+      output(keyType),
+      output(valueType),
+    ],
+    function scatter(thread, keys, values, tilesPerChunk, keyOrder, shift, rows, sortedKeys, sortedValues) {
       const digits = thread.shared('u8', tileLength(TILING));
       const order = thread.shared('u16', tileLength(TILING));
       const counters = thread.shared('u16', TILING.groupSize * ROW);
       // For each digit, what to add to a place in the sorted tile to get the place in the sorted array.
       const shifts = thread.shared('u32', RADIX);
       const t = thread.localId.x;
-      let nextPlace = t < RADIX ? offsets[t * thread.numGroups.x + thread.groupId.x] : 0;
+      const row = (t & (RADIX - 1)) * (thread.numGroups.x + 1);
+      let nextPlace = (sumBefore(thread, rows[row + thread.numGroups.x]) + rows[row + thread.groupId.x]) >>> 0;
 
-      forEachTile(thread, TILING, keys.length, chunkLength, (start, count) => {
+      forEachTile(thread, TILING, keys.length, tilesPerChunk, (start, count) => {
         for (let k = 0; k < RADIX; k++) counters[t * ROW + k] = 0;
         // The last tile is filled up with the greatest digit, which stays behind every key.
         forEachInBatches(thread, tileLength(TILING), (index) => {
-          digits[index] = (index | 0) < count ? digitOf(keys[start + index] as never, digit) : RADIX - 1;
+          digits[index] = (index | 0) < count ? digitOf(keys[start + index], keyOrder, shift) : RADIX - 1;
         });
-        forEachInRun(thread, TILING, (index) => counters[counterOf(digits[index], t)]++);
+        forEachInRun(thread, TILING, tileLength(TILING), (index) => counters[counterOf(digits[index], t)]++);
         thread.barrier();
 
         let inRow = 0;
@@ -141,7 +134,12 @@ export function defineScatter(keyWord: Word, valueWord: Word): TypeScriptKernel 
         let before = sumBefore(thread, inRow);
         for (let k = 0; k < RADIX; k++) [counters[t * ROW + k], before] = [before, before + counters[t * ROW + k]];
         thread.barrier();
-        forEachInRun(thread, TILING, (index) => (order[counters[counterOf(digits[index], t)]++] = index));
+        forEachInRun(
+          thread,
+          TILING,
+          tileLength(TILING),
+          (index) => (order[counters[counterOf(digits[index], t)]++] = index),
+        );
         thread.barrier();
 
         // The last thread's counter for a digit now marks where that digit ends.
@@ -172,6 +170,8 @@ export function defineScatter(keyWord: Word, valueWord: Word): TypeScriptKernel 
         counterOf,
         sumBefore,
       ],
+      groupSize: TILING.groupSize,
+      unchecked: true,
     },
   );
 }

@@ -1,130 +1,121 @@
-// sort: for each digit, count the keys of each chunk, scan the counts, and scatter.
+// sort and argsort: for each digit, count the keys of each chunk, scan the counts, and scatter.
 import { refuse } from '../../core/errors';
 import { checkOptions } from '../../core/options';
-import { SCALARS } from '../../core/scalars';
+import { sizeOf } from '../../core/parameters';
+import type { Scalar } from '../../core/scalars';
 import type { TypeScriptKernel } from '../language';
-import type { DeviceArray } from '../../runtime/device-array';
 import {
-  type AlgorithmOptions,
+  checkApart,
+  checkCountable,
   checkFlag,
-  checkNumericType,
+  checkSameLength,
+  holdsBigints,
+  indexOperand,
+  numeric,
   type NumericArray,
   type NumericType,
-  numericTypeOf,
-  overlapOf,
-  runWhere,
+  numericType,
+  operand,
+  rangeOf,
+  wordOf,
 } from './arrays';
-import { foldFor } from './reduce-and-scan';
-import { defineCount, defineScatter, type Digit, DIGIT_BITS, RADIX, TILING, type Word } from './sort-kernels';
+import { type AlgorithmOptions, bitsOf, type Call, type OnDevice, run, WHERE } from './call';
+import { defineOnce } from './definitions';
+import { defineScanRows, sizeForRows } from './fold';
+import { orderOf } from './key-order';
+import { enqueueMap, mapKernel } from './map';
+import { converterTo, SUMS_IN_32_BITS } from './operations';
+import { defineCount, defineScatter, DIGIT_BITS, RADIX, TILING } from './sort-kernels';
 import { divide } from './tiles';
 
-/** The options of `sort`. */
-export interface SortOptions extends AlgorithmOptions {
-  /** An array of the same length and of any numeric type, whose elements move with their keys. */
-  readonly values?: NumericArray;
+/** The options of `argsort`. */
+export interface ArgsortOptions extends AlgorithmOptions {
   /** Puts the greatest key first. Equal keys still keep their order. */
   readonly descending?: boolean;
 }
 
-/** Places are counted in 32 bits. */
-const MOST_KEYS = 2 ** 32 - 1;
-
-const INFINITY_BITS: Partial<Record<NumericType, bigint>> = {
-  f16: 0x7c00n,
-  bf16: 0x7f80n,
-  f32: 0x7f800000n,
-  f64: 0x7ffn << 52n,
-};
-
-// Defining a kernel translates it, so each is defined once.
-const defined = new Map<string, TypeScriptKernel>();
-
-function once(key: string, define: () => TypeScriptKernel): TypeScriptKernel {
-  if (!defined.has(key)) defined.set(key, define());
-  return defined.get(key) as TypeScriptKernel;
+/** The options of `sort`. */
+export interface SortOptions extends ArgsortOptions {
+  /** An array of the same length and of any numeric type, whose elements move with their keys. */
+  readonly values?: NumericArray;
 }
 
-function wordOf(type: NumericType): Word {
-  return `u${8 * SCALARS[type].size}` as Word;
-}
-
-/** The kernels that `sort` runs for keys and values of these types. Export them from a module for `llvm-offload precompile`. */
-export function sortKernels(keyType: NumericType, valueType: NumericType = 'u32'): TypeScriptKernel[] {
-  checkNumericType(keyType, 'the type of the keys');
-  checkNumericType(valueType, 'the type of the values');
-  const [keyWord, valueWord] = [wordOf(keyType), wordOf(valueType)];
+/** The kernels that `sort` runs for keys and values of these types. */
+export function sortKernels(keyType: Scalar, valueType: Scalar = 'u32'): TypeScriptKernel[] {
+  const keyWord = wordOf(numericType(keyType, 'the type of the keys'));
+  const valueWord = wordOf(numericType(valueType, 'the type of the values'));
   return [
-    once(keyWord, () => defineCount(keyWord)),
-    foldFor('scan', 'u32', 'sum').scanChunks as TypeScriptKernel,
-    once(`${keyWord} ${valueWord}`, () => defineScatter(keyWord, valueWord)),
+    defineOnce(['count digits', keyWord], () => defineCount(keyWord)),
+    defineOnce(['scan digits'], () => defineScanRows(SUMS_IN_32_BITS, true)),
+    defineOnce(['scatter digits', keyWord, valueWord], () => defineScatter(keyWord, valueWord)),
   ];
 }
 
-/** The digit of each pass, from the lowest up. */
-function digitsOf(type: NumericType, descending: boolean): Digit[] {
-  const bits = 8 * SCALARS[type].size;
-  const [topBit, allBits] = [1n << BigInt(bits - 1), (1n << BigInt(bits)) - 1n];
-  const infinity = INFINITY_BITS[type];
-  const [signFlip, reversal] = [type.startsWith('u') ? 0n : topBit, descending ? allBits : 0n];
-  return Array.from({ length: Math.ceil(bits / DIGIT_BITS) }, (_, pass) => ({
-    flip: signFlip ^ reversal,
-    // Among negative floats, the greater bits are the lesser number.
-    flipIfNegative: infinity === undefined ? 0n : topBit - 1n,
-    infinity: infinity ?? allBits,
-    nan: allBits ^ reversal,
-    shift: pass * DIGIT_BITS,
-  }));
-}
-
-function checkValues(values: NumericArray, keys: NumericArray): void {
-  if (values.length !== keys.length) {
-    throw refuse(
-      'OL_ERRC_INVALID_SIZE',
-      `there are ${keys.length} keys and ${values.length} values; give one value for each key`,
-    );
+/** Enqueues a sort of `[keys]` or `[keys, values]`. With `bits`, the keys differ only in that many low bits. */
+export function enqueueSort(
+  call: Call,
+  arrays: OnDevice[],
+  descending = false,
+  bits = 8 * sizeOf(arrays[0].type),
+): void {
+  const [keyType, valueType] = arrays.map(({ type }) => numericType(type, 'the type'));
+  const [count, scan, scatter] = sortKernels(keyType, valueType);
+  const { length } = arrays[0];
+  if (length < 2) return;
+  const { size, tilesPerChunk } = divide(length, TILING);
+  const [order, rows] = [orderOf(keyType, descending), call.scratch('u32', RADIX * (size.groups + 1))];
+  const words = arrays.map(bitsOf);
+  let [from, to] = [words, words.map(({ type }) => call.scratch(type, length))];
+  for (let shift = 0; shift < bits; shift += DIGIT_BITS) {
+    call.launch(count, [from[0], tilesPerChunk, order, shift, rows], size);
+    call.launch(scan, [rows, size.groups + 1, true], sizeForRows(SUMS_IN_32_BITS, RADIX));
+    call.launch(scatter, [from[0], from[1] ?? null, tilesPerChunk, order, shift, rows, to[0], to[1] ?? null], size);
+    [from, to] = [to, from];
   }
-  if (overlapOf(values, keys) !== 'none') {
-    throw refuse('OL_ERRC_INVALID_ARGUMENT', 'the values share memory with the keys; give an array of their own');
-  }
+  if (from !== words) words.forEach((array, index) => call.copy(array, from[index]));
 }
 
 /** Sorts an array in place. Equal keys keep their order. As in a typed array's own sort, -0 is below 0 and NaN is greatest. */
 export async function sort(keys: NumericArray, options?: SortOptions): Promise<void> {
-  const {
-    values,
-    descending = false,
-    ...where
-  } = checkOptions(options, ['values', 'descending', 'device', 'queue'], 'sort');
-  const arrays = values === undefined ? [keys] : [keys, values];
-  const types = arrays.map((array, index) =>
-    numericTypeOf(array, index === 0 ? 'the array of keys' : 'the array of values'),
-  );
-  if (values !== undefined) checkValues(values, keys);
+  const { values, descending, ...where } = checkOptions(options, ['values', 'descending', ...WHERE], 'sort');
   checkFlag(descending, 'descending');
-  const { length } = keys;
-  if (length > MOST_KEYS)
-    throw refuse('OL_ERRC_INVALID_SIZE', `there are ${length} keys, and the limit is ${MOST_KEYS}`);
-  return runWhere(arrays, where, async (workspace) => {
-    if (length < 2) return;
-    const { device, queue } = workspace;
-    const sent = arrays.map((array, index) => workspace.send(array, types[index]));
-    const [count, scan, scatter] = await Promise.all(
-      sortKernels(types[0], types[1]).map((each) => each.compile(device)),
-    );
-    const { size, chunkLength } = divide(length, TILING);
-    const [offsets, zero] = [workspace.alloc('u32', RADIX * size.groups), workspace.alloc('u32', 1)];
-    const oneGroup = { groups: 1, groupSize: foldFor('scan', 'u32', 'sum').tiling.groupSize };
-    const words = sent.map((array, index): DeviceArray => device.wrap(array.address, wordOf(types[index]), length));
-    let [from, to] = [words, words.map(({ type }) => workspace.alloc(type, length))];
-    queue.fill(zero, 0);
-    for (const digit of digitsOf(types[0], descending)) {
-      queue
-        .launch(count, [from[0], chunkLength, digit, offsets], size)
-        .launch(scan, [offsets, offsets.length, zero, true, true, offsets], oneGroup)
-        .launch(scatter, [from[0], from[1] ?? null, chunkLength, digit, offsets, to[0], to[1] ?? null], size);
-      [from, to] = [to, from];
-    }
-    if (from !== words) words.forEach((array, index) => queue.copy(array, from[index]));
-    await workspace.deliver(...arrays.map((array, index): [NumericArray, DeviceArray] => [array, sent[index]]));
+  const operands = [numeric(operand(keys, 'the array of keys'))];
+  checkCountable(operands[0]);
+  if (values !== undefined) {
+    operands.push(numeric(operand(values, 'the array of values')));
+    checkSameLength(operands[0], operands[1]);
+    checkApart(operands[1], operands[0]);
+  }
+  await run(operands, where, (call) => {
+    const arrays = operands.map((each) => call.inout(each));
+    enqueueSort(call, arrays, descending);
+  });
+}
+
+/** The kernel that sets each element to its index. */
+function numberingOf(type: NumericType): TypeScriptKernel {
+  return mapKernel(type, [], converterTo(holdsBigints(type)));
+}
+
+/** The kernels that `argsort` runs for indices and keys of these types. */
+export function argsortKernels(indexType: Scalar, keyType: Scalar): TypeScriptKernel[] {
+  return [numberingOf(numericType(indexType, 'the type of the indices')), ...sortKernels(keyType, indexType)];
+}
+
+/** Sets `indices` to the positions of the keys in the order of `sort`, and leaves the keys alone. */
+export async function argsort(indices: NumericArray, keys: NumericArray, options?: ArgsortOptions): Promise<void> {
+  const { descending, ...where } = checkOptions(options, ['descending', ...WHERE], 'argsort');
+  checkFlag(descending, 'descending');
+  const [to, from] = [indexOperand(indices), numeric(operand(keys, 'the array of keys'))];
+  checkSameLength(to, from);
+  checkCountable(from);
+  checkApart(to, from);
+  if (to.length - 1 > rangeOf(to.type)[1]) {
+    throw refuse('OL_ERRC_INVALID_ARGUMENT', `${to.name} holds ${to.type}, too narrow for ${to.length} keys; give u32`);
+  }
+  await run([to, from], where, (call) => {
+    const [positions, copy] = [call.output(to), call.copy(call.scratch(from.type, from.length), from.array)];
+    enqueueMap(call, numberingOf(to.type), positions, []);
+    enqueueSort(call, [copy, positions], descending);
   });
 }

@@ -50,9 +50,9 @@ export class Slot {
     try {
       queue.submit({ kind: 'device', issue: () => issue(queue.handle) }, uses.map(holding));
     } finally {
-      while (!work.query()) yield stall;
+      while (!work.query(work.end)) yield stall;
     }
-    work.sync();
+    work.sync(work.end);
   }
 }
 

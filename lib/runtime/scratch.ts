@@ -5,6 +5,7 @@ import { type DeviceRecord, tryAsk } from '../liboffload/devices';
 import { allocate, perDevice } from '../liboffload/memory';
 import { QueueRecord } from '../liboffload/queues';
 import { sizeClass } from '../liboffload/slabs';
+import { History } from '../schedule/operation';
 import { settings } from '../core/settings';
 
 const MOST_BLOCKS = 64;
@@ -50,6 +51,8 @@ export class Scratch {
   /** Takes a block back. No work may be using it. */
   returnBlock(block: Allocation): void {
     if (block.byteLength > this.mostBytes) return block.release();
+    // A failure of its last user must not reach the next.
+    block.orderAs(new History(), block.base);
     this.blocks.push(block);
     let bytes = this.blocks.reduce((sum, each) => sum + each.byteLength, 0);
     while (this.blocks.length > MOST_BLOCKS || bytes > this.mostBytes) {

@@ -20,7 +20,7 @@ export class HostFunction {
   /** The `within` of what it submits. */
   within = OUTSIDE;
   /** The last operation that it has put on each queue. */
-  readonly latestOn = new Map<object, Operation>();
+  readonly latestOn = new WeakMap<object, Operation>();
   /** Its unfinished waits. */
   readonly waits = new Set<InnerWait>();
   /** @internal Where it was submitted, so that it sees that caller's `AsyncLocalStorage` stores and not the poller's. */
@@ -63,7 +63,6 @@ export class HostFunctions {
   start(host: HostFunction, body: () => unknown, onEnd: (result: PromiseSettledResult<unknown>) => void): void {
     const end = (result: PromiseSettledResult<unknown>): void => {
       host.state = 'ended';
-      host.latestOn.clear();
       // Tracking the current function slows every promise in the process, so it is off between functions.
       if (--this.running === 0) this.storage.disable();
       onEnd(result);

@@ -81,7 +81,14 @@ export class IntervalTree<Item extends TimedInterval> {
   private root: Tree<Item> = null;
 
   add(item: Item): void {
-    this.root = insert(this.root, { item, priority: Math.random(), left: null, right: null, reach: item.end, since: item.since });
+    this.root = insert(this.root, {
+      item,
+      priority: Math.random(),
+      left: null,
+      right: null,
+      reach: item.end,
+      since: item.since,
+    });
     this.size++;
   }
 

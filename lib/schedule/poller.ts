@@ -1,5 +1,6 @@
 // Learns that native work is over by asking, from the event loop. Nothing native ever calls back into JavaScript or
 // sits on one of libuv's threads, so no wait can hang an exit, outlive a Worker or starve the file system.
+import { AsyncResource } from 'node:async_hooks';
 import { performance } from 'node:perf_hooks';
 import { Alarm } from '../../bindings/alarm';
 import { libc } from '../../bindings/libc';
@@ -46,7 +47,8 @@ export class Poller {
   private isEager = false;
 
   constructor(private readonly clock: Clock = SYSTEM_CLOCK) {
-    this.alarm = clock.createAlarm(() => this.tick());
+    // A poll is part of no host function, whichever one happened to set the alarm.
+    this.alarm = clock.createAlarm(AsyncResource.bind(() => this.tick()));
   }
 
   /** Polls `work` from the next turn of the event loop until it says `idle`. */

@@ -8,7 +8,9 @@ import { createWorld } from './support';
 const RUNS = Number(process.env.MODEL_RUNS ?? 300);
 const CELLS = 6;
 const on = fc.nat(2);
-const range = fc.tuple(fc.nat(CELLS - 1), fc.nat(3)).map(([start, extra]) => [start, Math.min(CELLS, start + 1 + extra)]);
+const range = fc
+  .tuple(fc.nat(CELLS - 1), fc.nat(3))
+  .map(([start, extra]) => [start, Math.min(CELLS, start + 1 + extra)]);
 const work = fc.record({ kind: fc.constantFrom('device', 'device', 'host'), on, from: range, to: range });
 const action = fc.oneof(
   { weight: 5, arbitrary: work },
@@ -105,11 +107,12 @@ it('reports each failure to the first wait that covers it, and to no wait that b
         submitted.push(index);
         if (fails) failing.push(index);
         if (kind === 'call') call(async () => (await null, run()));
-        else if (kind === 'host') queue.submit({ kind, work: { next: () => (run(), { done: true, value: undefined }) } }, []);
+        else if (kind === 'host')
+          queue.submit({ kind, work: { next: () => (run(), { done: true, value: undefined }) } }, []);
         else onDevice((position) => ran.push(index) && fails && queue.failures.fail(position, index));
       }
     }
-    for (let idle = 0; idle < 2; idle = clock.delay === null ? idle + 1 : 0) stream.finish(), await turns(1);
+    for (let idle = 0; idle < 2; idle = clock.delay === null ? idle + 1 : 0) (stream.finish(), await turns(1));
     expect([ran, exit()]).toEqual([submitted, '']);
     waits.forEach(({ index, outcome }, count) => {
       // A later wait may reject too, if it was already waiting when the first was told.
@@ -122,7 +125,9 @@ it('reports each failure to the first wait that covers it, and to no wait that b
 });
 
 it('finds the ranges that a plain search finds', () => {
-  const interval = fc.tuple(fc.nat(20), fc.nat(8), fc.nat(9)).map(([start, extra, since]) => ({ start, end: start + 1 + extra, since }));
+  const interval = fc
+    .tuple(fc.nat(20), fc.nat(8), fc.nat(9))
+    .map(([start, extra, since]) => ({ start, end: start + 1 + extra, since }));
   const property = fc.property(fc.array(interval, { maxLength: 80, size: 'max' }), (intervals) => {
     const [tree, all] = [new IntervalTree(), new Set<{ start: number; end: number; since: number }>()];
     for (const each of intervals) {
@@ -131,9 +136,9 @@ it('finds the ranges that a plain search finds', () => {
       expect(new Set(tree.overlapping(each, 4))).toEqual(new Set(expected.filter(({ since }) => since <= 4)));
       const known = expected.find(({ start, end }) => start === each.start && end === each.end);
       expect(tree.find(each)).toBe(known);
-      if (known?.since > each.since) (known.since = each.since), tree.refresh(known);
-      else if (known) tree.delete(known), all.delete(known);
-      else tree.add(each), all.add(each);
+      if (known?.since > each.since) ((known.since = each.since), tree.refresh(known));
+      else if (known) (tree.delete(known), all.delete(known));
+      else (tree.add(each), all.add(each));
     }
   });
   fc.assert(property, { seed: 3, numRuns: 100 });

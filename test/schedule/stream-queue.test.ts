@@ -76,17 +76,20 @@ describe('a failure', () => {
     expect([thrownBy(() => first.queue.sync()), first.queue.sync(), world.exit()]).toEqual(['lost', undefined, '']);
   });
 
-  it.each(['pending', 'over'])('that is %s fails what hands its data to the host, through any queues', async (state) => {
-    const [first, second, third] = [world.open(), world.open(Infinity, 1), world.open()];
-    const failed = failing(first, [writing(0, 1)]);
-    if (state === 'over') world.scheduler.block(failed);
-    second.onDevice(undefined, [reading(0, 1), writing(1, 2)]);
-    third.onDevice(undefined, [reading(1, 2), new Use(null, new History(), 0, 1, Access.Write, true)]);
-    // The download was called before a caller got the failure, and so fails with it all the same.
-    expect(thrownBy(() => first.queue.sync())).toBe('lost');
-    expect([second.queue.sync(), thrownBy(() => third.queue.sync())]).toEqual([undefined, 'lost']);
-    expect([readNow(), third.queue.sync()]).toEqual([undefined, undefined]);
-  });
+  it.each(['pending', 'over'])(
+    'that is %s fails what hands its data to the host, through any queues',
+    async (state) => {
+      const [first, second, third] = [world.open(), world.open(Infinity, 1), world.open()];
+      const failed = failing(first, [writing(0, 1)]);
+      if (state === 'over') world.scheduler.block(failed);
+      second.onDevice(undefined, [reading(0, 1), writing(1, 2)]);
+      third.onDevice(undefined, [reading(1, 2), new Use(null, new History(), 0, 1, Access.Write, true)]);
+      // The download was called before a caller got the failure, and so fails with it all the same.
+      expect(thrownBy(() => first.queue.sync())).toBe('lost');
+      expect([second.queue.sync(), thrownBy(() => third.queue.sync())]).toEqual([undefined, 'lost']);
+      expect([readNow(), third.queue.sync()]).toEqual([undefined, undefined]);
+    },
+  );
 
   it('is printed at the end if no caller has got it', () => {
     const first = world.open();

@@ -56,7 +56,13 @@ function newArray() {
   object.write(model);
   return { object, model, token: {} };
 }
-const newTyped = (model = randomValues()) => ({ object: model.slice(), model, token: {}, isTyped: true, isBusy: false });
+const newTyped = (model = randomValues()) => ({
+  object: model.slice(),
+  model,
+  token: {},
+  isTyped: true,
+  isBusy: false,
+});
 const [arrays, typed, host] = [Array.from({ length: 5 }, newArray), [newTyped(), newTyped(), newTyped()], newTyped()];
 omp.enterData({ to: [host.object] }, { device });
 const deviceCopy = { object: omp.mapped(host.object, device), model: host.model.slice(), token: host.token };
@@ -218,7 +224,9 @@ const OPERATIONS = {
       (array) => {
         const values = randomValues();
         const [seen, expected] = [new Int32Array(LENGTH), array.model.slice()];
-        pending.push(omp.memcpyAsync(seen, array.object, dependOn(array, own)).then(() => assert.deepEqual(seen, expected)));
+        pending.push(
+          omp.memcpyAsync(seen, array.object, dependOn(array, own)).then(() => assert.deepEqual(seen, expected)),
+        );
         omp.memcpyAsync(array.object, values, dependOn(array, own));
         array.model.set(values);
       },

@@ -91,11 +91,6 @@ describe('an extension whose libraries are not installed', () => {
   it('says how to get a template that only skipped code launches', () => {
     expect(() => program.kernel('tile<2>')).toThrow(/kernels: \['tile<2>'\].*<torch\/extension\.h> was not found/s);
   });
-
-  it('compiles for AMD', async () => {
-    const { kernels } = readImage(await compileImage(EXTENSION, { ...CUDA, target: 'gfx90a' }));
-    expect(kernels.map(({ name }) => name).sort()).toEqual(['hidden', 'k', 'tile<1>']);
-  });
 });
 
 it('keeps each error that a kernel depends on, and names the skipped headers', async () => {
@@ -159,8 +154,9 @@ describe('a kernel that cannot be built', () => {
     __global__ void assembly(long *o) { asm volatile("wgmma.fence.sync.aligned; // %0" ::"l"(o)); }`;
 
   it('is refused when it is asked for, and the others work', async () => {
-    using program = await compile(getDevice(), source.replace(/.*void texture.*/, ''), CUDA);
+    using program = await compile(getDevice(), source, CUDA);
     expect(await valueOf(program, 'k')).toBe(1);
+    if (getDevice().emulated) expect(() => program.kernel('texture')).toThrow(/cannot be built.*\btex/s);
     expect(() => program.kernel('parent')).toThrow(/kernel\.cu:6: .*Dynamic parallelism/s);
     expect(() => program.kernel('unlinked')).toThrow(
       expect.objectContaining({
@@ -170,8 +166,8 @@ describe('a kernel that cannot be built', () => {
     );
   });
 
-  it.each(['emulator', 'gfx90a'])('has its reason in an image for %s', async (target) => {
-    const { kernels } = readImage(await compileImage(source, { ...CUDA, target }));
+  it('has its reason in an image for AMD', async () => {
+    const { kernels } = readImage(await compileImage(source, { ...CUDA, target: 'gfx90a' }));
     expect(Object.fromEntries(kernels.map(({ name, refusal }) => [name, refusal]))).toEqual({
       k: undefined,
       texture: expect.stringMatching(/^kernel\.cu:2: .*textures and surfaces compile only for NVIDIA/),

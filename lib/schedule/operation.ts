@@ -160,8 +160,8 @@ export abstract class Operation implements User {
 /** Tells which operations cannot end before a certain kind has. Asking about a whole chain takes linear time. */
 export class Search {
   private readonly dependent = new Set<Operation>();
-  private independent = new Set<Operation>();
-  private cursors: Cursors = new Map();
+  private readonly independent = new Set<Operation>();
+  private readonly cursors: Cursors = new Map();
 
   constructor(private readonly isSought: (operation: Operation) => boolean) {}
 
@@ -173,7 +173,8 @@ export class Search {
         if (next.isOver || this.independent.has(next)) continue;
         if (this.dependent.has(next) || this.isSought(next)) {
           // What this search has passed may lie on the way here.
-          [this.independent, this.cursors] = [new Set(), new Map()];
+          this.independent.clear();
+          this.cursors.clear();
           this.dependent.add(operation);
           return true;
         }

@@ -42,7 +42,6 @@ export class QueueOperation extends Operation {
   deferral: Deferral | null = null;
   declare readonly queue: Driver;
 
-  // eslint-disable-next-line @typescript-eslint/no-useless-constructor -- it narrows the queue's type
   constructor(caller: Caller, uses: readonly Use[], queue: Driver) {
     super(caller, uses, queue);
   }

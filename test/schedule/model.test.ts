@@ -112,7 +112,10 @@ it('reports each failure to the first wait that covers it, and to no wait that b
         else onDevice((position) => ran.push(index) && fails && queue.failures.fail(position, index));
       }
     }
-    for (let idle = 0; idle < 2; idle = clock.delay === null ? idle + 1 : 0) (stream.finish(), await turns(1));
+    for (let idle = 0; idle < 2; idle = clock.delay === null ? idle + 1 : 0) {
+      stream.finish();
+      await turns(1);
+    }
     expect([ran, exit()]).toEqual([submitted, '']);
     waits.forEach(({ index, outcome }, count) => {
       // A later wait may reject too, if it was already waiting when the first was told.
@@ -136,9 +139,15 @@ it('finds the ranges that a plain search finds', () => {
       expect(new Set(tree.overlapping(each, 4))).toEqual(new Set(expected.filter(({ since }) => since <= 4)));
       const known = expected.find(({ start, end }) => start === each.start && end === each.end);
       expect(tree.find(each)).toBe(known);
-      if (known?.since > each.since) ((known.since = each.since), tree.refresh(known));
-      else if (known) (tree.delete(known), all.delete(known));
-      else (tree.add(each), all.add(each));
+      if (known === undefined) {
+        tree.add(each);
+        all.add(each);
+      } else if (known.since > each.since) {
+        tree.refresh(Object.assign(known, each));
+      } else {
+        tree.delete(known);
+        all.delete(known);
+      }
     }
   });
   fc.assert(property, { seed: 3, numRuns: 100 });

@@ -123,7 +123,7 @@ export function createWorld() {
     return {
       stream,
       queue,
-      onDevice: (effect = (_position: number) => {}, uses = []) =>
+      onDevice: (effect: (position: number) => unknown = () => {}, uses = []) =>
         queue.submit(
           { kind: 'device', issue: () => stream.effects.set(stream.issued, effect.bind(null, stream.issued)) },
           uses,

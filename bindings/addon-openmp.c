@@ -37,6 +37,7 @@ static struct {
   void (*set_default_device)(int), (*set_defaults)(const char *), (*register_library)(void *descriptor);
   void (*exit_data)(void *location, int64_t device, int32_t count, void *bases, void *pointers, void *sizes,
                     void *map_types, void *names, void *mappers);
+  int (*is_present)(const void *address, int device), (*disassociate)(const void *address, int device);
 } omp;
 
 // Call it before all that follows, and on one thread at a time.
@@ -55,6 +56,8 @@ EXPORT void llvm_offload_use_libomptarget(const char *libomptarget) {
   omp.set_default_device = dlsym(library, "omp_set_default_device");
   omp.set_defaults = dlsym(library, "kmp_set_defaults");
   omp.exit_data = dlsym(library, "__tgt_target_data_end_mapper");
+  omp.is_present = dlsym(library, "omp_target_is_present");
+  omp.disassociate = dlsym(library, "omp_target_disassociate_ptr");
   omp.count_devices = dlsym(library, "omp_get_num_devices");
   omp.register_library = dlsym(library, "__tgt_register_lib");
 }
@@ -132,6 +135,14 @@ EXPORT void llvm_offload_submit_flag(const void *dependences, int count, _Atomic
 EXPORT void llvm_offload_submit_exit(const void *dependences, int count, int64_t device, int32_t item_count,
                                      void *bases, void *pointers, void *sizes, void *map_types) {
   submit(dependences, count, (struct Job){.device = device, item_count, bases, pointers, sizes, map_types});
+}
+
+// Ends the mapping or association that starts at a host address, if there is one, and copies nothing.
+EXPORT void llvm_offload_unmap(void *address, int64_t device) {
+  enum { MAP_DELETE = 0x8 };
+  omp.exit_data(NULL, device, 1, &address, &address, &(int64_t){1}, &(int64_t){MAP_DELETE}, NULL, NULL);
+  if (omp.is_present(address, device))
+    omp.disassociate(address, device);
 }
 
 // An ordinary task that counts as unfinished until the event that this returns is fulfilled.

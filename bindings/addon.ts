@@ -49,6 +49,8 @@ function load() {
     writeAlias: library.bind<(name: string, dependency: string) => number>(
       'int llvm_offload_write_alias(const char *, const char *)',
     ),
+    /** The address of a function for `addCleanup`. */
+    unmap: library.symbol('llvm_offload_unmap') as bigint,
     /** The address of a host function, which stores the time as 64 bits of nanoseconds. */
     storeTime: library.symbol('llvm_offload_store_time') as bigint,
   };

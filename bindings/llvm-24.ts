@@ -1,5 +1,6 @@
 // Gives LLVM 24's functions the shapes and the constants of 23's. 24 wants a context wherever something is created, so
 // the adapter keeps one for each group of devices that may share one, from olInit to olShutDown.
+import { AddressMap } from '../lib/core/address-map';
 import type { Functions, NativeFunction, Result } from './abi';
 import * as ours from './constants';
 import * as theirs from './generated/llvm-24/constants';
@@ -21,15 +22,18 @@ export function errorCodeFrom24(code: number): number {
 /** Give the functions that allocate a `BigUint64Array` for their result. */
 export function adaptLlvm24(raw: Functions): Functions {
   const contextOfDevice = new Map<unknown, bigint>();
-  const contextOfAllocation = new Map<unknown, bigint>();
+  let contextOfAllocation = new AddressMap<bigint>();
   const contextOf = (device: unknown): bigint | null => contextOfDevice.get(device) ?? null;
   const word = new BigUint64Array(1);
 
   /** The context of the allocation that starts nearest below an address. If there is none, any context will say so. */
   function ownerOf(address: unknown): bigint {
-    const exact = contextOfAllocation.get(address);
+    const exact = contextOfAllocation.get(address as bigint);
     if (exact !== undefined) return exact;
-    const below = ([...contextOfAllocation.keys()] as bigint[]).filter((base) => base < (address as bigint));
+    const below = contextOfAllocation
+      .list()
+      .map(([base]) => base)
+      .filter((base) => base < (address as bigint));
     return contextOfAllocation.get(below.reduce((a, b) => (a > b ? a : b), 0n)) ?? [...contextOfDevice.values()][0];
   }
 
@@ -60,7 +64,7 @@ export function adaptLlvm24(raw: Functions): Functions {
   function olShutDown(): Result {
     const results = [...new Set(contextOfDevice.values())].map((context) => raw.olDestroyContext(context));
     contextOfDevice.clear();
-    contextOfAllocation.clear();
+    contextOfAllocation = new AddressMap();
     return raw.olShutDown() ?? results.find((result) => result !== null) ?? null;
   }
 
@@ -90,7 +94,7 @@ export function adaptLlvm24(raw: Functions): Functions {
     olMemAllocAligned: allocator(raw.olMemAllocAligned, raw.olMemAllocAlignedHost),
     olMemFree(address) {
       const context = ownerOf(address);
-      contextOfAllocation.delete(address);
+      contextOfAllocation.delete(address as bigint);
       return raw.olMemFree(context, address);
     },
     olMemIsAccessible: (device, ...rest) => raw.olMemIsAccessible(contextOf(device), device, ...rest),

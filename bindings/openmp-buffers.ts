@@ -3,7 +3,8 @@ import { addon } from './addon';
 
 /** The buffers that native work uses. Each one's memory stays where it is, even if the buffer is transferred. */
 export class BuffersInUse {
-  private readonly uses = new Map<ArrayBufferLike, { count: number; hold: bigint }>();
+  // Unlike a Map, this stays fast when one buffer is added and deleted again and again beside many others.
+  private readonly uses = new WeakMap<ArrayBufferLike, { count: number; hold: bigint }>();
 
   /** Notes one more use of a buffer that is not detached. */
   add(buffer: ArrayBufferLike): void {

@@ -1,7 +1,9 @@
 // The process outlives a Worker, and one that is terminated runs no more JavaScript. So in a Worker, each call that
 // creates something leaves the call that destroys it with the addon, which makes it when the thread ends.
 // A call is left after the creation, and withdrawn before the destruction, so that nothing is ever destroyed twice.
+import { AddressMap } from '../lib/core/address-map';
 import type { FunctionName, NativeFunction } from './abi';
+import { isMainThread } from 'node:worker_threads';
 import { addon } from './addon';
 import type { NativeLibrary } from './native';
 
@@ -11,7 +13,7 @@ const [AWAIT_QUEUES, FREE_RESOURCES] = [0, 1];
 /** The calls that one library's things have left with the addon, by the handle or address of each thing. */
 class Cleanups {
   private readonly native = addon();
-  private readonly byHandle = new Map<unknown, bigint[]>();
+  private readonly byHandle = new AddressMap<bigint[]>();
 
   constructor(private readonly library: NativeLibrary) {}
 
@@ -20,13 +22,13 @@ class Cleanups {
     this.byHandle.set(handle, [...(this.byHandle.get(handle) ?? []), cleanup]);
   }
 
-  withdraw(handle: unknown): void {
+  withdraw(handle: bigint): void {
     for (const cleanup of this.byHandle.get(handle) ?? []) this.native.removeCleanup(cleanup, false);
     this.byHandle.delete(handle);
   }
 
   withdrawAll(): void {
-    for (const handle of this.byHandle.keys()) this.withdraw(handle);
+    for (const [handle] of this.byHandle.list()) this.withdraw(handle);
   }
 }
 
@@ -46,7 +48,7 @@ export function undoLiboffloadAtWorkerEnd(
   const cleanups = new Cleanups(library);
   const raw = { ...functions };
   for (const destroyer of Object.keys(CREATORS) as (keyof typeof CREATORS)[]) {
-    functions[destroyer] = (...args) => (cleanups.withdraw(args.at(-1)), raw[destroyer](...args));
+    functions[destroyer] = (...args) => (cleanups.withdraw(args.at(-1) as bigint), raw[destroyer](...args));
     const takesContext = destroyer === 'olMemFree' && release >= 24;
     for (const creator of CREATORS[destroyer].filter((name) => name in raw)) {
       functions[creator] = (...args) => {
@@ -85,4 +87,14 @@ export function undoAllocationsAtWorkerEnd(routines: Allocators, library: Native
       return address;
     };
   }
+}
+
+/**
+ * In a Worker, has the mapping that starts at a host address ended with the thread, unless the result is called first.
+ * V8 frees the host's memory then, and an array that later got its address would seem to be mapped already.
+ */
+export function unmapAtWorkerEnd(address: bigint, device: number): (() => void) | null {
+  if (isMainThread) return null;
+  const cleanup = addon().addCleanup(FREE_RESOURCES, addon().unmap, address, BigInt(device));
+  return () => addon().removeCleanup(cleanup, false);
 }

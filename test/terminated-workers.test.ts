@@ -14,13 +14,13 @@ const itOnEmulator = itIf(getDevice().emulated, "it reads the emulator's counter
 const terminateAfter = (body: string) => `
   const { getDevice } = require('llvm-offload');
   const { emulatorCounters } = require('./dist/bindings/emulator');
-  const gate = getDevice().allocHost('i32', 1);
+  const gate = getDevice().allocHost('i32', 6);
   gate.data[0] = 0;
   const arrays = () => Math.round(emulatorCounters().liveBytes / 2 ** 26);
   const source = \`(async () => {
     const { compile, getDevice } = require('llvm-offload');
     const device = getDevice();
-    const gate = device.wrap(\${gate.address}n, 'i32', 1);
+    const gate = device.wrap(\${gate.address}n, 'i32', 6);
     ${body};
     require('node:worker_threads').parentPort.postMessage('ready');
     for (;;);
@@ -37,6 +37,21 @@ itOnEmulator("frees a terminated Worker's memory, from both libraries, and nothi
     for (const make of makers) make(2 ** 26).dispose();
     globalThis.kept = makers.map((make) => make(2 ** 26))`;
   expect(evaluate(`${terminateAfter(body)} return [before, arrays()];`)).toEqual([3, 0]);
+});
+
+itOnEmulator("ends a terminated Worker's mappings and associations", () => {
+  const body = `
+    const [c, { enterData }] = [require('llvm-offload/c'), require('llvm-offload/openmp')];
+    const [mapped, associated] = (globalThis.kept = [new Uint8Array(2 ** 26), new Uint8Array(4096)]);
+    enterData({ alloc: [mapped] });
+    enterData({ alloc: [mapped] });
+    c.omp_target_associate_ptr(associated, c.omp_target_alloc(4096, 0), 4096, 0, 0);
+    device.wrap(gate.address + 8n, 'u64', 2).write(BigUint64Array.from(kept, require('./dist/bindings/native').addressOf))`;
+  const script = `${terminateAfter(body)}
+    const { routines } = require('./dist/bindings/openmp').loadLibomptarget();
+    const addresses = [...new BigUint64Array(gate.data.buffer, 8, 2)];
+    return [before, arrays(), ...addresses.map((address) => address > 0n && routines.omp_target_is_present(address, 0))];`;
+  expect(evaluate(script)).toEqual([1, 0, 0, 0]);
 });
 
 itOnEmulator("keeps a terminated Worker's memory for as long as its kernel runs", () => {

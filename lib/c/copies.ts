@@ -2,7 +2,8 @@
 import { libc } from '../../bindings/libc';
 import { refuse } from '../core/errors';
 import { checkSize, type SizeT } from '../core/numbers';
-import { copyNow, enqueueCopy } from '../liboffload/copies';
+import { copyNow } from '../liboffload/blocking-copies';
+import { enqueueCopy } from '../liboffload/copies';
 import type { DeviceRecord } from '../liboffload/devices';
 import { enqueueFill, fillNow } from '../liboffload/fills';
 import { type Handle, optionalQueue, recordOf } from './handles';

@@ -128,3 +128,11 @@ export function copyRows(
     row += count;
   }
 }
+
+/**
+ * True if packing a rectangle's rows is faster than one call to the driver for each. A packed copy costs about as much
+ * as 32 calls to start, and its extra pass over 16 KiB about as much as one.
+ */
+export function packingPays({ rowBytes, rowCount }: RectanglePlan): boolean {
+  return rowCount >= 32 && rowBytes <= 16 << 10;
+}

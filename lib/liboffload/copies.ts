@@ -1,25 +1,17 @@
 // Copies between spans. The driver gets those that it can make without blocking, and the host drives the others.
 import { performance } from 'node:perf_hooks';
 import { OL_PLATFORM_BACKEND_AMDGPU } from '../../bindings/constants';
-import { libc } from '../../bindings/libc';
 import { addressOf } from '../../bindings/native';
-import { checkRectangleOverlap, rowOffsets } from '../core/rectangles';
+import { rowOffsets } from '../core/rectangles';
 import { contiguousPlan, piecesOf, withPackedSide } from '../core/rows';
 import { ledger } from '../memory/allocations';
 import { holding } from '../memory/resource';
-import { checkWritable, type Span } from '../memory/spans';
+import type { Span } from '../memory/spans';
 import { reading, touchedBy, writing } from '../memory/uses';
 import type { Use } from '../schedule/operation';
 import type { HostWork, QueueOperation } from '../schedule/steps';
-import {
-  AMD_MOST_COPY_BYTES,
-  byDriverCalls,
-  checkStillAttached,
-  type Copy,
-  deviceMemoryOf,
-  type Route,
-  SLICE_BYTES,
-} from './copy-routes';
+import { checkCopy, type Copy, copyRange, deviceMemoryOf, SLICE_BYTES } from './blocking-copies';
+import { AMD_MOST_COPY_BYTES, byDriverCalls, checkStillAttached, type Route } from './copy-routes';
 import { type DeviceRecord, hostOf } from './devices';
 import { deviceAt } from './memory';
 import { packedRoute } from './packed-copies';
@@ -28,33 +20,6 @@ import type { Label, QueueRecord } from './queues';
 const SLICE_MILLISECONDS = 1.8;
 /** A loop that uploads faster than its queue works is slowed down when this much has been saved for later. */
 const MOST_SAVED_BYTES = 256 << 20;
-
-/** Refuses what must not be copied, and returns true if there are bytes to move. */
-function checkCopy({ destination, source, plan }: Copy): boolean {
-  checkWritable(destination, 'the destination');
-  const shift = Number(source.address - destination.address);
-  return !checkRectangleOverlap(plan, shift, 'OL_ERRC_INVALID_ARGUMENT') && plan.rowCount > 0;
-}
-
-/** Copies contiguous bytes between any two kinds of memory, and blocks until they have arrived. */
-function copyRange(destination: Span, to: bigint, source: Span, from: bigint, byteLength: number): void {
-  const [written, read] = [deviceMemoryOf(destination), deviceMemoryOf(source)];
-  if (read === null) {
-    if (written === null) return libc().memmove(to, from, byteLength);
-    return written.allocator.upload(written, to, from, byteLength);
-  }
-  if (written === null) return read.allocator.download(read, to, from, byteLength);
-  const [toDevice, fromDevice] = [deviceAt(written.location), deviceAt(read.location)];
-  if (toDevice !== null && toDevice.platform === fromDevice?.platform) {
-    return toDevice.library.call('olMemcpy', null, to, toDevice.handle, from, fromDevice.handle, byteLength);
-  }
-  const relay = new Uint8Array(Math.min(byteLength, SLICE_BYTES));
-  for (let done = 0; done < byteLength; done += relay.length) {
-    const part = Math.min(relay.length, byteLength - done);
-    read.allocator.download(read, addressOf(relay), from + BigInt(done), part);
-    written.allocator.upload(written, to + BigInt(done), addressOf(relay), part);
-  }
-}
 
 /** The device to name for this side of a queued copy, or null if the driver would block on it, or not know it. */
 function queuedSide({ allocation }: Span, queueDevice: DeviceRecord): DeviceRecord | null {
@@ -191,11 +156,4 @@ export function enqueueCopy(
     ledger.scheduler.isClear([reading({ ...touchedBy(source, plan, 'source'), order: undefined })]);
   if (isReadNow) enqueueReadingNow(queue, copy);
   else enqueueRoute(queue, copy, routeOf(queue.device, copy));
-}
-
-/** Copies equally long spans after the pending work on both, and blocks until that is over. */
-export function copyNow(destination: Span, source: Span): void {
-  const hasBytes = checkCopy({ destination, source, plan: contiguousPlan(source.byteLength) });
-  ledger.scheduler.blockForUses([writing(destination), reading(source)], 'OL_ERRC_INVALID_QUEUE');
-  if (hasBytes) copyRange(destination, destination.address, source, source.address, source.byteLength);
 }

@@ -1,19 +1,10 @@
 // What the ways of making a copy share.
 import { fail } from '../core/errors';
-import type { RectanglePlan } from '../core/rectangles';
-import type { Allocation } from '../memory/allocations';
 import type { Resource } from '../memory/resource';
 import type { Span } from '../memory/spans';
 import type { HostWork, Stall, Step } from '../schedule/steps';
 import { type DeviceRecord, hostOf } from './devices';
 import { ringOf, type Slot } from './ring';
-
-/** A checked copy that has bytes to move. A contiguous one is a rectangle of one row. */
-export interface Copy {
-  readonly destination: Span;
-  readonly source: Span;
-  readonly plan: RectanglePlan;
-}
 
 /** One way to make a copy or a fill. */
 export interface Route {
@@ -23,20 +14,12 @@ export interface Route {
   readonly uses?: readonly Resource[];
 }
 
-/** How much the host copies before the event loop may get a turn. */
-export const SLICE_BYTES = 1 << 20;
-
 /** AMD's plugin blocks on a copy of 1 MiB or more, unless one side is that device's own pinned memory. */
 export const AMD_MOST_COPY_BYTES = (1 << 20) - 4096;
 
 /** A step must not fill the driver's queue, which would block its caller. */
 const MOST_CALLS_IN_STEP = 64;
 const CALLS_IN_BATCH = 128;
-
-/** A span's allocation, if only a driver can reach it. */
-export function deviceMemoryOf({ allocation }: Span): Allocation | null {
-  return allocation === null || allocation.kind === 'host' || allocation.location.device?.isHost ? null : allocation;
-}
 
 /** Fails if a span's typed array has lost its buffer. Call it in the same slice that touches the memory. */
 export function checkStillAttached({ array }: Span, name: string): void {

@@ -6,7 +6,8 @@ import { ledger } from '../memory/allocations';
 import { checkWritable, isHostAddressable, type Span } from '../memory/spans';
 import { writing } from '../memory/uses';
 import type { HostWork } from '../schedule/steps';
-import { AMD_MOST_COPY_BYTES, byDriverCalls, checkStillAttached, SLICE_BYTES } from './copy-routes';
+import { AMD_MOST_COPY_BYTES, byDriverCalls, checkStillAttached } from './copy-routes';
+import { SLICE_BYTES } from './blocking-copies';
 import { deviceAt } from './memory';
 import { type Label, onQueue, type QueueRecord } from './queues';
 

@@ -4,17 +4,17 @@
 import { constants } from 'node:buffer';
 import { addressOf, bufferAt } from '../../bindings/native';
 import type { RectanglePlan } from '../core/rectangles';
-import { copyRows, extentOf, isPacked, type Side, startOf, withPackedSide } from '../core/rows';
+import { copyRows, extentOf, isPacked, packingPays, type Side, startOf, withPackedSide } from '../core/rows';
 import { settings } from '../core/settings';
 import type { Allocation } from '../memory/allocations';
 import type { Span } from '../memory/spans';
 import type { HostWork, Stall } from '../schedule/steps';
-import { costsOf, packingPays } from './copy-costs';
-import { checkStillAttached, type Copy, deviceMemoryOf, type Route, SLICE_BYTES, transfer } from './copy-routes';
+import { checkStillAttached, type Route, transfer } from './copy-routes';
+import { type Copy, deviceMemoryOf, SLICE_BYTES } from './blocking-copies';
 import type { DeviceRecord } from './devices';
 import { canReach } from './launch';
 import { deviceAt } from './memory';
-import { ringOf, type Slot } from './ring';
+import { ringOf, type Slot, SLOT_BYTES } from './ring';
 import { MOST_KERNEL_ROWS, type RowKernel, type RowKernelLoader, rowKernelLoaderOf } from './row-kernel';
 
 /** A row that is shorter than this costs the host as much all the same, since it misses the cache. */
@@ -112,7 +112,7 @@ function throughRing(copy: Copy, to: DeviceRecord | null, from: DeviceRecord | n
   if (gather === null || scatter === null || !ring.reserve()) return null;
   const { rowBytes, rowCount } = copy.plan;
   const rowsToOverlap = Math.max(Math.ceil(rowCount / OVERLAPPED_CHUNKS), LEAST_OVERLAPPED_ROWS);
-  const rowsInChunk = Math.min(Math.floor(costsOf(device).chunkBytes / rowBytes), rowsToOverlap);
+  const rowsInChunk = Math.min(Math.floor(SLOT_BYTES / rowBytes), rowsToOverlap);
   const chunk = function* (slot: Slot, index: number): Generator<Stall | void, void> {
     const firstRow = index * rowsInChunk;
     for (const move of [gather, scatter]) yield* move(slot, firstRow, Math.min(rowsInChunk, rowCount - firstRow));
@@ -122,7 +122,7 @@ function throughRing(copy: Copy, to: DeviceRecord | null, from: DeviceRecord | n
 
 function chooseRoute(device: DeviceRecord, copy: Copy, kernelOf: KernelOf): Route | null {
   const { plan } = copy;
-  if (!packingPays(plan, costsOf(device)) || plan.rowCount > MOST_KERNEL_ROWS) return null;
+  if (!packingPays(plan) || plan.rowCount > MOST_KERNEL_ROWS) return null;
   // The emulator's checker would report the kernel for reading unwritten memory, which a copy may do.
   if (device.emulated && settings.check) return null;
   const sides = ['destination', 'source'] as const;

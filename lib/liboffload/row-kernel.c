@@ -3,7 +3,7 @@
 #include <gpuintrin.h>
 #include <stdint.h>
 
-enum { MOST_AXES = 32, LONG_ROW_BYTES = 64 };
+enum { MOST_AXES = 32 };
 
 typedef uint32_t Vector __attribute__((vector_size(16)));
 
@@ -42,9 +42,7 @@ __gpu_kernel void copy_rows(const Rows rows) {
     to += index * rows.axes[axis].destination_stride;
     from += index * rows.axes[axis].source_stride;
   }
-  if (lanes == 1 && rows.row_bytes >= LONG_ROW_BYTES)
-    __builtin_memcpy(to, from, rows.row_bytes);
-  else if (rows.word_bytes == sizeof(Vector))
+  if (rows.word_bytes == sizeof(Vector))
     MOVE(Vector);
   else if (rows.word_bytes >= sizeof(uint32_t))
     MOVE(uint32_t);

@@ -7,7 +7,6 @@ import type { RectanglePlan } from '../core/rectangles';
 import { wordBytesOf } from '../core/rows';
 import { readImage } from '../image';
 import { ArgumentBlock, encodeShape } from './argument-block';
-import { costsOf } from './copy-costs';
 import type { DeviceRecord } from './devices';
 import { perDevice } from './memory';
 import { ProgramRecord } from './programs';
@@ -28,10 +27,7 @@ export class RowKernel {
   private readonly handle: bigint;
   private readonly block: ArgumentBlock;
 
-  constructor(
-    private readonly device: DeviceRecord,
-    image: Uint8Array,
-  ) {
+  constructor(device: DeviceRecord, image: Uint8Array) {
     this.program = Object.assign(new ProgramRecord(device, image, image.length, 'the image'), { internal: true });
     this.handle = this.program.symbol('copy_rows', true).handle;
     this.block = new ArgumentBlock(device, [{ offset: 0, size: HEADER_BYTES + MOST_AXES * AXIS_BYTES }]);
@@ -59,7 +55,7 @@ export class RowKernel {
       values.setBigUint64(offset + 8, BigInt(sourceStride), true);
       values.setBigUint64(offset + 16, BigInt(count), true);
     });
-    const lanes = Math.min(plan.rowBytes / wordBytes, costsOf(this.device).mostLanes);
+    const lanes = Math.min(plan.rowBytes / wordBytes, GROUP_SIZE);
     const laneBits = Math.floor(Math.log2(lanes));
     const rowsPerLaunch = MOST_THREADS / 2 ** laneBits;
     for (let done = 0; done < rowCount; done += rowsPerLaunch) {

@@ -1,8 +1,10 @@
 // One device's mapping table. libomptarget owns the table and its reference counts, and native code shares them. It
 // aborts at a mistake and cannot list its entries, so this keeps records of those that were seen from here, and checks
 // each record against libomptarget before trusting it.
+import { types } from 'node:util';
 import { once } from '../../bindings/native';
 import { MAP_TYPE, MapArguments } from '../../bindings/openmp-maps';
+import { unmapAtWorkerEnd } from '../../bindings/worker-cleanup';
 import { fail, hex, type OffloadError, refuse } from '../core/errors';
 import { type AddressRange, DisjointRanges, endOf } from '../memory/address-index';
 import type { Allocation } from '../memory/allocations';
@@ -30,6 +32,8 @@ export class Mapping implements AddressRange {
   held: readonly Span[] = [];
   /** The device's copy, once a caller has asked for it. */
   deviceCopy: Allocation | null = null;
+  /** Set where a Worker's end would otherwise leave it behind. */
+  cancelUnmapping: (() => void) | null = null;
 
   constructor(
     readonly base: bigint,
@@ -191,7 +195,7 @@ export class MappingTable {
     }
     const mapping = this.add(new Mapping(span.address, span.byteLength, deviceAddress, 'entered', new Set()));
     mapping.references = 1;
-    hold((mapping.held = [span]));
+    this.own(mapping, [span]);
     return mapping;
   }
 
@@ -212,7 +216,7 @@ export class MappingTable {
       throw fail('OFFLOAD_FAIL', `omp_target_associate_ptr failed for ${hex(host.address)} on device ${device}`);
     }
     const mapping = this.add(new Mapping(host.address, host.byteLength, storage.address, 'associated', new Set()));
-    hold((mapping.held = [host, storage]));
+    this.own(mapping, [host, storage]);
   }
 
   /** Undoes `associate`. */
@@ -328,11 +332,20 @@ export class MappingTable {
     return mapping;
   }
 
+  /** Keeps the memory of a mapping that was made here. The host's span comes first. */
+  private own(mapping: Mapping, spans: readonly Span[]): void {
+    hold((mapping.held = spans));
+    // Shared memory outlives a Worker, and other threads may have references to its mapping.
+    if (types.isSharedArrayBuffer(spans[0].array?.buffer)) return;
+    mapping.cancelUnmapping = unmapAtWorkerEnd(mapping.base, this.device);
+  }
+
   private forget(mapping: Mapping): void {
     if (!this.all.delete(mapping)) return;
     if (mapping.origin === 'part') this.parts.delete(keyOf(mapping));
     else this.whole.delete(mapping);
     this.sweepAt = Math.min(this.sweepAt, 2 * this.all.size + 4);
+    mapping.cancelUnmapping?.();
     mapping.deviceCopy?.release();
     unhold(mapping.held);
   }

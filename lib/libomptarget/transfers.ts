@@ -3,6 +3,7 @@ import { addressOf } from '../../bindings/native';
 import type { Routines } from '../../bindings/openmp';
 import { fail, refuse, show } from '../core/errors';
 import { checkRectangleOverlap, planRectangle, type RectanglePlan } from '../core/rectangles';
+import { packingPays } from '../core/rows';
 import { ledger } from '../memory/allocations';
 import { checkWritable, OPENMP_CODES, partlyOverlap, type Span } from '../memory/spans';
 import { reading, touchedBy, writing } from '../memory/uses';
@@ -156,7 +157,7 @@ export class RectangleCopy extends Transfer {
     const { host, accelerators } = openmp();
     const remote = [to, from].filter((device) => device !== host);
     if (this.isIdle || remote.length === 0 || !remote.every((device) => accelerators.includes(device))) return;
-    this.shortcut = findShortcut?.(destination, source, plan) ?? null;
+    if (packingPays(plan)) this.shortcut = findShortcut?.(destination, source, plan) ?? null;
   }
 
   protected call(routines: Routines): number {

@@ -1,4 +1,5 @@
 // Two ways to find a range of memory by an address in it. Both are pure.
+import { AddressMap } from '../core/address-map';
 
 /** Some bytes at an address. */
 export interface AddressRange {
@@ -16,7 +17,7 @@ export function endOf({ base, byteLength }: AddressRange): bigint {
  * space into cells as large as its largest range, so a range starts in the cell of any of its addresses, or the one before.
  */
 export class AddressIndex<Range extends AddressRange> {
-  private readonly cellsByShift = new Map<bigint, Map<bigint, Range[]>>();
+  private readonly cellsByShift = new Map<bigint, AddressMap<Range[]>>();
 
   add(range: Range): void {
     const [cells, cell] = this.cellOf(range);
@@ -46,12 +47,12 @@ export class AddressIndex<Range extends AddressRange> {
     return found;
   }
 
-  private cellOf({ base, byteLength }: Range): [cells: Map<bigint, Range[]>, cell: bigint] {
+  private cellOf({ base, byteLength }: Range): [cells: AddressMap<Range[]>, cell: bigint] {
     let bits = 8;
     while (2 ** bits < byteLength) bits += 4;
     const shift = BigInt(bits);
     let cells = this.cellsByShift.get(shift);
-    if (cells === undefined) this.cellsByShift.set(shift, (cells = new Map<bigint, Range[]>()));
+    if (cells === undefined) this.cellsByShift.set(shift, (cells = new AddressMap<Range[]>()));
     return [cells, base >> shift];
   }
 }

@@ -4,7 +4,7 @@ import type { Rect } from '../core/rectangles';
 import type { DependOptions } from '../libomptarget/depobj';
 import { deviceOf } from '../libomptarget/devices';
 import { promised, transferJob } from '../libomptarget/tasks';
-import { Fill, LinearCopy, RectangleCopy, type Transfer } from '../libomptarget/transfers';
+import { Fill, type FindShortcut, LinearCopy, RectangleCopy, type Transfer } from '../libomptarget/transfers';
 import { OPENMP_CODES } from '../memory/spans';
 import {
   type AnyArray,
@@ -14,7 +14,11 @@ import {
   spanOf,
   spansOfOneType,
 } from '../runtime/device-array';
-import { packRectangle } from '../runtime/packed-rectangle';
+import type * as packing from '../runtime/packed-rectangle';
+
+const packRectangle: FindShortcut = (...args) =>
+  // eslint-disable-next-line @typescript-eslint/no-require-imports -- nothing else here needs liboffload's queues
+  (require('../runtime/packed-rectangle') as typeof packing).packRectangle(...args);
 
 function wholeCopy(destination: AnyArray<ElementType>, source: AnyArray<ElementType>): Transfer {
   const [to, from] = matchingSpans(destination, source, OPENMP_CODES);

@@ -4,8 +4,9 @@ import type { ElementType } from '../core/elements';
 import { refuse, show } from '../core/errors';
 import { checkDeviceNumber, checkDeviceOf, defaultDeviceNumber, numberOf, openmp } from '../libomptarget/devices';
 import { allocate, borrow } from '../libomptarget/memory';
+import { ledger } from '../memory/allocations';
 import { OPENMP_CODES, spanAt } from '../memory/spans';
-import { Device } from '../runtime/device';
+import type { Device } from '../runtime/device';
 import { byteLengthOf, DeviceArray } from '../runtime/device-array';
 import { wrapAddress, type Wrapper } from '../runtime/wrap';
 
@@ -19,16 +20,22 @@ export function defaultDevice(): number {
   return defaultDeviceNumber();
 }
 
+/** `instanceof` would load all of liboffload's side. A copy of a device, or another suite's, has another location. */
+function isDevice(value: unknown): value is Device {
+  const location = (value as Partial<Device> | null | undefined)?.record?.location;
+  return location !== undefined && ledger.locations.get(location.uid) === location;
+}
+
 /** OpenMP's number for a device of `getDevices()`. */
 export function deviceNum(device: Device): number {
-  if (device instanceof Device) return numberOf(device.record.location, 'the device is');
+  if (isDevice(device)) return numberOf(device.record.location, 'the device is');
   throw refuse('OFFLOAD_FAIL', `the device is ${show(device)}; give one from getDevice()`);
 }
 
 /** The checked number of a device that is given by its number or as a `Device`, or else of the default device. */
 export function numberOrDefault(device: unknown, name: string): number {
   if (device === undefined) return defaultDeviceNumber();
-  return device instanceof Device ? deviceNum(device) : checkDeviceNumber(device, name);
+  return isDevice(device) ? deviceNum(device) : checkDeviceNumber(device, name);
 }
 
 /** An uninitialized array from `omp_target_alloc`. It works in a launch too, where liboffload sees the device. */

@@ -14,7 +14,7 @@ import { checkSize } from '../core/numbers';
 import { markPacked, packedTypeOf } from '../core/packing';
 import { alignmentOf, sizeOf, type StructType, typeName } from '../core/parameters';
 import { isTypedArray, type Scalar, scalarOf, type ScalarOf, type TypedArray } from '../core/scalars';
-import { copyNow } from '../liboffload/copies';
+import { copyNow } from '../liboffload/blocking-copies';
 import type { Allocation } from '../memory/allocations';
 import { viewOf } from '../memory/host-memory';
 import { LIBOFFLOAD_CODES, type Span, spanAt, type SpanCodes } from '../memory/spans';

@@ -1,5 +1,5 @@
 import { Allocation } from '../memory/allocations';
-import { copyNow } from '../liboffload/copies';
+import { copyNow } from '../liboffload/blocking-copies';
 import { checkCallback, type DeviceRecord } from '../liboffload/devices';
 import { hasGpu, noSuchDevice } from '../../bindings/choose-driver';
 import { fillNow } from '../liboffload/fills';

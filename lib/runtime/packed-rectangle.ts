@@ -3,8 +3,7 @@
 import { fail, messageOf, OffloadError } from '../core/errors';
 import type { RectanglePlan } from '../core/rectangles';
 import { enqueueRoute, packedRouteOf, routeOf } from '../liboffload/copies';
-import { GPU_COSTS, packingPays } from '../liboffload/copy-costs';
-import { type Copy, deviceMemoryOf } from '../liboffload/copy-routes';
+import { type Copy, deviceMemoryOf } from '../liboffload/blocking-copies';
 import type { DeviceRecord } from '../liboffload/devices';
 import { startForObjects } from '../liboffload/lifecycle';
 import { deviceAt } from '../liboffload/memory';
@@ -28,8 +27,7 @@ function deviceFor({ destination, source }: Copy): DeviceRecord | null {
 /** The packed way to copy a checked rectangle, or null if libomptarget should go row by row. */
 export function packRectangle(destination: Span, source: Span, plan: RectanglePlan): Shortcut | null {
   const copy = { destination, source, plan };
-  // Packing pays soonest on a GPU, so this spares most small copies the start of liboffload.
-  const device = packingPays(plan, GPU_COSTS) ? deviceFor(copy) : null;
+  const device = deviceFor(copy);
   const route = device && packedRouteOf(device, copy);
   if (device === null || route === null) return null;
   return () => {

@@ -112,6 +112,9 @@ async function compareCopies() {
     }
   }
 
+  // A download waits for the rectangles' kernel to be compiled.
+  const column = { volume: [64, 1], dstDimensions: [64, 2], srcDimensions: [64, 2] };
+  await queue.copyRect(pageable, onDevice, column).done();
   for (const [job, target, rounds, volume, dimensions] of [
     ['copy 512x512 whole rows of 4 floats, beside C', 1 / 50, 15, [512, 512, 4], [512, 512, 4]],
     ['copy a column of 262,144 floats, beside C', 1 / 20, 9, [262_144, 1], [262_144, 32]],

@@ -2,10 +2,8 @@ import fc from 'fast-check';
 import { emulatorCounters } from '../../bindings/emulator';
 import { getDevice } from '../../lib';
 import { planRectangle } from '../../lib/core/rectangles';
-import { costsOf, GPU_COSTS } from '../../lib/liboffload/copy-costs';
 import { packedRoute } from '../../lib/liboffload/packed-copies';
 import { LIBOFFLOAD_CODES } from '../../lib/memory/spans';
-import * as openmp from '../../lib/openmp';
 import { spanOf } from '../../lib/runtime/device-array';
 import { failOnLeaks } from '../../lib/tools/testing';
 import { indicesOf, product, rectangles } from '../openmp/random-rectangles';
@@ -16,25 +14,6 @@ const device = getDevice();
 const itCounts = itIf(device.emulated, 'only the emulator counts');
 const MIB = 1 << 20;
 failOnLeaks();
-
-/** Changes the cost model until the end of the block, to force a route. */
-function withCosts(changes) {
-  const all = [device, otherDevice(device) ?? device].map(({ record }) => costsOf(record));
-  const before = all.map((costs) => ({ ...costs }));
-  all.forEach((costs) => Object.assign(costs, changes));
-  return { [Symbol.dispose]: () => all.forEach((costs, index) => Object.assign(costs, before[index])) };
-}
-
-/** The counters are the process's, and what earlier suites left behind can add to them. So this takes the lesser of two runs. */
-async function driverCalls(job) {
-  const count = () => emulatorCounters().copyCalls + emulatorCounters().launches;
-  const run = async () => {
-    const before = count();
-    await job();
-    return count() - before;
-  };
-  return Math.min(await run(), await run());
-}
 
 /** Bytes with a period of 251, so that a row in the wrong place shows. */
 const bytesFrom = (first, length) =>
@@ -63,36 +42,38 @@ function holding(place, bytes) {
 }
 
 describe('a rectangle', () => {
-  // A blocking copy is packed only once the kernel has been compiled.
+  // A blocking copy is packed only once the kernel has been compiled, which a download waits for.
   beforeAll(async () => {
     using queue = device.createQueue();
     using array = device.alloc('u8', 4000);
-    await queue.copyRect(array, new Uint8Array(4000), spaced(1000, 3)).done();
+    await queue.copyRect(new Uint8Array(4000), array, spaced(1000, 3)).done();
   });
   const place = fc.constantFrom(...Object.keys(PLACES));
   const start = fc.constantFrom(16, 16, 16, 4, 2, 1);
 
   it.each([
-    ['packed', { packing: -Infinity }],
-    ['packed in many chunks, with lanes as on a GPU', { packing: -Infinity, chunkBytes: 256, mostLanes: 256 }],
-    ['row by row', { packing: Infinity }],
-    ['row by row through pinned buffers', { packing: Infinity, leastStagedBytes: 0, chunkBytes: 100 }],
-  ])('arrives %s between any two places, and no byte outside it changes', async (_, costs) => {
-    using _costs = withCosts(costs);
+    ['row by row', 1, 3, 200],
+    ['packed', 32, 6, 200],
+    ['packed in several chunks', 20_000, 1, 20],
+  ])('arrives %s between any two places, and no byte outside it changes', async (_, repeats, mostRank, numRuns) => {
     using queue = device.createQueue();
-    const arrives = async (shape, elementBytes, to, from, toStart, fromStart, blocks) => {
+    const arrives = async (inner, elementBytes, to, from, toStart, fromStart, blocks) => {
+      const withAxis = (rect, place: (list: number[], extent: number) => number[], extent: number) =>
+        Object.fromEntries(
+          Object.entries<number[]>(rect).map(([key, list]) => [key, place(list, /Offsets/.test(key) ? 0 : extent)]),
+        );
+      const shape = withAxis(inner, (list, outer) => [outer, ...list.slice(0, mostRank)], repeats);
       // An element's bytes are one more dimension.
-      const rect = Object.fromEntries(
-        Object.entries<number[]>(shape).map(([key, list]) => [key, [...list, /Offsets/.test(key) ? 0 : elementBytes]]),
-      );
+      const rect = withAxis(shape, (list, bytes) => [...list, bytes], elementBytes);
       const expected = bytesFrom(100, toStart + product(rect.dstDimensions) + 16);
       const bytes = bytesFrom(1, fromStart + product(rect.srcDimensions));
       using destination = holding(to, expected);
       using source = holding(from, bytes);
-      const sources = indicesOf(rect.volume, rect.srcOffsets, rect.srcDimensions);
-      indicesOf(rect.volume, rect.dstOffsets, rect.dstDimensions).forEach(
-        (index, at) => (expected[toStart + index] = bytes[fromStart + sources[at]]),
-      );
+      const sources = indicesOf(shape.volume, shape.srcOffsets, shape.srcDimensions);
+      indicesOf(shape.volume, shape.dstOffsets, shape.dstDimensions).forEach((index, at) => {
+        const first = fromStart + sources[at] * elementBytes;
+        expected.set(bytes.subarray(first, first + elementBytes), toStart + index * elementBytes);
+      });
       queue.copyRect(destination.subarray(toStart), source.subarray(fromStart), rect as never);
       if (blocks) queue.sync();
       else await queue.done();
@@ -102,8 +83,8 @@ describe('a rectangle', () => {
     const property = fc.asyncProperty(rectangles, sizes, place, place, start, start, fc.boolean(), arrives);
     const launches = () => (device.emulated ? emulatorCounters().launches : 0);
     const before = launches();
-    await fc.assert(property, { seed: 1, numRuns: 150 });
-    expect(launches() > before).toBe(device.emulated && costs.packing < 0);
+    await fc.assert(property, { seed: 1, numRuns });
+    if (device.emulated && repeats > 1) expect(launches() - before).toBeGreaterThan(numRuns / 4);
   });
 
   /** `rows` rows of `rowBytes`, with one byte between them on both sides. */
@@ -117,31 +98,52 @@ describe('a rectangle', () => {
     return isSame(contentsOf(destination), expected);
   };
 
-  itCounts.each([
-    ['device', 'typed', 100_000, 4, 7],
-    ['typed', 'device', 100_000, 4, 7],
-    ['device', 'device', 100_000, 4, 1],
-    ['device', 'pinned', 100_000, 4, 1],
-    ['peer', 'device', 100_000, 4, 14],
-    ['device', 'typed', 65, 4095, 1],
-    ['typed', 'device', 5000, 4095, 5],
-    ['device', 'typed', 8, 4, 8],
-    ['device', 'typed', 100, 65_535, 100],
-  ])('to %s from %s, of %i rows of %i bytes, takes %i calls to the driver', async (to, from, rows, rowBytes, calls) => {
-    const [rect, bytes] = [spaced(rows, rowBytes), bytesFrom(1, rows * (rowBytes + 1))];
-    using queue = device.createQueue();
-    using destination = holding(to, new Uint8Array(bytes.length));
-    using source = holding(from, bytes);
-    expect(await driverCalls(() => queue.copyRect(destination, source, rect).done())).toBe(calls);
-    expect(hasArrived(destination, bytes, rect)).toBe(true);
+  // The counters are the process's, so these run in one of their own. `count` gives a job's calls to the driver.
+  const COUNTING = `
+    const [device, peer] = require('llvm-offload').getDevices();
+    const { emulatorCounters } = require('./dist/bindings/emulator');
+    const spaced = (rows, bytes) => ({ volume: [rows, bytes], dstDimensions: [rows, bytes + 1], srcDimensions: [rows, bytes + 1] });
+    const calls = () => emulatorCounters().copyCalls + emulatorCounters().launches;
+    const count = async (job) => { const before = calls(); await job(); return calls() - before; };
+    const pattern = (length) => new Uint8Array(length).map((_, index) => 1 + (index % 251));
+    const hasArrived = (array, rowBytes) =>
+      (array.read?.() ?? array).every((byte, index) => byte === (index % (rowBytes + 1) === rowBytes ? 0 : 1 + (index % 251)));
+    // Loading the kernel makes calls too.
+    for (const each of [device, peer]) await each.createQueue().copyRect(new Uint8Array(400), each.alloc('u8', 400), spaced(100, 3)).done();`;
+
+  it('takes few calls to the driver if it has many short rows, and otherwise one for each', () => {
+    const cases = [
+      ['device', 'typed', 100_000, 4, 7],
+      ['typed', 'device', 100_000, 4, 7],
+      ['device', 'device', 100_000, 4, 1],
+      ['device', 'pinned', 100_000, 4, 1],
+      ['peer', 'device', 100_000, 4, 14],
+      ['device', 'typed', 32, 16_384, 1],
+      ['typed', 'device', 5000, 4095, 5],
+      ['device', 'typed', 31, 4, 31],
+      ['device', 'typed', 40, 16_385, 40],
+    ];
+    const script = `${COUNTING}
+      const pinned = (bytes) => { const array = device.allocHost('u8', bytes.length); array.write(bytes); return array; };
+      const places = { typed: (bytes) => bytes, device: (bytes) => device.from(bytes), peer: (bytes) => peer.from(bytes), pinned };
+      const [queue, results] = [device.createQueue(), []];
+      for (const [to, from, rows, rowBytes] of ${JSON.stringify(cases)}) {
+        const length = rows * (rowBytes + 1);
+        const [destination, source] = [places[to](new Uint8Array(length)), places[from](pattern(length))];
+        const made = await count(() => queue.copyRect(destination, source, spaced(rows, rowBytes)).done());
+        results.push([to, from, rows, rowBytes, hasArrived(destination, rowBytes) && made]);
+        for (const array of [destination, source]) array.dispose?.();
+      }
+      return results;`;
+    expect(evaluate(script, EMULATED)).toEqual(cases);
   });
 
   it('goes on when every slot of the ring is taken by a copy that is not being advanced', () => {
-    using _costs = withCosts({ packing: -Infinity, chunkBytes: 64 });
-    const [rect, bytes] = [spaced(100, 7), bytesFrom(1, 800)];
+    const length = 800_000;
+    const [rect, bytes] = [spaced(length / 8, 7), bytesFrom(1, length)];
     using source = holding('device', bytes);
-    const [early, late] = [new Uint8Array(800), new Uint8Array(800)];
-    const plan = planRectangle(rect, 1, 800, 800, LIBOFFLOAD_CODES);
+    const [early, late] = [new Uint8Array(length), new Uint8Array(length)];
+    const plan = planRectangle(rect, 1, length, length, LIBOFFLOAD_CODES);
     const [first, second] = [early, late].map((array) => {
       const copy = { destination: spanOf(array, ''), source: spanOf(source, ''), plan };
       return (packedRoute(device.record, copy, null).step(0n) as { work }).work;
@@ -157,10 +159,9 @@ describe('a rectangle', () => {
   });
 
   it.each([
-    ['packed', spaced(1000, 3), {}],
-    ['staged', spaced(1, 3999), { leastStagedBytes: 0, chunkBytes: 100 }],
-  ])('fails the wait when its buffer is transferred, %s, and leaves the ring usable', async (_, rect, costs) => {
-    using _costs = withCosts(costs);
+    ['packed', spaced(1000, 3)],
+    ['row by row', spaced(1, 3999)],
+  ])('fails the wait when its buffer is transferred, %s, and leaves the ring usable', async (_, rect) => {
     using queue = device.createQueue();
     const [bytes, gone, kept] = [bytesFrom(1, 4000), new Uint8Array(4000), new Uint8Array(4000)];
     using source = holding('device', bytes);
@@ -170,19 +171,20 @@ describe('a rectangle', () => {
     expect(hasArrived(kept, bytes, rect)).toBe(true);
   });
 
-  itCounts('of OpenMP is packed too, in the order of its depobjs', async () => {
-    const [rect, bytes] = [spaced(1000, 4), bytesFrom(1, 5000)];
-    const [source, back, blocking] = [0, 1, 2].map(() => new Uint8Array(bytes.length));
-    using array = holding('device', source);
-    const calls = await driverCalls(async () => {
-      for (const each of [source, back, blocking]) each.fill(0);
+  it('of OpenMP is packed too, in the order of its depobjs', () => {
+    const script = `${COUNTING}
+      const openmp = require('llvm-offload/openmp');
+      const [rect, [source, back, blocking]] = [spaced(1000, 4), [0, 1, 2].map(() => new Uint8Array(5000))];
+      const array = device.from(source);
       const depend = [openmp.depobj('inout', array)];
-      void openmp.task(() => source.set(bytes), { depend });
-      void openmp.memcpyRectAsync(array, source, rect, { depend });
-      await openmp.memcpyRectAsync(back, array, rect, { depend });
-      openmp.memcpyRect(blocking, array, rect);
-    });
-    expect([calls, hasArrived(back, bytes, rect), hasArrived(blocking, bytes, rect)]).toEqual([3, true, true]);
+      const made = await count(async () => {
+        openmp.task(() => source.set(pattern(5000)), { depend });
+        openmp.memcpyRectAsync(array, source, rect, { depend });
+        await openmp.memcpyRectAsync(back, array, rect, { depend });
+        openmp.memcpyRect(blocking, array, rect);
+      });
+      return [made, hasArrived(back, 4), hasArrived(blocking, 4)];`;
+    expect(evaluate(script, EMULATED)).toEqual([3, true, true]);
   });
 
   const folder = scratchFolder();
@@ -224,8 +226,7 @@ describe('a rectangle', () => {
 });
 
 describe('ordinary memory', () => {
-  itCounts("goes through 16 MiB of pinned buffers at a GPU's costs, however many copies run", async () => {
-    using _costs = withCosts(GPU_COSTS);
+  itCounts('takes at most 16 MiB of pinned buffers, however many copies run', async () => {
     const sources = [1, 2, 3, 4, 5, 6].map((first) => bytesFrom(first, 5 * MIB + first));
     const peer = otherDevice(device);
     const arrays = sources.map(({ length }) => peer.alloc('u8', length));

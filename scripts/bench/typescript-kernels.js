@@ -2,7 +2,7 @@
 const { compile, getDevice, helper, inout, input, kernel, output, pack, struct } = require('llvm-offload');
 const { interleave, timed } = require('./measure');
 
-const TARGET = 1.2;
+const TARGET = 1.3;
 const SAMPLES = 31;
 
 const TWINS = `

@@ -39,6 +39,16 @@ bool reserve_scratch(Allocation **scratch, size_t size) {
   return (*scratch = arena_allocate(round_up(size, 64 << 10), MEMORY_SCRATCH, 0)) != NULL;
 }
 
+// A vector store that is masked out altogether takes hundreds of cycles while its page is not writable. That is so
+// until the page's first write, and again after each fork.
+static bool reserve_frames(Runner *runner, size_t size) {
+  if (!reserve_scratch(&runner->frames, size))
+    return false;
+  for (size_t offset = 0; offset < size; offset += 4096)
+    runner->frames->start[offset] = 0;
+  return true;
+}
+
 // Each shared variable starts a cache line, at least.
 static size_t placement_of(const Variable *variable) {
   return variable->alignment > SHARED_ALIGNMENT ? variable->alignment : SHARED_ALIGNMENT;
@@ -85,7 +95,7 @@ static bool prepare(Runner *runner, Grid *grid) {
   runner->shared_bytes = lay_out_shared(runner, 0);
   size_t array_bytes = grid->kernel->array_bytes, value_bytes = grid->kernel->frame_bytes - array_bytes;
   if (!reserve_scratch(&runner->shared, runner->shared_bytes) || !reserve_scratch(&runner->locals, LOCALS_BYTES) ||
-      !reserve_scratch(&runner->frames, value_bytes * MAX_GROUP_THREADS) ||
+      !reserve_frames(runner, value_bytes * MAX_GROUP_THREADS) ||
       !reserve_scratch(&runner->arrays, array_bytes * MAX_GROUP_THREADS))
     return false;
   runner->group->arrays = runner->arrays ? runner->arrays->start : NULL;

@@ -3,7 +3,7 @@
 // 0. For a module of PTX, ptx/module.ts makes that IR.
 // 1. retarget.ts makes the IR valid for this CPU, and LLVM inlines everything into one body for each kernel.
 // 2. lower.ts replaces the GPU's intrinsics. Under the checker, instrument.ts and convergence.ts add its calls.
-// 3. suspend.ts cuts each body wherever a thread may wait for others.
+// 3. suspend.ts cuts each body wherever a thread may wait for others, and failures.ts where it may fail.
 // 4. resume.ts makes the body run one thread from one such site to the next.
 // 5. loops.ts puts loops over a group's threads around it, which LLVM vectorises.
 import { fail, OffloadError } from '../../core/errors';
@@ -18,6 +18,7 @@ import { Constants, isShared, manifestOf, sourceNameOf } from './constants';
 import { addConstructorKernels } from './constructors';
 import { markEarlyReturns, markRounds, trackShuffledValues } from './convergence';
 import { SERVICE_DECLARATIONS } from './externals';
+import { choiceOf, cutWithFailures, withoutProvableChecks } from './failures';
 import { checkAccesses } from './instrument';
 import { runFunction } from './loops';
 import { type Context, lowerFunction } from './lower';
@@ -26,7 +27,7 @@ import { placesIn } from './places';
 import { BODY_PARAMETERS, makeResumable } from './resume';
 import { FUNCTION_ATTRIBUTES, retarget } from './retarget';
 import { expandSharedAddresses } from './shared';
-import { cutAtSuspensions, findStrides, Frames, keepVolatileInStep, suspendInLoops } from './suspend';
+import { findStrides, Frames, keepVolatileInStep, suspendInLoops } from './suspend';
 
 const MAX_STATIC_SHARED_BYTES = 48 << 10;
 const MAX_CONSTANT_BYTES = 64 << 10;
@@ -112,14 +113,31 @@ interface CutBody {
   readonly frames: Frames | null;
   readonly arrays: Frames;
   readonly hasLocals: boolean;
+  /** The same body for the groups that pass a proof; see failures.ts. */
+  readonly unchecked?: { readonly body: CutBody; readonly proof: ir.Definition };
 }
 
 function cut(definition: ir.Definition, context: Context): CutBody {
   const arrays = new Frames();
-  const waits = cutAtSuspensions(definition, arrays, context);
+  const waits = cutWithFailures(definition, arrays, context);
   definition.head = `define void ${definition.name}(${BODY_PARAMETERS}) ${FUNCTION_ATTRIBUTES}`;
   const hasLocals = ir.linesOf(definition).some((line) => localAt(line, context.layoutOf));
   return { definition, frames: waits ? new Frames() : null, arrays, hasLocals };
+}
+
+function cutBoth(definition: ir.Definition, context: Context): CutBody {
+  const unchecked = withoutProvableChecks(definition, context);
+  const checked = cut(definition, context);
+  if (unchecked === undefined) return checked;
+  const body = cut(unchecked.body, context);
+  // The first column keeps the proof's answer.
+  for (const { frames } of [checked, body]) frames?.addColumn(1, 1);
+  return { ...checked, unchecked: { body, proof: unchecked.proof } };
+}
+
+/** A body, and its unchecked one if it has that. */
+function versionsOf(body: CutBody): CutBody[] {
+  return body.unchecked ? [body, body.unchecked.body] : [body];
 }
 
 /** Lowers and cuts a kernel's body. If it has accumulators, a second body is the one for their private copies. */
@@ -140,8 +158,10 @@ function prepareKernel(
   if (!context.check) makeSharedAtomicsPlain(body, context);
   const accumulators = context.check ? [] : findAccumulators(body, context);
   const bodies = accumulators.length > 0 ? [body, withPrivateAccumulators(body, accumulators, context)] : [body];
-  return { bodies: bodies.map((each) => cut(each, context)), accumulators };
+  return { bodies: bodies.map((each) => cutBoth(each, context)), accumulators };
 }
+
+type Finished = ReturnType<typeof runFunction> & Pick<Kernel, 'sites'>;
 
 type Plan = ReturnType<typeof prepareKernel> & Pick<Kernel, 'shared' | 'refusal'>;
 
@@ -187,7 +207,10 @@ function* translate(module: ir.Module, options: BuildOptions): Steps<{ text: str
   const definitionOf = (name: string): ir.Definition =>
     module.definitions.find((each) => each.name === name) as ir.Definition;
   const plans = prepareAll(module, entries, context);
-  module.definitions.push(...plans.flatMap(({ bodies }) => bodies.slice(1).map(({ definition }) => definition)));
+  for (const bodies of plans.map((plan) => plan.bodies.flatMap(versionsOf))) {
+    module.definitions.push(...bodies.slice(1).map(({ definition }) => definition));
+    module.definitions.push(...bodies.flatMap(({ unchecked }) => unchecked?.proof ?? []));
+  }
   dropMetadata(module);
   ir.declare(module, SERVICE_DECLARATIONS);
   module.lines.push(...context.constants.lines);
@@ -204,15 +227,19 @@ function* translate(module: ir.Module, options: BuildOptions): Steps<{ text: str
   const kernels = entries.map((entry, index): Kernel => {
     const { bodies, ...plan } = plans[index];
     const argumentBytes = argumentBytesOf(entry.parameters);
-    const finished = bodies.map(({ definition: { name }, frames, hasLocals }) => {
+    const finish = ({ definition: { name }, frames, hasLocals, unchecked }: CutBody): Finished => {
       const resumable = makeResumable(definitionOf(name), frames, context);
       const options = { argumentBytes, groupBytes, isParallel: !hasLocals, addMetadata };
       const { definition, code } = runFunction(name, resumable, options, context);
       module.definitions.push(definition);
-      return { code, sites: resumable.sites };
-    });
+      if (unchecked === undefined) return { definition, code, sites: resumable.sites };
+      const choice = choiceOf(unchecked.proof.name, finish(unchecked.body).definition, definition, frames !== null);
+      module.definitions.push(choice);
+      return { definition: choice, code: { ...code, run: choice.name }, sites: resumable.sites };
+    };
+    const finished = bodies.map(finish);
     const arrayBytes = bodies[0].arrays.bytesPerThread;
-    const valueBytes = Math.max(...bodies.map(({ frames }) => frames?.bytesPerThread ?? 0));
+    const valueBytes = Math.max(...bodies.flatMap(versionsOf).map(({ frames }) => frames?.bytesPerThread ?? 0));
     const codes = finished.map(({ code }) => code);
     return { ...entry, ...plan, codes, sites: finished[0].sites, arrayBytes, valueBytes };
   });

@@ -28,7 +28,7 @@ SUPPORT _Bool js_is_integer(double value) { return __builtin_isfinite(value) && 
 
 SUPPORT _Bool js_is_safe_integer(double value) { return __builtin_fabs(value) < 0x1p53 && js_is_integer(value); }
 
-SUPPORT _Bool js_is_safe(int64_t value) { return __builtin_expect(value > -(1l << 53) & value < 1l << 53, 1); }
+SUPPORT _Bool js_is_safe(int64_t value) { return __builtin_expect(value > -(1l << 53) && value < 1l << 53, 1); }
 
 SUPPORT int64_t js_safe(int64_t value, int32_t check) {
   if (!js_is_safe(value)) js_fail(check, 0, 0);

@@ -1,7 +1,7 @@
 // Checks that are left out, by the translator or for a whole group by the emulator, must be ones that cannot fail.
 // Each random kernel gets arrays that are just long enough and just too short. BOUNDS_SEEDS says how many to try.
 import fc from 'fast-check';
-import { inout, offload } from '../../lib';
+import { array, compile, getDevice, inout, offload, struct } from '../../lib';
 import { functionOf, kernelOf } from './support';
 
 jest.mock('node:inspector', () => ({}));
@@ -57,4 +57,24 @@ it.each(seeds.map(textFor))('fails exactly where an index is out of range: %s', 
       expect({ n, m, length, outcome }).toEqual({ n, m, length, outcome: isBad ? 'is out of range' : indices });
     }
   }
+});
+
+it('reads no element of an argument before its index is checked', async () => {
+  const lookUp = kernelOf(
+    [struct({ starts: array('i32', 4) }), 'i32', inout('i32')],
+    '(thread, { starts }, n, a) => { a[starts[n] + thread.localId.x] = 1; }',
+  );
+  const args = [{ starts: [0, 1, 2, 3] }, 2e9, new Int32Array(64)];
+  await expect(offload(lookUp, args, { threads: 32 })).rejects.toThrow('index 2000000000 is out of range for starts');
+});
+
+it('tells apart integers that round to the same double', async () => {
+  using program = await compile(
+    getDevice(),
+    `#include <assert.h>
+    #include <gpuintrin.h>
+    __gpu_kernel void k(long a, long b) { assert((__gpu_thread_id_x() < 5 ? a : b) <= b); }`,
+  );
+  await offload(program.kernel('k'), [2n ** 60n, 2n ** 60n], { threads: 32 });
+  await expect(offload(program.kernel('k'), [2n ** 60n + 1n, 2n ** 60n], { threads: 32 })).rejects.toThrow('<= b');
 });

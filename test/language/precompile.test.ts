@@ -1,5 +1,6 @@
 import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { reduceKernels } from '../../lib/toolkit/algorithms';
 import { ROOT, runNode, scratchFolder, succeeded } from '../support/child';
 
 const folder = scratchFolder();
@@ -49,13 +50,10 @@ beforeAll(() => {
 });
 
 it('writes each exported kernel for each target', () => {
-  expect(written.map(({ kernel, target }) => `${kernel} ${target}`).sort()).toEqual([
-    'others.sum.0 emulator',
-    'others.sum.0 gfx90a',
-    'scale emulator',
-    'scale gfx90a',
-  ]);
-  expect(readdirSync(images).filter((name) => name.endsWith('.image'))).toHaveLength(4);
+  const names = ['scale', ...reduceKernels('u8', 'sum').map((_, index) => `others.sum.${index}`)];
+  const expected = names.flatMap((name) => [`${name} emulator`, `${name} gfx90a`]);
+  expect(written.map(({ kernel, target }) => `${kernel} ${target}`).sort()).toEqual(expected.sort());
+  expect(readdirSync(images).filter((name) => name.endsWith('.image'))).toHaveLength(expected.length);
 });
 
 it('lets a host without clang run them', () => expect(succeeded(serve()).stdout).toBe('7\n'));

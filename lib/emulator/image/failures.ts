@@ -91,7 +91,8 @@ function checkIn(block: ir.Block, failure: string, ranges: Ranges): Check | unde
 
 /** Undefined if no check of the body can be made for a whole group. */
 export function withoutProvableChecks(body: ir.Definition, context: Context): Unchecked | undefined {
-  const failing = body.blocks.filter(isFailure);
+  // Both bodies must number their sites alike, so a block that has one stays.
+  const failing = body.blocks.filter((block) => isFailure(block) && !block.lines.some((line) => siteAt(context, line)));
   if (context.check || failing.length === 0 || ir.linesOf(body).length > MOST_LINES) return undefined;
   const ranges = new Ranges(body, context);
   const successors = new Map(body.blocks.map((block) => [block, ir.successorsOf(block)]));

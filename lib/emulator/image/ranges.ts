@@ -1,5 +1,5 @@
 // Writes code that bounds a body's integers over all the threads of one group, from its arguments and position alone.
-// The bounds are doubles, which cannot overflow. A condition is an integer from 0 to 1.
+// The bounds are doubles, which cannot overflow, and count only while they are exact. A condition is from 0 to 1.
 import * as ir from '../../toolkit/ir';
 import { GROUP } from './abi';
 import { accessesOf, originsIn } from './accesses';
@@ -15,7 +15,9 @@ export interface Range {
   readonly within: readonly ReadonlySet<string>[];
 }
 
-const PURE = /^(add|sub|mul|shl|lshr|ashr|and|or|xor|icmp|select|trunc|[sz]ext|bitcast|getelementptr) /;
+/** An offset must be a constant, or a load would come before the check of its own index. */
+const PURE =
+  /^(add|sub|mul|shl|lshr|ashr|and|or|xor|icmp|select|trunc|[sz]ext|bitcast) |^getelementptr .*ptr \S+, i64 \d+$/;
 const OPERATION = /^(\w+)((?: (?:nsw|nuw|nneg|exact|disjoint|samesign))*)(?: (eq|ne|[su][lg][te]))? i(\d+) (.*)$/;
 const [ZERO, ONE] = ['0.0', '1.0'];
 
@@ -58,6 +60,7 @@ export class Ranges {
 
   /** The range of an integer of so many bits. It is undefined if nothing can be said. */
   of(value: string, bits: number): Range | undefined {
+    if (bits > 64) return undefined;
     const key = `${value} ${bits}`;
     if (!this.known.has(key)) this.known.set(key, undefined).set(key, this.find(value, bits));
     return this.known.get(key);
@@ -88,8 +91,11 @@ export class Ranges {
       return this.made(ZERO, this.emit(`fsub double ${size}, 1.0`), []);
     }
     if (this.copy(value)) {
-      const point = this.emit(`${bits === 1 ? 'uitofp' : 'sitofp'} i${bits} ${value} to double`);
-      return this.made(point, point, []);
+      // A shift that the kernel would not have come to may be poison.
+      const frozen = this.emit(`freeze i${bits} ${value}`);
+      const point = this.emit(`${bits === 1 ? 'uitofp' : 'sitofp'} i${bits} ${frozen} to double`);
+      const isExact = bits <= 32 || (/^-?\d+$/.test(value) && BigInt(Number(value)) === BigInt(value));
+      return isExact ? this.made(point, point, []) : this.fitting(bits, point, point, []);
     }
     const { line = '', block } = this.definitions.get(value) ?? {};
     const operation = ir.operationOf(line);
@@ -104,10 +110,10 @@ export class Ranges {
     const [a, b] = operands.map((each) => this.of(each, Number(width)));
     if (name === 'zext' && a === undefined && Number(width) <= 16)
       return this.made(ZERO, `${2 ** Number(width) - 1}.0`, []);
-    if (name === 'and' && /^\d+$/.test(operands[1])) return b && this.made(ZERO, b.high, []);
+    if (name === 'and' && /^\d+$/.test(operands[1])) return b && this.made(ZERO, b.high, [b]);
     if (a === undefined || (operands.length > 1 && b === undefined)) return undefined;
     if (b === undefined) return this.ofConversion(name, a, Number(width), bits);
-    if (name === 'icmp') return this.ofComparison(predicate, a, b);
+    if (name === 'icmp') return width === '1' ? undefined : this.ofComparison(predicate, a, b);
     if (bits === 1) return this.ofLogic(name, a, b, operands[1]);
     return this.ofArithmetic(name, a, b, operands[1], bits);
   }
@@ -235,9 +241,10 @@ export class Ranges {
     const [, stepWidth, , amount] = steps[back] as RegExpExecArray;
     const step = this.of(amount, Number(stepWidth));
     const blocks = this.blocksBehind(header, inside);
-    if (!first || !bound || !step || !blocks.has(ir.incomingOf(phi)[back].label)) return undefined;
+    const latch = ir.incomingOf(phi)[back].label;
+    if (!first || !bound || !step || ![blocks, ...step.within].every((each) => each.has(latch))) return undefined;
     const high = inclusive ? bound.high : this.emit(`fsub double ${bound.high}, 1.0`);
-    const last = this.emit(`fadd double ${high}, ${step.high}`);
+    const last = this.greatest([first.high, this.emit(`fadd double ${high}, ${step.high}`)]);
     const signs = (isConverted ? [step, first, bound] : [step]).map(({ low }) => this.compare(ZERO, 'le', low));
     const range = this.fitting(isConverted ? Math.min(bits, 32) : bits, first.low, last, [first, bound, step], signs);
     const within = [...range.within, blocks];

@@ -160,13 +160,13 @@ static void end_thread(void *unused) {
   memset(cleanups, 0, sizeof cleanups);
 }
 
-// Node calls this once on each thread.
+// Node calls this on each thread, and again if its cache of modules is emptied. It aborts if a hook's argument repeats.
 EXPORT napi_value napi_register_module_v1(napi_env env, napi_value exports) {
   const napi_property_descriptor functions[] = {{"holdBuffer", .method = hold_buffer},
                                                 {"bufferAt", .method = buffer_at},
                                                 {"detach", .method = detach},
                                                 {"countExternalBytes", .method = count_external_bytes}};
-  napi_add_env_cleanup_hook(env, end_thread, NULL);
+  napi_add_env_cleanup_hook(env, end_thread, env);
   napi_define_properties(env, exports, sizeof functions / sizeof *functions, functions);
   return exports;
 }

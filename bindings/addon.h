@@ -1,4 +1,4 @@
-// What the addon's two halves share.
+// What the addon's files share.
 #pragma once
 #define _GNU_SOURCE
 #include <elf.h>

@@ -1,4 +1,4 @@
-// The package's own native code, addon.c and addon-openmp.c, which say what each function is for.
+// The package's own native code, the files addon*.c, which say what each function is for.
 import { existsSync } from 'node:fs';
 import { refuse } from '../lib/core/errors';
 import { ownPath } from '../lib/core/installed';
@@ -34,6 +34,9 @@ function load() {
     removeCleanup: library.bind<(cleanup: bigint, runNow: boolean) => void>(
       'void llvm_offload_remove_cleanup(void *, bool)',
     ),
+    launch: library.bind<
+      (...words: [call: number, queue: number, kernel: number, properties: number]) => bigint | null
+    >('void *llvm_offload_launch(uintptr_t, uintptr_t, uintptr_t, uintptr_t)'),
     useLibomptarget: library.bind<(path: string) => void>('void llvm_offload_use_libomptarget(const char *)'),
     registerWorker: library.bind<() => void>('void llvm_offload_register_worker()'),
     registerEmptyImage: library.bind<() => void>('void llvm_offload_register_empty_image()'),

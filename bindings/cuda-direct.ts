@@ -23,7 +23,6 @@ const driver = once(() => {
     cuDevicePrimaryCtxRetain: bind('int cuDevicePrimaryCtxRetain(void *, int)'),
     cuDevicePrimaryCtxRelease: bind('int cuDevicePrimaryCtxRelease_v2(int)'),
     cuCtxSetCurrent: bind('int cuCtxSetCurrent(void *)'),
-    cuCtxGetCurrent: bind('int cuCtxGetCurrent(void *)'),
     cuStreamQuery: bind('int cuStreamQuery(void *)'),
     cuGetErrorString: bind('int cuGetErrorString(int, void *)'),
     cuEventCreate: bind('int cuEventCreate(void *, unsigned int)'),
@@ -62,15 +61,36 @@ function deviceAt(ordinal: number): number {
   return device[0];
 }
 
-/** A function that makes a device's primary context the thread's. It is valid while the library uses that device. */
-export function cudaContextSetter(ordinal: number): () => void {
-  const device = deviceAt(ordinal);
-  const context = once(() => {
+/** A device's primary context, which LLVM's plugin works in. It is valid while the library uses that device. */
+export class CudaContext {
+  /** Where `cuCtxSetCurrent` lies. */
+  readonly setterAddress = loadedLibrary('libcuda.so')?.symbol('cuCtxSetCurrent') as bigint;
+  private readonly device: number;
+  private known: bigint | undefined;
+
+  constructor(ordinal: number) {
+    this.device = deviceAt(ordinal);
+  }
+
+  /** Its `CUcontext`. */
+  get handle(): bigint {
+    if (this.known !== undefined) return this.known;
     const handle = new BigUint64Array(1);
-    if (driver().cuDevicePrimaryCtxRetain(handle, device) === 0) driver().cuDevicePrimaryCtxRelease(device);
-    return handle[0];
-  });
-  return () => void driver().cuCtxSetCurrent(context());
+    if (driver().cuDevicePrimaryCtxRetain(handle, this.device) === 0) driver().cuDevicePrimaryCtxRelease(this.device);
+    return (this.known = handle[0]);
+  }
+
+  /** Makes it the thread's. */
+  makeCurrent(): void {
+    driver().cuCtxSetCurrent(this.handle);
+  }
+
+  /** The text of the failure that has ended it, or null if there is none. */
+  failure(): string | null {
+    this.makeCurrent();
+    const status = driver().cuStreamQuery(null);
+    return status === 0 || status === CUDA_ERROR_NOT_READY ? null : describe(status);
+  }
 }
 
 /**
@@ -102,16 +122,6 @@ export function cudaOrdinalOf(uid: string): number {
   throw fail('OL_ERRC_BACKEND_FAILURE', `NVIDIA's driver has no device ${uid}, which LLVM lists`);
 }
 
-/** A function that gives the text of the failure that has ended a device's context, or null if there is none. */
-export function cudaFailureProbe(ordinal: number): () => string | null {
-  const setContext = cudaContextSetter(ordinal);
-  return () => {
-    setContext();
-    const status = driver().cuStreamQuery(null);
-    return status === 0 || status === CUDA_ERROR_NOT_READY ? null : describe(status);
-  };
-}
-
 function attributeOf(ordinal: number, name: keyof typeof ATTRIBUTES): number {
   const value = new Int32Array(1);
   call('cuDeviceGetAttribute', value, ATTRIBUTES[name], deviceAt(ordinal));
@@ -137,13 +147,6 @@ export function cudaHasConcurrentManagedAccess(ordinal: number): boolean {
 export function cudaStreamOf(queue: bigint): bigint {
   const pointerAt = (address: bigint): bigint => readMemory(address, 8).readBigUInt64LE();
   return pointerAt(pointerAt(queue));
-}
-
-/** The thread's `CUcontext`. */
-export function cudaCurrentContext(): bigint {
-  const context = new BigUint64Array(1);
-  call('cuCtxGetCurrent', context);
-  return context[0];
 }
 
 /** Enqueues the move of managed memory to a device, or to the host if `ordinal` is null. */

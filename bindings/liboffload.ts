@@ -13,6 +13,8 @@ export { type Feature, type FunctionName, type NativeFunction, offsetsOf, type R
 export interface Liboffload {
   /** All in LLVM 23's shape but `olLaunchKernel`. */
   readonly functions: Functions;
+  /** Where `olLaunchKernel` lies. */
+  readonly launchAddress: bigint;
   /** True if `olLaunchKernel` takes one packed buffer, as in LLVM 22, and not an array of pointers. */
   readonly packsArguments: boolean;
   /** True if this release has the feature. */
@@ -48,6 +50,7 @@ export const loadLiboffload = once((): Liboffload => {
   const { Code, Details, end } = offsetsOf('ol_error_struct_t');
   return {
     functions: release === 22 ? adaptLlvm22(raw) : release === 24 ? adaptLlvm24(raw) : raw,
+    launchAddress: library.symbol('olLaunchKernel') as bigint,
     packsArguments: release === 22,
     has: (feature) => release >= firstReleaseWith(feature),
     require(feature, what = feature) {

@@ -8,7 +8,7 @@ const { join } = require('node:path');
 const TRIPLES = { x64: 'x86_64-linux-gnu', arm64: 'aarch64-linux-gnu' };
 
 const bindings = join(__dirname, '..', 'bindings');
-const files = ['addon.h', 'addon.c', 'addon-openmp.c'].map((name) => join(bindings, name));
+const files = ['addon.h', 'addon.c', 'addon-launch.c', 'addon-openmp.c'].map((name) => join(bindings, name));
 const digest = createHash('sha256')
   .update(files.map((file) => readFileSync(file)).join(''))
   .digest('hex');

@@ -1,8 +1,9 @@
 // The memory that a launch is described in, and the call that hands it to the driver. The memory is laid out once, so
 // that a launch only stores numbers. Letting koffi marshal structs would cost many times the call itself.
+import { addon } from '../../bindings/addon';
 import { declareViews } from '../../bindings/emulator';
-import { launchFunction, type Word } from '../../bindings/launch';
-import { offsetsOf, type Result } from '../../bindings/liboffload';
+import { encodeLaunchCall } from '../../bindings/launch';
+import { offsetsOf } from '../../bindings/liboffload';
 import { addressOf } from '../../bindings/native';
 import { alignUp } from '../core/parameters';
 import { settings } from '../core/settings';
@@ -69,13 +70,10 @@ export class ArgumentBlock {
   private readonly contents: Uint8Array;
   /** Where saved contents are put back, so that this block keeps the latest launch's. */
   private spare: ArgumentBlock | null = null;
-  private readonly launchKernel = launchFunction();
-  private readonly packsArguments: boolean;
-  private readonly valuesLength: number;
-  private readonly deviceAddress: number;
-  private readonly shapeAddress: number;
-  private readonly valuesAddress: number;
-  private readonly sizesAddress: number;
+  private readonly launchKernel = addon().launch;
+  /** Where all of the above lies, for the addon. */
+  private readonly call: BigUint64Array;
+  private readonly callAddress: number;
 
   constructor(
     private readonly device: DeviceRecord,
@@ -83,35 +81,36 @@ export class ArgumentBlock {
   ) {
     const count = extents.length;
     const checksViews = device.emulated && settings.check;
-    this.valuesLength = Math.max(0, ...extents.map(({ offset, size }) => offset + size));
-    const bounds = alignUp(VALUES + this.valuesLength, 8);
+    const valuesLength = Math.max(0, ...extents.map(({ offset, size }) => offset + size));
+    const bounds = alignUp(VALUES + valuesLength, 8);
     const pointers = bounds + (checksViews ? 16 * count : 0);
     const buffer = new ArrayBuffer(pointers + 16 * count);
-    this.values = new DataView(buffer, VALUES, this.valuesLength);
-    this.valueBytes = new Uint8Array(buffer, VALUES, this.valuesLength);
+    this.values = new DataView(buffer, VALUES, valuesLength);
+    this.valueBytes = new Uint8Array(buffer, VALUES, valuesLength);
     this.shapeWords = new Uint32Array(buffer, 0, SHAPE_BYTES / 4);
     this.viewBounds = checksViews ? new BigUint64Array(buffer, bounds, 2 * count) : null;
     this.contents = new Uint8Array(buffer, 0, pointers);
-    this.deviceAddress = Number(device.handle);
-    this.packsArguments = device.library.packsArguments;
 
-    const base = (this.shapeAddress = Number(addressOf(this.contents)));
+    const base = Number(addressOf(this.contents));
     const table = [...extents.map(({ offset }) => base + VALUES + offset), ...extents.map(({ size }) => size)];
     new BigUint64Array(buffer, pointers).set(table.map(BigInt));
-    [this.valuesAddress, this.pointersAddress, this.sizesAddress] =
+    const [values, list, sizes] =
       count === 0 ? [0, 0, 0] : [base + VALUES, base + pointers, base + pointers + 8 * count];
+    const places = { device: device.handle, shape: base, values, valuesLength, count, pointers: list, sizes };
+    this.pointersAddress = list;
+    this.call = encodeLaunchCall(places, device.context);
+    this.callAddress = Number(addressOf(this.call));
   }
 
   /** Hands the launch to the driver, which copies the values before this returns. Throws what the driver refuses. */
-  launch(queue: Word, kernel: Word, properties: Uint8Array | null): void {
-    this.beforeLaunch();
-    const result = this.call(queue, kernel, properties);
+  launch(queue: number, kernel: number, properties: Uint8Array | null): void {
+    this.tellChecker();
+    const result = this.launchKernel(this.callAddress, queue, kernel, properties ? Number(addressOf(properties)) : 0);
     if (result !== null) throw this.device.loss.explain(this.device.library.errorOf(result, 'olLaunchKernel'));
   }
 
-  /** Tells the driver what a launch does not. Any call for another GPU, from any library, changes the thread's context. */
-  beforeLaunch(): void {
-    this.device.makeCurrent?.();
+  /** Gives the emulator's checker, if it is on, the bounds of the arrays in the next launch. */
+  tellChecker(): void {
     if (this.viewBounds !== null) declareViews(this.viewBounds);
   }
 
@@ -123,21 +122,5 @@ export class ArgumentBlock {
       this.spare.contents.set(saved);
       return this.spare;
     };
-  }
-
-  private call(queue: Word, kernel: Word, properties: Uint8Array | null): Result {
-    const { launchKernel, deviceAddress: device, shapeAddress: shape } = this;
-    if (this.packsArguments) return launchKernel(queue, device, kernel, this.valuesAddress, this.valuesLength, shape);
-    const list = properties === null ? 0 : addressOf(properties);
-    return launchKernel(
-      queue,
-      device,
-      kernel,
-      shape,
-      list,
-      this.extents.length,
-      this.pointersAddress,
-      this.sizesAddress,
-    );
   }
 }

@@ -129,9 +129,8 @@ function enqueueReadingNow(queue: QueueRecord, copy: Copy): void {
   const { scheduler } = ledger;
   const { end } = work;
   if (queue.savedBytes > MOST_SAVED_BYTES && end !== null && scheduler.canBlock(end)) scheduler.block(end);
-  if (work.query(end) && scheduler.isClear(usesOf(copy))) {
-    return scheduler.block(enqueueRoute(queue, copy, routeOf(device, copy)));
-  }
+  const route = work.query(end) && scheduler.isClear(usesOf(copy)) ? routeOf(device, copy) : null;
+  if (route !== null && !route.awaitsCompile) return scheduler.block(enqueueRoute(queue, copy, route));
   const saved = withSourceSaved(device, copy);
   const { byteLength } = saved.source;
   queue.savedBytes += byteLength;

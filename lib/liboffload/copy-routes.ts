@@ -3,8 +3,8 @@ import { fail } from '../core/errors';
 import type { Resource } from '../memory/resource';
 import type { Span } from '../memory/spans';
 import type { HostWork, Stall, Step } from '../schedule/steps';
-import { type DeviceRecord, hostOf } from './devices';
-import { ringOf, type Slot } from './ring';
+import { type DeviceRecord, hostOf, partOf } from './devices';
+import { Ring, type Slot } from './ring';
 
 /** One way to make a copy or a fill. */
 export interface Route {
@@ -12,6 +12,8 @@ export interface Route {
   step(queue: bigint): Step;
   /** What the step uses besides the caller's memory. */
   readonly uses?: readonly Resource[];
+  /** True if it waits for the rectangles' kernel to be compiled, and is slow if it is blocked for. */
+  readonly awaitsCompile?: boolean;
 }
 
 /** AMD's plugin blocks on a copy of 1 MiB or more, unless one side is that device's own pinned memory. */
@@ -39,7 +41,7 @@ export function byDriverCalls(
   if (count <= MOST_CALLS_IN_STEP) return { step: (queue) => ({ kind: 'device', issue: () => issue(queue, 0) }) };
   function* inBatches(): HostWork {
     for (let first = 0; first < count; first += CALLS_IN_BATCH) {
-      yield* ringOf(device).run(1, (slot) => slot.run(device, (queue) => issue(queue, first), []));
+      yield* partOf(device, Ring).run(1, (slot) => slot.run(device, (queue) => issue(queue, first), []));
     }
   }
   return { step: () => ({ kind: 'host', work: inBatches() }) };

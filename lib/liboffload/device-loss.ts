@@ -1,4 +1,5 @@
 // After a kernel's fault, NVIDIA's driver fails every call on that device for the rest of the process.
+import type { CudaContext } from '../../bindings/cuda-direct';
 import { fail, messageOf, OffloadError } from '../core/errors';
 
 /** Whether one device has been lost, and why. */
@@ -8,15 +9,15 @@ export class DeviceLoss {
   private announce!: (fault: OffloadError) => void;
   readonly announced = new Promise<OffloadError>((resolve) => (this.announce = resolve));
 
-  /** `probe` gives the text of the driver's lasting failure, or null. Where a fault aborts the process, there is none. */
+  /** Only NVIDIA's devices have a context to ask. A fault on another aborts the process. */
   constructor(
     private readonly deviceName: string,
-    private readonly probe: (() => string | null) | null,
+    private readonly context: CudaContext | null,
   ) {}
 
   /** Asks the driver, so that a fault in another thread's or another library's work counts too. */
   isLost(suspect?: unknown): boolean {
-    const text = this.fault === null ? this.probe?.() : null;
+    const text = this.fault === null ? this.context?.failure() : null;
     if (text) {
       this.fault = suspect instanceof OffloadError ? suspect : fail('OL_ERRC_UNKNOWN', `a kernel failed: ${text}`);
       this.announce(this.fault);

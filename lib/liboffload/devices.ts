@@ -2,8 +2,8 @@
 import * as ol from '../../bindings/constants';
 import {
   cudaArchitecture,
-  cudaContextSetter,
-  cudaFailureProbe,
+  CudaContext,
+  cudaHasConcurrentManagedAccess,
   cudaOptInSharedBytes,
 } from '../../bindings/cuda-direct';
 import { emulatedVendor } from '../../bindings/emulator';
@@ -59,12 +59,19 @@ export interface DeviceRecord {
   readonly eventsTellProgress: boolean;
   /** How many more operations the driver takes without blocking, where all of the device's queues share that room. */
   readonly sharedRoom: { free: number } | null;
-  /** Makes its CUDA context current. The plugin does not, for an event, a launch, an occupancy query or an unload. */
-  readonly makeCurrent: (() => void) | null;
+  /** Null unless it is NVIDIA's. The plugin does not make it current for an event, a launch, an occupancy query or an unload. */
+  readonly context: CudaContext | null;
+  /**
+   * False on NVIDIA systems without concurrent managed access, such as WSL2 and Jetson. The host would fault there if it
+   * touched managed memory while any kernel ran, so pinned memory stands in for it.
+   */
+  readonly canMigrate: boolean;
   readonly loss: DeviceLoss;
   readonly location: Location;
   readonly limits: Limits;
   readonly images: ImageLoader;
+  /** What `partOf` has made for it, by class. */
+  readonly parts: Map<unknown, unknown>;
   /** The device that stands for host memory, unless `olInit` was told to leave it out. */
   host: DeviceRecord | null;
   /** The architecture that its images must be built for. */
@@ -149,7 +156,7 @@ function deviceRecord(library: Library, handle: bigint, earlier: readonly Device
   const name = isHost ? `host device ${index}` : `device ${index} (${tryAsk(library, handle, ol.OL_DEVICE_INFO_NAME)})`;
   const uid = (isHost ? undefined : tryAsk(library, handle, ol.OL_DEVICE_INFO_UID)) ?? `liboffload ${name}`;
   const isAmd = backend === ol.OL_PLATFORM_BACKEND_AMDGPU;
-  const isCuda = backend === ol.OL_PLATFORM_BACKEND_CUDA;
+  const context = backend === ol.OL_PLATFORM_BACKEND_CUDA ? new CudaContext(siblings.length) : null;
   const device: DeviceRecord = {
     kind: 'device',
     library,
@@ -162,11 +169,13 @@ function deviceRecord(library: Library, handle: bigint, earlier: readonly Device
     emulated: emulatedVendor() === VENDORS[backend],
     eventsTellProgress: !isAmd,
     sharedRoom: isAmd ? { free: AMD_ROOM } : null,
-    makeCurrent: isCuda ? cudaContextSetter(siblings.length) : null,
-    loss: new DeviceLoss(name, isCuda ? cudaFailureProbe(siblings.length) : null),
+    context,
+    canMigrate: context === null || cudaHasConcurrentManagedAccess(siblings.length),
+    loss: new DeviceLoss(name, context),
     location: locationOf(uid, name),
     limits: limitsOf(library, handle, backend, siblings.length),
     images: new ImageLoader(() => device),
+    parts: new Map(),
     host: null,
     target: once(() => detectTarget(device)),
   };
@@ -181,6 +190,12 @@ export function discoverDevices(library: Library): DeviceRecord[] {
   const host = devices.find((device) => device.isHost) ?? null;
   for (const device of devices) device.host = host;
   return devices;
+}
+
+/** A device's one object of a class, such as its ring. It is made at its first use, and ends with the device's record. */
+export function partOf<Part>(device: DeviceRecord, Class: new (device: DeviceRecord) => Part): Part {
+  if (!device.parts.has(Class)) device.parts.set(Class, new Class(device));
+  return device.parts.get(Class) as Part;
 }
 
 /** The device that stands for host memory in a copy to or from `device`. */

@@ -15,7 +15,7 @@ function findFunction(kernel: SymbolRecord, extents: readonly Extent[], shape: S
   encodeShape({ ...shape, sharedBytes: 0 }, block.shapeWords);
   const queue = new QueueRecord(device, { internal: true });
   try {
-    return new CudaFunction(queue.handle, () => block.launch(queue.handle, kernel.handle, null));
+    return new CudaFunction(queue.handle, () => block.launch(queue.address, Number(kernel.handle), null));
   } finally {
     queue.release();
   }
@@ -45,20 +45,21 @@ export function needsDirectLaunch({ program, signature }: SymbolRecord, { cooper
 export function directLaunchOf(kernel: SymbolRecord, extents: readonly Extent[], shape: Shape): DirectLaunch {
   const { device } = kernel.program;
   const { cooperative = false, sharedBytes } = shape;
-  const { makeCurrent } = device;
-  if (makeCurrent === null) {
+  const { context } = device;
+  if (context === null) {
     throw refuse(
       'OL_ERRC_UNSUPPORTED',
       `${kernel.name}: a cooperative launch needs NVIDIA's driver, which ${device.name} lacks`,
     );
   }
   device.loss.check();
-  makeCurrent();
+  context.makeCurrent();
   const driverFunction = (kernel.driverFunction ??= findFunction(kernel, extents, shape));
   if (cooperative) checkResident(kernel, driverFunction, shape);
   const sizes = [shape.groupsX, shape.groupsY, shape.groupsZ, shape.sizeX, shape.sizeY, shape.sizeZ];
   return (queue, block) => {
-    block.beforeLaunch();
+    context.makeCurrent();
+    block.tellChecker();
     device.loss.guard(() =>
       driverFunction.launch(queue.handle, sizes, sharedBytes, BigInt(block.pointersAddress), cooperative),
     );

@@ -3,6 +3,7 @@
 // disposed, and the next load of the same bytes gets it back with its variables reset.
 import { createHash } from 'node:crypto';
 import * as ol from '../../bindings/constants';
+import type { CudaContext } from '../../bindings/cuda-direct';
 import { OffloadError } from '../core/errors';
 import type { ImageInfo } from '../image';
 import { onMemoryPressure } from '../memory/allocations';
@@ -14,7 +15,7 @@ interface LoaderDevice {
   readonly library: Library;
   readonly handle: bigint;
   readonly host: { readonly handle: bigint } | null;
-  readonly makeCurrent: (() => void) | null;
+  readonly context: CudaContext | null;
 }
 
 /** A variable, and the bytes that it had when its image was loaded. */
@@ -92,8 +93,8 @@ export class ImageLoader {
   }
 
   private unload({ handle, canUnload }: LoadedImage): void {
-    const { library, makeCurrent } = this.device();
-    makeCurrent?.();
+    const { library, context } = this.device();
+    context?.makeCurrent();
     // Only a lost device refuses, and the waits on it have reported that.
     if (canUnload) library.functions.olDestroyProgram(handle);
   }

@@ -72,14 +72,14 @@ export function checkKernelOf(device: DeviceRecord, kernel: SymbolRecord): void 
 export function occupancyGroupSize(kernel: SymbolRecord, sharedBytes: number): number {
   sharedBytesToRequest(kernel, sharedBytes);
   const { device } = kernel.program;
-  device.makeCurrent?.();
+  device.context?.makeCurrent();
   return Number(device.library.callForWord('olCalculateOptimalOccupancy', device.handle, kernel.handle, sharedBytes));
 }
 
 /** The most groups of this shape's size that a cooperative launch may have. */
 export function mostCooperativeGroups(kernel: SymbolRecord, shape: Shape): number {
   checkGroup(kernel, shape);
-  const { library, handle, makeCurrent } = kernel.program.device;
-  makeCurrent?.();
+  const { library, handle, context } = kernel.program.device;
+  context?.makeCurrent();
   return Number(library.callForWord('olGetKernelMaxCooperativeGroupCount', handle, kernel.handle, encodeShape(shape)));
 }

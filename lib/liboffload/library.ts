@@ -8,14 +8,12 @@ import type { HandleRecord } from './handle-kinds';
 /** The started library: its calls, with their failures as errors, and its live handles. */
 export class Library {
   readonly functions: Liboffload['functions'];
-  readonly packsArguments: boolean;
   /** The library dereferences whatever it is given, so no handle reaches it that is not in here. */
   readonly handles = new Map<bigint, HandleRecord>();
   private readonly word = new BigUint64Array(1);
 
   constructor(private readonly binding: Liboffload) {
     this.functions = binding.functions;
-    this.packsArguments = binding.packsArguments;
   }
 
   /** True if the installed release has the feature. */

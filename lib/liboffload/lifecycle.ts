@@ -1,20 +1,20 @@
 // Starting and stopping liboffload, for `getDevice` and for the C names.
 import { isMainThread } from 'node:worker_threads';
+import { addon } from '../../bindings/addon';
 import { chooseDriver } from '../../bindings/choose-driver';
 import { OL_PLATFORM_BACKEND_CUDA } from '../../bindings/constants';
 import { checkCudaContexts } from '../../bindings/cuda-direct';
-import { launchFunction } from '../../bindings/launch';
 import { libc } from '../../bindings/libc';
 import { type Liboffload, loadLiboffload, offsetsOf } from '../../bindings/liboffload';
 import { addressOf, once } from '../../bindings/native';
 import { refuse } from '../core/errors';
 import type { DeviceChoice } from '../core/settings';
 import { ledger, liveAllocations } from '../memory/allocations';
-import { type DeviceRecord, discoverDevices } from './devices';
+import { type DeviceRecord, discoverDevices, partOf } from './devices';
 import { Library } from './library';
 import { isFromLiboffload } from './memory';
 import { emptyQuarantine } from '../memory/quarantine';
-import { liveRegistrations } from './registrations';
+import { type Registration, Registrations } from './registrations';
 import { Resource } from '../memory/resource';
 
 /** The library while it is started, and what keeps it so. */
@@ -43,6 +43,11 @@ export function startedLibrary(): Library {
 export function liveResources(): Resource[] {
   const records: unknown[] = [...(started?.library.handles.values() ?? [])];
   return records.filter((record) => record instanceof Resource);
+}
+
+/** The registrations that have not been released. */
+export function liveRegistrations(): Registration[] {
+  return started?.devices.flatMap((device) => [...partOf(device, Registrations).live]) ?? [];
 }
 
 /** The handles become valid only here, so that those from before a shutdown are refused though their addresses recur. */
@@ -80,7 +85,7 @@ function start(binding: Liboffload, platforms: number[]): Started {
   const library = new Library(binding);
   // Binding a function aborts the process if this is a Worker that is being terminated, so none is left for later.
   libc();
-  launchFunction();
+  addon();
   const startsCuda = platforms.length === 0 || platforms.includes(OL_PLATFORM_BACKEND_CUDA);
   try {
     library.call('olInit', encodeInitArgs(platforms));

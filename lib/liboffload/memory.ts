@@ -1,6 +1,6 @@
 // Allocating and freeing memory through liboffload.
-import { OL_MEM_MIGRATION_FLAG_HOST_TO_DEVICE, OL_PLATFORM_BACKEND_CUDA } from '../../bindings/constants';
-import { cudaHasConcurrentManagedAccess, cudaPrefetch } from '../../bindings/cuda-direct';
+import { OL_MEM_MIGRATION_FLAG_HOST_TO_DEVICE } from '../../bindings/constants';
+import { cudaPrefetch } from '../../bindings/cuda-direct';
 import { fail, OffloadError, refuse } from '../core/errors';
 import { settings } from '../core/settings';
 import {
@@ -15,7 +15,7 @@ import {
 } from '../memory/allocations';
 import type { Span } from '../memory/spans';
 import { reading } from '../memory/uses';
-import { checkDeviceCanWork, type DeviceRecord, hostOf } from './devices';
+import { checkDeviceCanWork, type DeviceRecord, hostOf, partOf } from './devices';
 import type { QueueRecord } from './queues';
 import { MOST_PART_BYTES, Slabs } from './slabs';
 
@@ -31,15 +31,6 @@ const HOST_ALIGNMENT = 16;
 /** liboffload's record of a location, or null if that library is not started or does not see it. */
 export function deviceAt(location: Location): DeviceRecord | null {
   return location.device as DeviceRecord | null;
-}
-
-/** Keeps one value for each device, made when it is first asked for. A shutdown ends it with the device's record. */
-export function perDevice<Value>(make: (device: DeviceRecord) => Value): (device: DeviceRecord) => Value {
-  const values = new WeakMap<DeviceRecord, Value>();
-  return (device) => {
-    if (!values.has(device)) values.set(device, make(device));
-    return values.get(device) as Value;
-  };
 }
 
 const deviceOf = ({ location }: Allocation): DeviceRecord => deviceAt(location) as DeviceRecord;
@@ -73,17 +64,9 @@ export function isFromLiboffload({ allocator }: Allocation): boolean {
   return allocator.freedBy === owned.freedBy;
 }
 
-/**
- * False on NVIDIA systems without concurrent managed access, such as WSL2 and Jetson. The host would fault there if it
- * touched managed memory while any kernel ran, so pinned memory stands in for it.
- */
-const canMigrate = perDevice(
-  ({ platform, ordinal }) => platform.backend !== OL_PLATFORM_BACKEND_CUDA || cudaHasConcurrentManagedAccess(ordinal),
-);
-
 /** The address, or why there is no memory for it. */
 function tryAllocate(device: DeviceRecord, kind: MemoryKind, byteLength: number, alignment?: number): bigint | string {
-  const type = KINDS.indexOf(kind === 'managed' && !canMigrate(device) ? 'host' : kind);
+  const type = KINDS.indexOf(kind === 'managed' && !device.canMigrate ? 'host' : kind);
   try {
     const address =
       alignment === undefined
@@ -98,25 +81,21 @@ function tryAllocate(device: DeviceRecord, kind: MemoryKind, byteLength: number,
   }
 }
 
-/** A device's slabs, indexed like `KINDS`. */
-const slabsOf = perDevice((device) =>
-  KINDS.map(
-    (kind) =>
-      new Slabs({
-        allocate(byteLength) {
-          const result = tryAllocate(device, kind, byteLength);
-          return typeof result === 'bigint' ? result : null;
-        },
-        free: (base) => device.library.call('olMemFree', base),
-      }),
-  ),
-);
+class DeviceSlabs {
+  /** Indexed like `KINDS`. */
+  readonly byKind: readonly Slabs[];
+
+  constructor(device: DeviceRecord) {
+    const free = (base: bigint): void => device.library.call('olMemFree', base);
+    this.byKind = KINDS.map((kind) => new Slabs({ allocate: (size) => tryAllocate(device, kind, size), free }));
+  }
+}
 
 /** A part of a slab, or null if the array should have an allocation of its own. */
 function allocatePart(device: DeviceRecord, kind: MemoryKind, byteLength: number): Allocation | null {
   // The emulator's checker knows the bounds of whole allocations only.
   if (ledger.live.size < LIVE_BEFORE_SLABS || byteLength > MOST_PART_BYTES || settings.check) return null;
-  const part = slabsOf(device)[KINDS.indexOf(kind)].take(byteLength);
+  const part = partOf(device, DeviceSlabs).byKind[KINDS.indexOf(kind)].take(byteLength);
   return part && new Allocation(part.address, byteLength, kind, device.location, { ...owned, free: part.free });
 }
 
@@ -164,16 +143,16 @@ export function enqueuePrefetch(queue: QueueRecord, ranges: readonly Span[], fla
   const spans = ranges
     .filter(({ allocation, byteLength }) => allocation?.kind === 'managed' && byteLength > 0)
     .filter(({ allocation }) => allocation?.location.device?.platform === queue.device.platform);
-  if (spans.length === 0 || !canMigrate(queue.device)) return;
-  const { library, makeCurrent, ordinal } = queue.device;
+  if (spans.length === 0 || !queue.device.canMigrate) return;
+  const { library, context, ordinal } = queue.device;
   const issue = (): void => {
     if (library.has('olMemPrefetch')) {
       const addresses = BigUint64Array.from(spans, (span) => span.address);
       const lengths = BigUint64Array.from(spans, (span) => BigInt(span.byteLength));
       library.call('olMemPrefetch', queue.handle, spans.length, addresses, lengths, flags);
-    } else if (makeCurrent !== null) {
+    } else if (context !== null) {
       const destination = flags === OL_MEM_MIGRATION_FLAG_HOST_TO_DEVICE ? ordinal : null;
-      makeCurrent();
+      context.makeCurrent();
       for (const { address, byteLength } of spans) cudaPrefetch(queue.handle, address, byteLength, destination);
     }
   };

@@ -18,7 +18,7 @@ interface Stamp {
 
 function stampOn({ device, handle }: NativeStream): Stamp {
   if (device.platform.backend !== OL_PLATFORM_BACKEND_CUDA) return new HostStamp(device.library, handle);
-  device.makeCurrent?.();
+  device.context?.makeCurrent();
   return new CudaStamp(handle);
 }
 

@@ -11,11 +11,11 @@ import type { Span } from '../memory/spans';
 import type { HostWork, Stall } from '../schedule/steps';
 import { checkStillAttached, type Route, transfer } from './copy-routes';
 import { type Copy, deviceMemoryOf, SLICE_BYTES } from './blocking-copies';
-import type { DeviceRecord } from './devices';
+import { type DeviceRecord, partOf } from './devices';
 import { canReach } from './launch';
 import { deviceAt } from './memory';
-import { ringOf, type Slot, SLOT_BYTES } from './ring';
-import { MOST_KERNEL_ROWS, type RowKernel, type RowKernelLoader, rowKernelLoaderOf } from './row-kernel';
+import { Ring, type Slot, SLOT_BYTES } from './ring';
+import { MOST_KERNEL_ROWS, type RowKernel, RowKernelLoader } from './row-kernel';
 
 /** A row that is shorter than this costs the host as much all the same, since it misses the cache. */
 const LEAST_ROW_COST_BYTES = 64;
@@ -108,7 +108,7 @@ function throughRing(copy: Copy, to: DeviceRecord | null, from: DeviceRecord | n
   if (device.host === null || (to !== null && to.platform !== device.platform)) return null;
   const gather = from === null ? hostMover(copy, 'source') : deviceMover(copy, 'source', from, kernelOf);
   const scatter = to === null ? hostMover(copy, 'destination') : deviceMover(copy, 'destination', to, kernelOf);
-  const ring = ringOf(device);
+  const ring = partOf(device, Ring);
   if (gather === null || scatter === null || !ring.reserve()) return null;
   const { rowBytes, rowCount } = copy.plan;
   const rowsToOverlap = Math.max(Math.ceil(rowCount / OVERLAPPED_CHUNKS), LEAST_OVERLAPPED_ROWS);
@@ -141,7 +141,7 @@ function* follow(device: DeviceRecord, route: Route): Generator<Stall | void, vo
   const issue = (queue: bigint): void => (route.step(queue) as { issue(): void }).issue();
   const step = route.step(0n);
   if (step.kind === 'host') yield* { [Symbol.iterator]: (): HostWork => step.work };
-  else yield* ringOf(device).run(1, (slot) => slot.run(device, issue, route.uses ?? []));
+  else yield* partOf(device, Ring).run(1, (slot) => slot.run(device, issue, route.uses ?? []));
 }
 
 /**
@@ -152,7 +152,7 @@ function* follow(device: DeviceRecord, route: Route): Generator<Stall | void, vo
 export function packedRoute(device: DeviceRecord, copy: Copy, rowByRow: () => Route): Route | null {
   const loaders = new Set<RowKernelLoader>();
   const kernelOf: KernelOf = (each) => {
-    const loader = rowKernelLoaderOf(each);
+    const loader = partOf(each, RowKernelLoader);
     loaders.add(loader);
     return loader.get();
   };
@@ -161,7 +161,7 @@ export function packedRoute(device: DeviceRecord, copy: Copy, rowByRow: () => Ro
   if (route !== null || !isCompiling()) return route;
   // The copy itself must not allocate, and the route that it will take may need the buffers.
   const memory = (deviceMemoryOf(copy.source) ?? deviceMemoryOf(copy.destination)) as Allocation;
-  if (!ringOf(deviceAt(memory.location) as DeviceRecord).reserve()) return null;
+  if (!partOf(deviceAt(memory.location) as DeviceRecord, Ring).reserve()) return null;
   function* afterCompile(): Generator<Stall | void, void> {
     let packed: Route | null;
     let isBlocked = false;
@@ -174,5 +174,5 @@ export function packedRoute(device: DeviceRecord, copy: Copy, rowByRow: () => Ro
     } while (packed === null && isCompiling() && !isBlocked);
     yield* follow(device, packed ?? rowByRow());
   }
-  return { step: () => ({ kind: 'host', work: afterCompile() }) };
+  return { step: () => ({ kind: 'host', work: afterCompile() }), awaitsCompile: true };
 }

@@ -6,8 +6,7 @@ import { type AddressRange, DisjointRanges, endOf } from '../memory/address-inde
 import { addRegisteredArray } from '../memory/registered';
 import { Resource } from '../memory/resource';
 import { checkNonZeroSize, type Span } from '../memory/spans';
-import { checkDeviceCanWork, type DeviceRecord } from './devices';
-import { perDevice } from './memory';
+import { checkDeviceCanWork, type DeviceRecord, partOf } from './devices';
 
 /** A range as the library counts it: registering a part of it adds a user, and it ends with its last user. */
 interface RegisteredRange extends AddressRange {
@@ -15,7 +14,12 @@ interface RegisteredRange extends AddressRange {
   readonly users: Map<bigint, Registration[]>;
 }
 
-const rangesOf = perDevice(() => new DisjointRanges<RegisteredRange>());
+/** What is registered with one device. */
+export class Registrations {
+  readonly ranges = new DisjointRanges<RegisteredRange>();
+  /** Those that have not been released. */
+  readonly live = new Set<Registration>();
+}
 
 /** The address by which the device knows the memory, or null if the driver is not told. Copies work either way. */
 function registerWithDriver(device: DeviceRecord, { address, byteLength, array }: Span, flags: number): bigint | null {
@@ -32,9 +36,6 @@ function registerWithDriver(device: DeviceRecord, { address, byteLength, array }
 
 /** One registration of host memory. It keeps the memory alive. */
 export class Registration extends Resource {
-  /** The registrations that have not been released. */
-  static readonly live = new Set<Registration>();
-
   /** The address by which the device knows the memory. */
   readonly pinnedAddress: bigint;
   unregisterFlags: number = ol.OL_MEMORY_REGISTER_FLAG_UNLOCK_MEMORY;
@@ -51,7 +52,7 @@ export class Registration extends Resource {
     const { address, byteLength } = span;
     checkDeviceCanWork(device, 'registering memory');
     checkNonZeroSize(byteLength, 'the size to register');
-    const ranges = rangesOf(device);
+    const { ranges, live } = partOf(device, Registrations);
     const own = { base: address, byteLength, users: new Map<bigint, Registration[]>() };
     const range = (this.range = ranges.firstOverlapping(own) ?? own);
     if (address < range.base || endOf(own) > endOf(range)) {
@@ -67,28 +68,30 @@ export class Registration extends Resource {
     if (range.users.get(address)?.push(this) === undefined) range.users.set(address, [this]);
     this.forgetAddresses = addRegisteredArray(span, [address, this.pinnedAddress]);
     span.allocation?.hold();
-    Registration.live.add(this);
+    live.add(this);
   }
 
   /** The latest registration that starts at `address`, or else one that holds it under either of its addresses. */
   static at(device: DeviceRecord, address: bigint): Registration | undefined {
-    const range = rangesOf(device).firstOverlapping({ base: address, byteLength: 1 });
+    const { ranges, live } = partOf(device, Registrations);
+    const range = ranges.firstOverlapping({ base: address, byteLength: 1 });
     const exact = range?.users.get(address)?.at(-1);
     if (exact !== undefined) return exact;
     const holds = ({ span, pinnedAddress }: Registration): boolean =>
       [span.address, pinnedAddress].some((start) => address >= start && address < start + BigInt(span.byteLength));
-    const candidates = range === undefined ? [...Registration.live] : [...range.users.values()].flat();
-    return candidates.findLast((each) => each.device === device && holds(each));
+    const candidates = range === undefined ? [...live] : [...range.users.values()].flat();
+    return candidates.findLast(holds);
   }
 
   protected forget(): void {
     const { range, span } = this;
+    const { ranges, live } = partOf(this.device, Registrations);
     const users = range.users.get(span.address) as Registration[];
     users.splice(users.lastIndexOf(this), 1);
     if (users.length === 0) range.users.delete(span.address);
-    if (range.users.size === 0) rangesOf(this.device).delete(range);
+    if (range.users.size === 0) ranges.delete(range);
     this.forgetAddresses();
-    Registration.live.delete(this);
+    live.delete(this);
   }
 
   protected destroy(): void {
@@ -99,9 +102,4 @@ export class Registration extends Resource {
       this.span.allocation?.unhold();
     }
   }
-}
-
-/** Every registration that has not been released. */
-export function liveRegistrations(): Registration[] {
-  return [...Registration.live];
 }

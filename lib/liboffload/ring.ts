@@ -6,7 +6,7 @@ import { viewOf } from '../memory/host-memory';
 import { holding, type Resource } from '../memory/resource';
 import type { HostWork, QueueOperation, Stall } from '../schedule/steps';
 import type { DeviceRecord } from './devices';
-import { allocate, perDevice } from './memory';
+import { allocate } from './memory';
 import { QueueRecord } from './queues';
 
 /** The size of each buffer. */
@@ -40,11 +40,12 @@ export class Slot {
   buffer!: { readonly allocation: Allocation; readonly bytes: Uint8Array };
   /** The chunk that took it last. */
   chunk: Chunk | undefined;
-  private readonly queueOn = perDevice((device) => new QueueRecord(device, { internal: true }));
+  private readonly queues = new Map<DeviceRecord, QueueRecord>();
 
   /** Lets `issue` enqueue on a native queue of `device`, and waits until that work is over. */
   *run(device: DeviceRecord, issue: (queue: bigint) => void, uses: readonly Resource[]): Generator<Stall, void> {
-    const queue = this.queueOn(device);
+    const queue = this.queues.get(device) ?? new QueueRecord(device, { internal: true });
+    this.queues.set(device, queue);
     const { work } = queue;
     const stall = { block: () => ledger.scheduler.block(work.end as QueueOperation) };
     try {
@@ -98,6 +99,3 @@ export class Ring {
     if (failure !== undefined) throw failure.error;
   }
 }
-
-/** A device's ring. */
-export const ringOf = perDevice((device) => new Ring(device));

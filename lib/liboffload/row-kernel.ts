@@ -1,14 +1,13 @@
 // The kernel that copies a rectangle's rows on a device: getting its image, and launching it.
 import { pathToFileURL } from 'node:url';
 import { messageOf, OffloadError } from '../core/errors';
-import { type Compiler, hooks, type ImageTarget } from '../core/hooks';
+import { hooks, type ImageTarget } from '../core/hooks';
 import { ownPath } from '../core/installed';
 import type { RectanglePlan } from '../core/rectangles';
 import { wordBytesOf } from '../core/rows';
 import { readImage } from '../image';
 import { ArgumentBlock, encodeShape } from './argument-block';
 import type { DeviceRecord } from './devices';
-import { perDevice } from './memory';
 import { ProgramRecord } from './programs';
 
 // These three describe `Rows` in row-kernel.c.
@@ -67,7 +66,7 @@ export class RowKernel {
         { dimensions: 1, groupsX, groupsY: 1, groupsZ: 1, sizeX: GROUP_SIZE, sizeY: 1, sizeZ: 1, sharedBytes: 0 },
         block.shapeWords,
       );
-      block.launch(queue, this.handle, null);
+      block.launch(Number(queue), Number(this.handle), null);
     }
   }
 }
@@ -79,11 +78,9 @@ export class RowKernelLoader {
   private kernel: RowKernel | null = null;
   /** An image that has arrived. It is loaded at the next use, since liboffload may be shut down before there is one. */
   private image: Uint8Array | undefined;
+  private readonly compiler = hooks.compiler?.();
 
-  constructor(
-    private readonly device: DeviceRecord,
-    private readonly compiler: Compiler | undefined,
-  ) {
+  constructor(private readonly device: DeviceRecord) {
     this.request({ target: device.target() });
   }
 
@@ -129,6 +126,3 @@ export class RowKernelLoader {
     });
   }
 }
-
-/** A device's loader. The first call asks for the kernel. */
-export const rowKernelLoaderOf = perDevice((device) => new RowKernelLoader(device, hooks.compiler?.()));

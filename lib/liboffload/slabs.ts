@@ -13,8 +13,8 @@ export function sizeClass(byteLength: number): number {
 
 /** Where slabs come from. */
 export interface SlabSource {
-  /** Null if there is no memory. */
-  allocate(byteLength: number): bigint | null;
+  /** The address, or why there is no memory. */
+  allocate(byteLength: number): bigint | string;
   free(base: bigint): void;
 }
 
@@ -54,6 +54,8 @@ export class Slabs {
   private newSlab(partBytes: number): Slab | null {
     const partCount = Math.min(Math.floor(SLAB_BYTES / partBytes), 512);
     const base = this.source.allocate(partCount * partBytes);
-    return base === null ? null : { base, partCount, unused: Array.from({ length: partCount }, (_, part) => part) };
+    return typeof base === 'string'
+      ? null
+      : { base, partCount, unused: Array.from({ length: partCount }, (_, part) => part) };
   }
 }

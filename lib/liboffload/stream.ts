@@ -153,7 +153,7 @@ export class NativeStream implements Stream {
   createEvent(flags: number): bigint {
     // LLVM 22 first asks whether the queue is empty, and a failure that turns up there has no exact position.
     this.retireMarkers();
-    this.device.makeCurrent?.();
+    this.device.context?.makeCurrent();
     try {
       return this.device.library.callForWord('olCreateEvent', this.handle, flags);
     } catch (error) {

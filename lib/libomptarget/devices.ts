@@ -1,7 +1,7 @@
 // OpenMP's device numbers, and which device of liboffload each one is.
 import { isMainThread } from 'node:worker_threads';
 import { chooseDriver } from '../../bindings/choose-driver';
-import { checkCudaContexts, cudaFailureProbe, cudaOrdinalOf } from '../../bindings/cuda-direct';
+import { checkCudaContexts, CudaContext, cudaOrdinalOf } from '../../bindings/cuda-direct';
 import { emulatedVendor } from '../../bindings/emulator';
 import { once } from '../../bindings/native';
 import { loadLibomptarget, type Routines } from '../../bindings/openmp';
@@ -27,8 +27,8 @@ export interface OpenMP {
   readonly accelerators: readonly number[];
   /** By device number, the host's included. */
   readonly locations: readonly Location[];
-  /** By device number, for NVIDIA's: each gives the error with which the driver has lost the device, or null. */
-  readonly failureProbes: readonly ((() => string | null) | null)[];
+  /** By device number. Null for any but NVIDIA's. */
+  readonly contexts: readonly (CudaContext | null)[];
   /** The buffers that pending work uses, or that are mapped. */
   readonly buffersInUse: BuffersInUse;
   /** This thread's default device, once it has been worked out or set. */
@@ -68,11 +68,11 @@ export const openmp = once((): OpenMP => {
     return locationOf(isUnique ? uid : name, name);
   });
   locations.push(locationOf('OpenMP host', 'the host'));
-  const failureProbes = uids.map((uid) =>
-    uid?.startsWith(UID_PREFIXES.nvidia) ? cudaFailureProbe(cudaOrdinalOf(uid)) : null,
+  const contexts = uids.map((uid) =>
+    uid?.startsWith(UID_PREFIXES.nvidia) ? new CudaContext(cudaOrdinalOf(uid)) : null,
   );
   const buffersInUse = new BuffersInUse();
-  const started = { release, routines, host, uids, accelerators, locations, failureProbes, buffersInUse };
+  const started = { release, routines, host, uids, accelerators, locations, contexts, buffersInUse };
   // Native code on this thread gets the same default device. A wrong setting is refused when the default is asked for.
   const initial = initialDefaultDevice(started);
   if (typeof initial === 'number' && initial > 0 && initial < host) routines.omp_set_default_device(initial);
@@ -150,7 +150,7 @@ export function setDefaultDevice(device: number): void {
  * a deferred copy, and when it waits for a blocking one. Only NVIDIA's driver is asked, since AMD's plugin aborts.
  */
 export function checkDeviceWorks(routine: string, to: number, from = to): void {
-  const failure = openmp().failureProbes[to]?.();
+  const failure = openmp().contexts[to]?.failure();
   if (failure) throw fail('OFFLOAD_FAIL', `${routine} failed, because device ${to} is lost: ${failure}`);
   if (from !== to) checkDeviceWorks(routine, from);
 }

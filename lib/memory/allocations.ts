@@ -52,6 +52,8 @@ export const ledger = {
   quarantine: [] as Resource[],
   /** The address of the last allocation that was too large for the quarantine. */
   lastFreedAddress: 0n,
+  /** Called with each resource that is about to be released because its owner was dropped. */
+  collectionListeners: new Set<(resource: Resource) => void>(),
   /** Each of these empties a pool of idle memory. */
   reclaimers: new Set<() => void>(),
 };

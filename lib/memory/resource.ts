@@ -9,6 +9,8 @@ export abstract class Resource implements Holdable {
   released = false;
   /** True for what the package keeps for itself, such as scratch memory. The leak tracker ignores it. */
   internal = false;
+  /** How many objects besides its owner keep it from being collected. */
+  keepers = 0;
   private holds = 0;
 
   /** Makes it unreachable for callers. */

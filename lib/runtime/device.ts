@@ -1,6 +1,6 @@
 import { Allocation } from '../memory/allocations';
 import { copyNow } from '../liboffload/blocking-copies';
-import { checkCallback, type DeviceRecord } from '../liboffload/devices';
+import { checkCallback, type DeviceRecord, partOf } from '../liboffload/devices';
 import { hasGpu, noSuchDevice } from '../../bindings/choose-driver';
 import { fillNow } from '../liboffload/fills';
 import { notA } from '../liboffload/handle-kinds';
@@ -193,18 +193,14 @@ export function checkDevice(value: unknown): asserts value is Device {
   if (!(value instanceof Device)) throw notA('device', value, 'the device', 'a Device, from getDevice()');
 }
 
-let devices: readonly Device[] | undefined;
-
-function devicesFor(choice: DeviceChoice | undefined): readonly Device[] {
-  if (devices !== undefined) return devices;
+function devicesFor(choice: DeviceChoice | undefined): Device[] {
   startForObjects(choice);
-  const records = listDevices().filter((record) => !record.isHost);
-  return (devices = records.map((record) => new Device(record)));
+  return listDevices().flatMap((record) => (record.isHost ? [] : partOf(record, Device)));
 }
 
 /** The devices that can run kernels: the GPUs, or else the emulator's two. */
 export function getDevices(): Device[] {
-  return [...devicesFor(undefined)];
+  return devicesFor(undefined);
 }
 
 /** A device by its index or kind. By default the one that `LLVM_OFFLOAD_DEVICE` names, the first GPU, or the emulator. */

@@ -1,6 +1,6 @@
 // Work that other native code, such as cuBLAS, enqueues on a queue's own stream, and hints to move managed memory.
 import * as ol from '../../bindings/constants';
-import { cudaCurrentContext, cudaStreamOf } from '../../bindings/cuda-direct';
+import { cudaStreamOf } from '../../bindings/cuda-direct';
 import { refuse, show } from '../core/errors';
 import { codeForPointer } from '../core/numbers';
 import { checkOptions } from '../core/options';
@@ -47,8 +47,8 @@ export function enqueueNative(
   checkCallback(enqueue, 'the function');
   const { reads = [], writes = [] } = checkOptions(options, ['reads', 'writes'], 'native');
   const uses = [...spansOf(reads, 'reads').map(reading), ...spansOf(writes, 'writes').map(writing)];
-  const { makeCurrent } = device;
-  if (makeCurrent === null) {
+  const { context } = device;
+  if (context === null) {
     throw refuse(
       'OL_ERRC_UNSUPPORTED',
       `native() needs NVIDIA's driver; LLVM has no stream to share on ${device.name}`,
@@ -56,8 +56,8 @@ export function enqueueNative(
   }
   const issue = (): void =>
     stream.lend(() => {
-      makeCurrent();
-      const result = enqueue({ stream: cudaStreamOf(queue.handle), context: cudaCurrentContext() });
+      context.makeCurrent();
+      const result = enqueue({ stream: cudaStreamOf(queue.handle), context: context.handle });
       if (typeof (result as PromiseLike<unknown> | undefined)?.then !== 'function') return;
       throw refuse(
         'OL_ERRC_INVALID_ARGUMENT',

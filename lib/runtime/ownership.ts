@@ -1,25 +1,18 @@
 // Frees the resources of objects that are dropped without being disposed.
 import { addon } from '../../bindings/addon';
-import { Allocation } from '../memory/allocations';
+import { Allocation, ledger } from '../memory/allocations';
 import { Resource } from '../memory/resource';
 import { refuse } from '../core/errors';
-
-/** Called with each resource that is about to be released because its owner was dropped. */
-export const collectionListeners = new Set<(resource: Resource) => void>();
 
 /** The collector sees only a small object. Told of the memory behind it, it runs as often as it would for typed arrays. */
 function countBytes(resource: Resource, sign: 1 | -1): void {
   if (resource instanceof Allocation) addon().engine.countExternalBytes(sign * resource.byteLength);
 }
 
-/** How many objects besides its owner keep a resource from being collected. */
-const keeperCounts = new WeakMap<Resource, number>();
-
 const collected = new FinalizationRegistry<Resource>((resource) => {
-  const keepers = keeperCounts.get(resource) ?? 0;
-  if (keepers > 0) return void keeperCounts.set(resource, keepers - 1);
+  if (resource.keepers-- > 0) return;
   countBytes(resource, -1);
-  if (!resource.released) collectionListeners.forEach((listener) => listener(resource));
+  if (!resource.released) ledger.collectionListeners.forEach((listener) => listener(resource));
   resource.release();
 });
 
@@ -41,7 +34,7 @@ export function releaseWhenCollected(owner: object, resource: Resource): void {
 /** A new object. While it is reachable, dropping the resource's owner releases nothing. Disposing the owner still does. */
 export function keeperOf(resource: Resource): object {
   const keeper = {};
-  keeperCounts.set(resource, (keeperCounts.get(resource) ?? 0) + 1);
+  resource.keepers++;
   collected.register(keeper, resource, resource);
   return keeper;
 }

@@ -4,13 +4,13 @@ import { fail, messageOf, OffloadError } from '../core/errors';
 import type { RectanglePlan } from '../core/rectangles';
 import { enqueueRoute, packedRouteOf, routeOf } from '../liboffload/copies';
 import { type Copy, deviceMemoryOf } from '../liboffload/blocking-copies';
-import type { DeviceRecord } from '../liboffload/devices';
+import { type DeviceRecord, partOf } from '../liboffload/devices';
 import { startForObjects } from '../liboffload/lifecycle';
 import { deviceAt } from '../liboffload/memory';
 import type { Shortcut } from '../libomptarget/transfers';
 import { ledger } from '../memory/allocations';
 import type { Span } from '../memory/spans';
-import { scratchOf } from './scratch';
+import { Scratch } from './scratch';
 
 /** liboffload's record of the device that drives a copy, or null if that library is missing or does not see it. */
 function deviceFor({ destination, source }: Copy): DeviceRecord | null {
@@ -33,7 +33,8 @@ export function packRectangle(destination: Span, source: Span, plan: RectanglePl
   return () => {
     // The device is looked up again, because olShutDown may have ended its record while the copy waited for its turn.
     const current = deviceFor(copy) ?? device;
-    const queue = scratchOf(current).takeQueue();
+    const scratch = partOf(current, Scratch);
+    const queue = scratch.takeQueue();
     // OpenMP has kept the copy's place in the order, and holds its memory.
     const operation = enqueueRoute(queue, copy, current === device ? route : routeOf(current, copy), []);
     return {
@@ -45,7 +46,7 @@ export function packRectangle(destination: Span, source: Span, plan: RectanglePl
         } catch (cause) {
           throw fail('OFFLOAD_FAIL', `omp_target_memcpy_rect failed: ${messageOf(cause)}`, { cause });
         } finally {
-          scratchOf(current).returnQueue(queue);
+          scratch.returnQueue(queue);
         }
       },
     };

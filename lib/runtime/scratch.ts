@@ -2,7 +2,7 @@
 import { OL_DEVICE_INFO_GLOBAL_MEM_SIZE } from '../../bindings/constants';
 import { type Allocation, onMemoryPressure } from '../memory/allocations';
 import { type DeviceRecord, tryAsk } from '../liboffload/devices';
-import { allocate, perDevice } from '../liboffload/memory';
+import { allocate } from '../liboffload/memory';
 import { QueueRecord } from '../liboffload/queues';
 import { sizeClass } from '../liboffload/slabs';
 import { History } from '../schedule/operation';
@@ -62,6 +62,3 @@ export class Scratch {
     }
   }
 }
-
-/** A device's pool. */
-export const scratchOf = perDevice((device) => new Scratch(device));

@@ -1,11 +1,12 @@
 // The queue and the memory that a call such as offload() borrows, from when it is made until its work is over.
 import type { ElementType } from '../core/elements';
+import { partOf } from '../liboffload/devices';
 import { type Allocation, ledger } from '../memory/allocations';
 import type { QueueOperation } from '../schedule/steps';
 import type { Device } from './device';
 import { byteLengthOf, DeviceArray } from './device-array';
 import { Queue } from './queue';
-import { scratchOf } from './scratch';
+import { Scratch } from './scratch';
 
 /** What one call works with. It is valid only until the function that was given it returns. */
 export interface Workspace {
@@ -26,7 +27,7 @@ export async function withWorkspace<Result>(
   given: Queue | undefined,
   enqueue: (workspace: Workspace) => Result,
 ): Promise<Result> {
-  const scratch = scratchOf(device.record);
+  const scratch = partOf(device.record, Scratch);
   const record = given === undefined ? scratch.takeQueue() : Queue.recordOf(given);
   const blocks: Allocation[] = [];
   const block = (byteLength: number): Allocation => blocks[blocks.push(scratch.takeBlock(byteLength)) - 1];

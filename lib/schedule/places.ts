@@ -40,7 +40,7 @@ export interface Link<Item extends Place> {
 export class PlaceList<Item extends Place> {
   first: Link<Item> | null = null;
   last: Link<Item> | null = null;
-  /** A host function submits its work in a row, so the search for an item's place starts at the one added last. */
+  /** What the last search between the ends found. A host function submits its work in a row, so the next starts there. */
   private latest: Link<Item> | null = null;
 
   /** Adds an item at its place. */
@@ -65,11 +65,16 @@ export class PlaceList<Item extends Place> {
 
   /** The last entry that comes before a place. */
   lastBefore(place: Place): Link<Item> | null {
-    if (this.last === null || isBefore(this.last.item, place)) return this.last;
-    let found = this.latest !== null && isBefore(this.latest.item, place) ? this.latest : null;
-    let link = found === null ? this.first : found.next;
-    for (; link !== null && isBefore(link.item, place); link = link.next) found = link;
-    return found;
+    const { first, last } = this;
+    if (first === null || last === null || !isBefore(first.item, place)) return null;
+    if (isBefore(last.item, place)) return last;
+    // The place may be that of the last entry itself.
+    if (isBefore((last.previous as Link<Item>).item, place)) return last.previous;
+    // The first comes before the place and the last does not, so neither walk runs off the list.
+    let found = this.latest ?? first;
+    while (!isBefore(found.item, place)) found = found.previous as Link<Item>;
+    while (isBefore((found.next as Link<Item>).item, place)) found = found.next as Link<Item>;
+    return (this.latest = found);
   }
 
   private addAfter(previous: Link<Item> | null, item: Item): Link<Item> {
@@ -78,6 +83,6 @@ export class PlaceList<Item extends Place> {
     else previous.next = link;
     if (link.next === null) this.last = link;
     else link.next.previous = link;
-    return (this.latest = link);
+    return link;
   }
 }

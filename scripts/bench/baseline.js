@@ -3,9 +3,9 @@ const { mkdtempSync, rmSync } = require('node:fs');
 const { tmpdir } = require('node:os');
 const { join } = require('node:path');
 const openmp = require('llvm-offload/openmp');
-const { launchFunction } = require('../../dist/bindings/launch');
+const { loadLiboffload } = require('../../dist/bindings/liboffload');
 const { addressOf, openLibrary } = require('../../dist/bindings/native');
-const { installationFor } = require('../../dist/bindings/runtimes');
+const { installationFor, openRuntime } = require('../../dist/bindings/runtimes');
 const { runToolSync } = require('../../dist/lib/toolkit/toolchain/tools');
 
 /** The C jobs, working on this queue and its device. */
@@ -60,8 +60,10 @@ function bareLaunch({ handle: queueHandle, device: { record } }, { handle: kerne
     memory.writeBigUInt64LE(BigInt(values + offset), 256 + 8 * index);
     memory.writeBigUInt64LE(index < 2 ? 4n : 8n, 512 + 8 * index);
   });
-  const olLaunchKernel = launchFunction();
-  const launch = library.packsArguments
+  const { packsArguments } = loadLiboffload();
+  const parameters = Array(packsArguments ? 6 : 8).fill('uintptr_t');
+  const olLaunchKernel = openRuntime('liboffload').library.bind(`void *olLaunchKernel(${parameters.join()})`);
+  const launch = packsArguments
     ? () => olLaunchKernel(queue, device, kernel, values, 24, size)
     : () => olLaunchKernel(queue, device, kernel, size, 0, 4, pointers, sizes);
   library.check(launch(), 'olLaunchKernel');

@@ -1,4 +1,5 @@
 // The cost of one operation with ten times the usual number of things alive, beside its cost with the usual number.
+const openmp = require('llvm-offload/openmp');
 const { prepare } = require('./against-c');
 const { interleave, timed } = require('./measure');
 
@@ -24,6 +25,11 @@ async function compareScaling() {
     'launch on a view: 40,000 pending views beside 4,000': (count) => {
       const views = make(count, (index) => whole.subarray(index, index + 1));
       return each(count, () => (queue.call(() => {}), views.forEach(launch), queue.done()));
+    },
+    '`memcpyAsync` in a chain: 40,000 pending beside 4,000': (count) => {
+      const [depend, value] = [[openmp.depobj('inout', whole)], new Float32Array(1)];
+      const copy = (index) => openmp.memcpyAsync(whole.subarray(index, index + 1), value, { depend });
+      return each(count, () => (openmp.task(() => {}, { depend }), make(count, copy), openmp.taskwait()));
     },
     'allocate and dispose: 40,000 live arrays beside 4,000': async (count) => {
       const live = make(count, () => device.alloc('f32', 16));

@@ -9,7 +9,9 @@ it.each([
   ['x64', 62],
   ['arm64', 183],
 ])('ships a build of the present source for %s (if not, run scripts/build-addon.js)', (architecture, machine) => {
-  const sources = ['addon.h', 'addon.c', 'addon-openmp.c'].map((name) => readFileSync(join(bindings, name)));
+  const sources = ['addon.h', 'addon.c', 'addon-launch.c', 'addon-openmp.c'].map((name) =>
+    readFileSync(join(bindings, name)),
+  );
   const digest = createHash('sha256').update(sources.join('')).digest('hex');
   const built = readFileSync(join(bindings, 'prebuilt', `linux-${architecture}.node`));
   const ELF_MACHINE_OFFSET = 18;

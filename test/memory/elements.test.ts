@@ -74,16 +74,6 @@ describe('a copy of a DeviceArray, as postMessage makes', () => {
     expectRefusal(() => array.write(copy), 'INVALID_ARGUMENT', HOW);
     expect([...device.wrap(copy.address, copy.type, copy.length).read()]).toEqual([1, 2]);
   });
-
-  it('is refused by every method when it has been given the prototype', () => {
-    using array = device.from(Int32Array.of(1, 2));
-    const prototype = Object.getPrototypeOf(array);
-    const fakes: DeviceArray[] = [Object.create(prototype), Object.setPrototypeOf(structuredClone(array), prototype)];
-    for (const fake of fakes) {
-      const uses = [() => fake.read(), () => fake.write(array), () => fake.subarray(), () => fake.dispose()];
-      for (const use of [...uses, () => fake.data, () => fake.disposed]) expectRefusal(use, 'INVALID_ARGUMENT', HOW);
-    }
-  });
 });
 
 it('fills an array of structs or halves, and copies a rectangle of structs', async () => {

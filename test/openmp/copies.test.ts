@@ -121,15 +121,20 @@ describe.each(DEVICES)('on %s', (_, device) => {
     expect([...back]).toEqual([2, 3, 5, 6]);
   });
 
-  it('makes blocking copies wait for nothing', async () => {
+  it('makes a blocking copy wait for earlier ones, and refuses it behind a task', async () => {
     using array = holding(counting(2, 1));
+    const back = new Int32Array(2);
+    memcpyAsync(array, counting(2, 4));
+    memcpy(back, array);
     const held = gate(depobj('out', array));
     memcpyAsync(array, counting(2, 8), { depend: held.depend });
-    const back = new Int32Array(2);
-    memcpy(back, array);
-    held.open();
+    try {
+      expect(() => memcpy(back, array)).toThrow(refusal(/needs the event loop/));
+    } finally {
+      held.open();
+    }
     await taskwait();
-    expect([...back, ...array.read()]).toEqual([1, 2, 8, 9]);
+    expect([...back, ...array.read()]).toEqual([4, 5, 8, 9]);
   });
 });
 

@@ -3,7 +3,8 @@ import { ok, rejects, strictEqual, throws } from 'node:assert';
 import { setTimeout } from 'node:timers/promises';
 import { compile, type OffloadError } from '../..';
 import { openLibrary } from '../../../bindings/native';
-import { rowKernelLoaderOf } from '../../liboffload/row-kernel';
+import { partOf } from '../../liboffload/devices';
+import { RowKernelLoader } from '../../liboffload/row-kernel';
 import { cases, counting, same, Skip, type Trial } from './case';
 
 const ROTATE = `#include <cooperative_groups.h>
@@ -72,7 +73,7 @@ export const NATIVE_CASES = cases('native', {
     );
   },
   async 'the driver takes the kernel that copies rectangles'(trial) {
-    const loader = rowKernelLoaderOf(trial.device.record);
+    const loader = partOf(trial.device.record, RowKernelLoader);
     while (loader.get() === null && loader.isCompiling) await setTimeout(10);
     ok(loader.get() !== null, 'rectangles go one row at a time');
   },

@@ -1,11 +1,9 @@
-import { Allocation, liveAllocations } from '../../memory/allocations';
+import { Allocation, ledger, liveAllocations } from '../../memory/allocations';
 import { EventRecord } from '../../liboffload/events';
-import { liveResources } from '../../liboffload/lifecycle';
+import { liveRegistrations, liveResources } from '../../liboffload/lifecycle';
 import { ProgramRecord } from '../../liboffload/programs';
 import { QueueRecord } from '../../liboffload/queues';
-import { liveRegistrations } from '../../liboffload/registrations';
 import type { Resource } from '../../memory/resource';
-import { collectionListeners } from '../../runtime/ownership';
 import { type Runner, runnerFunction } from './runner';
 
 /** Watches what is made from one moment on. */
@@ -40,10 +38,10 @@ export function trackLeaks(): LeakTracker {
   // What the garbage collector happens to free was leaked all the same.
   const collected: Resource[] = [];
   const listener = (resource: Resource): void => void collected.push(resource);
-  collectionListeners.add(listener);
+  ledger.collectionListeners.add(listener);
   return {
     check() {
-      collectionListeners.delete(listener);
+      ledger.collectionListeners.delete(listener);
       const leaked = [...undisposed(), ...collected].filter((each) => !each.internal && !earlier.has(each));
       if (leaked.length === 0) return;
       const lines = leaked.slice(0, 20).map((each) => `\n  ${describe(each)}`);

@@ -50,6 +50,12 @@ describe('a build without the emulator, the toolkit and the tools', () => {
   });
 });
 
+it('loads neither the emulator nor the toolchain when the package is imported', () => {
+  const loaded = evaluate(`require('llvm-offload'); return Object.keys(require.cache);`);
+  expect(loaded).toContainEqual(expect.stringMatching(/lib.runtime.queue/));
+  expect(loaded.filter((path) => /lib.(emulator|tools|toolkit.(toolchain|ir))\b/.test(path))).toEqual([]);
+});
+
 describe("the rectangles' kernel", () => {
   const COUNTED = `const device = require('llvm-offload').getDevice(), warnings = [];
     const { emulatorCounters } = require('./dist/bindings/emulator'), { hooks } = require('./dist/lib/core/hooks');

@@ -14,9 +14,10 @@ const pages = ['README.md', ...filesIn('docs', '.md')];
 /** The tutorial's blocks import each other, and each names its file in its first line. */
 const fileNameIn = (code) => /^\/\/ (\S+)\.mts\n/.exec(code)?.[1];
 const blocks = pages.flatMap((page) =>
-  [...read(page).matchAll(/^```ts\n([^]*?)^```$/gm)].map(([, code], index) => [
+  [...read(page).matchAll(/^```(ts|js)\n([^]*?)^```$/gm)].map(([, language, code], index) => [
     fileNameIn(code) ?? `${page}-${index + 1}`,
     code,
+    language,
   ]),
 );
 
@@ -32,10 +33,13 @@ it('type-checks every block and example', () => {
   );
 });
 
-it.each(blocks)('runs %s, which prints what its "// prints" comments say', (_, code) => {
+it.each(blocks)('runs %s, which prints what its "// prints" comments say', (_, code, language) => {
   const file = `${fileNameIn(code) ?? 'block'}.mjs`;
   const compilerOptions = { target: ts.ScriptTarget.ES2022, module: ts.ModuleKind.ES2022 };
-  writeFileSync(join(folder, file), ts.transpileModule(code, { compilerOptions }).outputText);
+  writeFileSync(
+    join(folder, file),
+    language === 'js' ? code : ts.transpileModule(code, { compilerOptions }).outputText,
+  );
   const { status, stdout, stderr } = runNode([file], { cwd: folder });
   expect([status, status === 0 ? '' : stderr]).toEqual([0, '']);
   expect(stdout.split('\n')).toEqual(

@@ -7,7 +7,7 @@ const PRELUDE = `
 
 it.each(['dropped', 'disposed'])('keeps the memory behind a chunk of a byte stream, whose array is %s', (fate) => {
   const script = `${PRELUDE}
-    const { lingeringResources } = require('./dist/lib/memory/resource');
+    const { lingering } = require('./dist/lib/memory/allocations').ledger;
     const collect = async () => { for (let round = 0; round < 3; round++) await turn(), gc(), await turn(); };
     let chunk = await (async () => {
       const array = device.allocHost('u8', 2 ** 26);
@@ -15,11 +15,11 @@ it.each(['dropped', 'disposed'])('keeps the memory behind a chunk of a byte stre
       if (${fate === 'disposed'}) array.dispose();
       return (await stream.getReader().read()).value;
     })();
-    while (lingeringResources().size === 0) await collect();
+    while (lingering.size === 0) await collect();
     await collect();
-    const seen = [chunk[0], chunk.at(-1), lingeringResources().size];
+    const seen = [chunk[0], chunk.at(-1), lingering.size];
     chunk = null;
-    while (lingeringResources().size > 0) await collect();
+    while (lingering.size > 0) await collect();
     return seen;`;
   expect(evaluate(script, { flags: ['--expose-gc'] })).toEqual([7, 7, 1]);
 });

@@ -31,10 +31,7 @@ function imageRecipe(request: Request): Recipe {
   };
 }
 
-/**
- * Compiles C or CUDA C++ for a target, with or without such a device, for `device.loadProgram` to load now or later.
- * `source` is the text itself, or the URL of a file.
- */
+/** The public function of this name, in index.ts, loads this file and calls this. */
 export async function compileImage(source: string | URL, options: CompileImageOptions): Promise<Uint8Array> {
   return cachedBuild(checkRequest(source, options), source, imageRecipe);
 }

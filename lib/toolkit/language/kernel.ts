@@ -9,7 +9,6 @@ import { checkDevice, type Device } from '../../runtime/device';
 import type { Kernel } from '../../runtime/kernel';
 import type { Dims } from '../../runtime/launch-size';
 import { LARGEST_GROUP, withLengths } from './layout';
-import { loadOrCompile } from './precompiled';
 import type { KernelFunction } from './thread';
 import type * as translation from './translate';
 import { type AnyFunction, checkFunctionAndUses, type UsesOptions } from './uses';
@@ -130,6 +129,8 @@ export function kernel<const P extends readonly ParameterType[]>(
       const { source, explain } = current();
       const known = compilations.get(device);
       if (known?.source === source && known.kernel?.program.disposed !== true) return known.result;
+      // eslint-disable-next-line @typescript-eslint/no-require-imports -- It brings the toolchain with it.
+      const { loadOrCompile } = require('./precompiled') as typeof import('./precompiled');
       const compilation: Compilation<P> = {
         source,
         result: loadOrCompile(device, source, name).then(

@@ -9,7 +9,7 @@ jest.mock('node:inspector', () => ({}));
 function textFor(seed: number) {
   const choices = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: 200 });
   const pick = (...items: string[]) => items[choices.pop() % items.length];
-  const leaf = () => pick('x', 'x', 'y', 'k', 'k', 'n', 'm', '3', 'thread.localId.x');
+  const leaf = () => pick('x', 'x', 'y', 'k', 'k', 'n', 'm', '3', 't', 't');
   const term = (depth: number): string =>
     depth === 0
       ? leaf()
@@ -27,12 +27,13 @@ function textFor(seed: number) {
         )
           .replace('A', `(${term(depth - 1)})`)
           .replace('B', `(${term(depth - 1)})`);
-  const loop = `for (let k = ${pick('0', '1', 'x', 'm - 2')}; k ${pick('<', '<=')} ${pick('n', 'm', '6')}; k += ${pick('1', '2', '3', 'm')})`;
-  const guard = pick('', '', `if (${leaf()} < ${leaf()})`);
-  return `(thread, n, m, a) => { const { x, y } = thread.globalId; ${loop} ${guard} a[${term(2)}] = 1; }`;
+  const counting = `k = ${pick('0', '1', 'x', 'm - 2')}; k ${pick('<', '<=')} ${pick('n', 'm', '6')}; k += ${pick('1', '2', '3', 'm')}`;
+  const loop = `for (let ${pick(counting, counting, `k = ${pick('n', 't', '4')}; k > 0; k >>= 1`)})`;
+  const guard = pick('', `if (t < ${pick('k', 'n', '3')})`, `if (${leaf()} < ${leaf()})`);
+  return `(thread, n, m, a) => { const { x, y } = thread.globalId, t = thread.localId.x; ${loop} ${guard} a[${term(2)}] = 1; }`;
 }
 
-const seeds = Array.from({ length: Number(process.env.BOUNDS_SEEDS ?? 6) }, (_, index) => 1 + index);
+const seeds = Array.from({ length: Number(process.env.BOUNDS_SEEDS ?? 10) }, (_, index) => 1 + index);
 
 it.each(seeds.map(textFor))('fails exactly where an index is out of range: %s', async (text) => {
   const [defined, fn] = [kernelOf(['i32', 'u32', inout('i32')], text), functionOf(text) as (...args) => void];

@@ -4,7 +4,7 @@
 import * as ir from '../../toolkit/ir';
 import { localAt } from './accesses';
 import { type Context, siteAt, suspension } from './lower';
-import { type Range, Ranges } from './ranges';
+import { BRANCH, type Range, Ranges } from './ranges';
 import { FUNCTION_ATTRIBUTES } from './retarget';
 import { cutAtSuspensions, type Frames } from './suspend';
 
@@ -78,8 +78,7 @@ interface Check {
 }
 
 function checkIn(block: ir.Block, failure: string, ranges: Ranges): Check | undefined {
-  const [, value, ifTrue, ifFalse] =
-    /^br i1 (\S+), label (\S+), label ([^\s,]+)/.exec(block.lines.at(-1) as string) ?? [];
+  const [, value, ifTrue, ifFalse] = BRANCH.exec(block.lines.at(-1) as string) ?? [];
   const condition = ifTrue === ifFalse ? undefined : ranges.of(value, 1);
   if (!condition?.within.every((loop) => loop.has(block.label))) return undefined;
   return {

@@ -19,6 +19,8 @@ export interface Range {
 const PURE =
   /^(add|sub|mul|shl|lshr|ashr|and|or|xor|icmp|select|trunc|[sz]ext|bitcast) |^getelementptr .*ptr \S+, i64 \d+$/;
 const OPERATION = /^(\w+)((?: (?:nsw|nuw|nneg|exact|disjoint|samesign))*)(?: (eq|ne|[su][lg][te]))? i(\d+) (.*)$/;
+/** A conditional jump: its condition, and its two labels. */
+export const BRANCH = /^br i1 (\S+), label (\S+), label ([^\s,]+)/;
 const [ZERO, ONE] = ['0.0', '1.0'];
 
 /** Bounds the values of one body. `lines` gathers the code. */
@@ -99,7 +101,8 @@ export class Ranges {
     }
     const { line = '', block } = this.definitions.get(value) ?? {};
     const operation = ir.operationOf(line);
-    if (operation.startsWith('phi ')) return this.ofCounter(value, bits, operation, block as ir.Block);
+    if (operation.startsWith('phi '))
+      return this.ofHalving(value, bits, operation) ?? this.ofCounter(value, bits, operation, block as ir.Block);
     if (operation.startsWith('extractvalue ')) return this.ofCheckedProduct(operation);
     const call = ir.parseCall(line);
     if (call?.callee.startsWith('@llvm.expect.')) return this.of(ir.valueOf(call.operands[0]), bits);
@@ -107,7 +110,7 @@ export class Ranges {
     if (name === undefined) return undefined;
     const operands = rest.replace(/ to \w+$/, '').split(/, (?:i\d+ )?/);
     if (name === 'select') return this.ofChoice(operands.map((each, index) => this.of(each, index === 0 ? 1 : bits)));
-    const [a, b] = operands.map((each) => this.of(each, Number(width)));
+    const [a, b] = operands.map((each) => this.guarded(each, Number(width), block as ir.Block));
     if (name === 'zext' && a === undefined && Number(width) <= 16)
       return this.made(ZERO, `${2 ** Number(width) - 1}.0`, []);
     if (name === 'and' && /^\d+$/.test(operands[1])) return b && this.made(ZERO, b.high, [b]);
@@ -116,6 +119,25 @@ export class Ranges {
     if (name === 'icmp') return width === '1' ? undefined : this.ofComparison(predicate, a, b);
     if (bits === 1) return this.ofLogic(name, a, b, operands[1]);
     return this.ofArithmetic(name, a, b, operands[1], bits);
+  }
+
+  /** The range of a value within a block, which may lie behind `if (value < bound)`. */
+  private guarded(value: string, bits: number, { label }: ir.Block): Range | undefined {
+    let range = this.of(value, bits);
+    for (const guard of this.body.blocks) {
+      const [, test, inside, outside] = BRANCH.exec(guard.lines.at(-1) as string) ?? [];
+      const [, tested, limit] = /^icmp slt i\d+ (\S+), (\S+)$/.exec(this.operationOf(test)) ?? [];
+      if (!range || tested !== value || inside === outside || !this.blocksBehind(guard, inside).has(label)) continue;
+      const bound = this.of(limit, bits);
+      if (!bound?.within.every((loop) => loop.has(guard.label))) continue;
+      const high = this.least([range.high, this.emit(`fsub double ${bound.high}, 1.0`)]);
+      range = { ...this.made(range.low, high, [range, bound]), within: range.within };
+    }
+    return range;
+  }
+
+  private operationOf(value: string): string {
+    return ir.operationOf(this.definitions.get(value)?.line ?? '');
   }
 
   private made(low: string, high: string, from: readonly Range[], conditions: readonly string[] = []): Range {
@@ -218,23 +240,32 @@ export class Ranges {
     return this.made(chosen(a.low, b.low, low), chosen(a.high, b.high, high), [test, a, b]);
   }
 
+  /** A variable that is only ever shifted to the right, as in a tree reduction. */
+  private ofHalving(value: string, bits: number, phi: string): Range | undefined {
+    const isShift = (each: string): boolean =>
+      /^[al]shr (?:exact )?i\d+ (\S+), \d+$/.exec(this.operationOf(each))?.[1] === value;
+    const incoming = ir.incomingOf(phi);
+    const starts = incoming.filter((each) => !isShift(each.value));
+    const first = starts.length === 1 && incoming.length > 1 ? this.of(starts[0].value, bits) : undefined;
+    return first && this.made(ZERO, first.high, [first], [this.compare(ZERO, 'le', first.low)]);
+  }
+
   /** The counter of `for (k = first; k < bound; k += step)`, within that loop's body. */
   private ofCounter(value: string, bits: number, phi: string, header: ir.Block): Range | undefined {
-    const operationOf = (name: string): string => ir.operationOf(this.definitions.get(name)?.line ?? '');
-    const [, test, inside] = /^br i1 (\S+), label (\S+),/.exec(header.lines.at(-1) as string) ?? [];
+    const [, test, inside] = BRANCH.exec(header.lines.at(-1) as string) ?? [];
     const [, sign, inclusive, width, tested, limit] =
-      /^icmp ([su])l(?:t|(e)) i(\d+) (\S+), (\S+)$/.exec(operationOf(test)) ?? [];
+      /^icmp ([su])l(?:t|(e)) i(\d+) (\S+), (\S+)$/.exec(this.operationOf(test)) ?? [];
     // It may be taken as unsigned or as another width on its way, which changes nothing from 0 to 2^31.
     let isConverted = sign === 'u';
     const bare = (name: string): string => {
       const [, conversion, source] =
-        /^([sz]ext|trunc) (?:n\w+ )*i(?:32|64) (\S+) to i(?:32|64)$/.exec(operationOf(name)) ?? [];
+        /^([sz]ext|trunc) (?:n\w+ )*i(?:32|64) (\S+) to i(?:32|64)$/.exec(this.operationOf(name)) ?? [];
       isConverted ||= conversion === 'zext' || conversion === 'trunc';
       return source ?? name;
     };
     if (bare(tested) !== value) return undefined;
     const incoming = ir.incomingOf(phi).map((each) => each.value);
-    const steps = incoming.map((each) => /^add (?:nsw |nuw )*i(\d+) (\S+), (\S+)$/.exec(operationOf(bare(each))));
+    const steps = incoming.map((each) => /^add (?:nsw |nuw )*i(\d+) (\S+), (\S+)$/.exec(this.operationOf(bare(each))));
     const back = steps.findIndex((step) => step !== null && bare(step[2]) === value);
     if (incoming.length !== 2 || back < 0) return undefined;
     const [first, bound] = [this.of(incoming[1 - back], bits), this.of(limit, Number(width))];

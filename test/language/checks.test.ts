@@ -165,6 +165,17 @@ describe('there is no silent difference', () => {
     expect([big[1], out[0], out[2], pixels[0], pixels[1]]).toEqual([301656n, 2, 1.5, 255, 0]);
   });
 
+  it('in a clamped array on the device, in a view of one, or behind a pointer in a struct', async () => {
+    const brighten = kernelOf(
+      [inout('u8'), struct({ pixels: inout('u8') })],
+      '(thread, p, { pixels }) => { for (let i = 0; i < p.length; i++) p[i] = p[i] * 1.5 - 20, pixels[i] += 100; }',
+    );
+    using onDevice = getDevice().from(Uint8ClampedArray.of(200, 200, 10));
+    const pixels = Uint8ClampedArray.of(200, 10);
+    await offload(brighten, [onDevice.subarray(1), { pixels }]);
+    expect([...onDevice.read(), ...pixels]).toEqual([200, 255, 0, 255, 110]);
+  });
+
   it('but a failure, where an integer outgrows what holds it', async () => {
     const grow = kernel(['u64', 'u32', inout('f64')], (_, a, n, out) => {
       out[0] = Number(a * a * a);
@@ -223,35 +234,6 @@ describe('a reference to a struct', () => {
   });
 });
 
-it.each([
-  '(i / (@)) | 0',
-  '(@ % i) | 0',
-  '(i % (@ | 0)) * -1',
-  'Math.floor(i / (@ | 0))',
-  '+isNaN(@)',
-  '(@) * i + 1',
-  'Math.min(@, i) % 7',
-  '(@ > 0 ? a : b)[i]',
-  'a[@] += 1',
-  'Number(BigInt(@) / 3n)',
-])('the C of %s grows linearly with its depth', (step) => {
-  const [, shallow, deep] = [0, 8, 16].map((depth) => {
-    const nested = Array.from({ length: depth }).reduce<string>((inner) => step.replace('@', `(${inner})`), 'i');
-    return kernelOf(['i32', inout('u8'), inout('u8'), output('f64')], `(t, i, a, b, out) => { out[0] = ${nested}; }`)
-      .source;
-  });
-  expect(deep.length).toBeLessThan(3 * shallow.length);
-});
-
-it('a helper is not translated again for each constant that calls can double up', () => {
-  const helpers = Array.from({ length: 16 }, (_, n) => `const f${n + 1} = (k) => f${n}(2 * k) + f${n}(2 * k + 1);`);
-  const { source } = kernelOf(
-    [inout('f64')],
-    `(t, x) => { const f0 = (k) => x[0] + k; ${helpers.join('')} x[0] = f16(1); }`,
-  );
-  expect(source.match(/^static double helper/gm).length).toBeLessThan(17 * 70);
-});
-
 it('a declared struct that differs from C only in its alignment is shown with its layout', async () => {
   using program = await compile(
     getDevice(),
@@ -260,6 +242,15 @@ it('a declared struct that differs from C only in its alignment is shown with it
   expect(() => program.kernel('k', [inout(struct({ x: 'f32', y: 'f32', z: 'f32' }))])).toThrow(
     /12 bytes, aligned to 4.*16 bytes, aligned to 16/,
   );
+});
+
+it('a pointer to halves takes no array of another type', async () => {
+  const source = '#include <cuda_fp16.h>\nextern "C" __global__ void k(const __half *x, _Float16 *y) {}';
+  using program = await compile(getDevice(), source, { language: 'cuda' });
+  const launch = (x, y) => offload(program.kernel('k'), [x, y], { threads: 1 });
+  expect(await failureOf(launch(new Float32Array(2), null))).toMatch(/parameter x .* of f16.*got Float32Array/);
+  expect(await failureOf(launch(null, new Float64Array(2)))).toMatch(/parameter y .* of f16.*got Float64Array/);
+  await launch(new Uint16Array(2), new Uint16Array(2));
 });
 
 it("prints 51,200 lines on NVIDIA's driver, and says how many of more are lost", () => {

@@ -7,18 +7,8 @@ import { transformSync } from 'esbuild';
 import { helper, inout, kernel, output, pack, unpack } from '../../lib';
 import { readImage } from '../../lib/image';
 import { runScript, scratchFolder, succeeded } from '../support/child';
-import {
-  INPUTS,
-  inputsFor,
-  OUTSIDE,
-  plainThread,
-  Point,
-  READ_INPUTS,
-  RESULTS,
-  RUNS as THREADS,
-  samplePrograms,
-  textOf,
-} from './programs';
+import { INPUTS, inputsFor, plainThread, Point, READ_INPUTS, RUNS as THREADS } from './program-inputs';
+import { OUTSIDE, RESULTS, samplePrograms, textOf } from './programs';
 
 const PROGRAMS = 4;
 const ALL_PARAMS = [...Object.values(INPUTS), output('f64'), inout('f16'), inout('bf16')];

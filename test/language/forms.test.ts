@@ -2,7 +2,6 @@ import { format } from 'node:util';
 import fc from 'fast-check';
 import { array, helper, inout, input, kernel, local, offload, output, pack, struct, unpack } from '../../lib';
 import { readImage } from '../../lib/image';
-import { Frame } from '../../lib/toolkit/language/frame';
 import { runScript, succeeded } from '../support/child';
 import { expectSameAsJavaScript, kernelOf } from './support';
 
@@ -43,39 +42,6 @@ describe('uses', () => {
     await offload(reader, [out], { threads: 1, groupSize: 1 });
     expect([...out]).toEqual([3008, -(2 ** 70), Math.fround(0.1), 2 + 1 + 7 + 1 + 2 ** 32 - 1]);
     expect(scaled(3, 'm')).toBe(300);
-  });
-
-  const withValue = (value) => () => kernel([output('f32')], (_, out) => (out[0] = value(1)), { uses: () => [value] });
-  const loop: Record<string, unknown> = {};
-  loop.inner = { loop };
-  const doubled = Array.from({ length: 40 }).reduce((inner) => ({ a: inner, b: inner }), {});
-  const recursive = helper((n: number) => (n > 0 ? recursive(n - 1) : 0), { uses: () => [recursive] });
-  const table = [1, 2];
-
-  it.each([
-    ['nothing', undefined, /value is undefined when the kernel is defined/],
-    ['an instance', { cache: new Map() }, /value.cache is an instance of Map; uses takes/],
-    ['a cycle', loop, /value.inner.loop contains itself/],
-    ['2^40 members', doubled, /limit of 4096 members/],
-    ['a long table', new Uint8Array(65537), /65537 elements.*limit is 65536; pass it as an input/],
-    ['a bound function', ((n) => n).bind(null), /value is a class, or a bound or native function/],
-    ['recursion', recursive, /no recursion/],
-    [
-      'a plain function that needs uses',
-      (n) => table[n],
-      /table is captured from outside the helper.*helper\(\.\.\., { uses: \(\) => \[table\] }\)/,
-    ],
-    ['a short list', helper((n) => table[n] + loop, { uses: () => [table] }), /uses: \(\) => \[table, loop\]/],
-    ['a write to a table', helper((n) => table[n]++, { uses: () => [table] }), /table from uses, which is read-only/],
-    ['a list that is computed', helper((n) => n, { uses: () => [...table] }), /uses must list each name in brackets/],
-  ])('refuses %s', (_, value, message) => expect(withValue(value)).toThrow(refused(message)));
-
-  it('refuses options that are not a function that lists', () => {
-    expect(() => kernel([], () => {}, { uses: [1] as never })).toThrow(
-      refused(/give a function that returns the list/),
-    );
-    expect(() => helper(() => {}, { use: () => [] } as never)).toThrow(refused(/helper\(\) has no option 'use'/));
-    expect(() => helper(1 as never)).toThrow(refused(/helper\(\) got 1/));
   });
 });
 
@@ -222,29 +188,4 @@ it('prints text as it is, and each number as JavaScript does', () => {
 it('says whether a kernel reads which thread it is', () => {
   const texts = ['(t) => t.groupSize.x + t.numGroups.x', '({ globalId }) => globalId.y', '(t) => ((u) => u.laneId)(t)'];
   expect(texts.map((text) => kernelOf([], text).readsPosition)).toEqual([false, true, true]);
-});
-
-describe('the work of translating', () => {
-  const each = (count, line) => Array.from({ length: count }, (_, n) => line(n)).join(' ');
-  const variables = (count) => `let ${each(count, (n) => `a${n} = 0,`)} a${count} = 0;`;
-  const bodies = {
-    statements: (count) => each(count, (n) => `let a${n} = x[${n}]; y[0] += a${n}++;`),
-    'assignments that widen each other': (count) =>
-      `${variables(count)} while (x[0]) { ${each(count, (n) => `a${n} = a${n + 1} + 1;`)} a${count} = x[1]; } y[0] = a0;`,
-    'minified assignments': (count) =>
-      `${variables(count)} while (x[0]) ${each(count, (n) => `a${n} = a${n + 1},`)} a${count} = x[1];`,
-    'assignments that may pass on -0': (count) =>
-      `const b0 = -(x[0] | 0); ${each(count, (n) => `const b${n + 1} = b${n};`)} y[0] = 1 / b${count};`,
-  };
-
-  it.each(Object.keys(bodies))('grows no faster than the number of %s', (kind) => {
-    const [few, many] = [30, 300].map((count) => {
-      const emit = jest.spyOn(Frame.prototype, 'emit');
-      kernelOf([input('f32'), inout('f32')], `(thread, x, y) => { ${bodies[kind](count)} }`);
-      const calls = emit.mock.calls.length;
-      emit.mockRestore();
-      return calls;
-    });
-    expect(many / few).toBeLessThan(12);
-  });
 });

@@ -1,4 +1,4 @@
-// Helpers from another module and from a package, under each tool, and the places that errors name.
+// The sample, and helpers from another module and from a package, under each tool, and the places that errors name.
 import { existsSync, mkdirSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
 import { spawnSync } from 'node:child_process';
 import { dirname, join } from 'node:path';
@@ -6,6 +6,7 @@ import { buildSync } from 'esbuild';
 import { ModuleKind, ScriptTarget, transpileModule } from 'typescript';
 import { ROOT, runNode, scratchFolder, succeeded } from '../support/child';
 import { itIf } from '../support/kernels';
+import { EXPECTED, SAMPLE } from './sample';
 
 const CURVES = `import { helper } from 'llvm-offload';
 import { lerp } from 'easing';
@@ -60,8 +61,11 @@ export async function run(type: 'f64') {
 }
 `;
 
-const SAVE = "run('f64').then((result) => writeFileSync('result.json', JSON.stringify(result)))";
-const IMPORTS = "import { writeFileSync } from 'node:fs';\nimport { run } from './program.ts';\n";
+const SAVE = "Promise.all([run('f64'), runSample(2)]).then((all) => writeFileSync('result.json', JSON.stringify(all)))";
+const IMPORTS = `import { writeFileSync } from 'node:fs';
+import { run } from './program.ts';
+import { run as runSample } from './sample.ts';
+`;
 const PACKAGE = `const { helper } = require('llvm-offload');
 const difference = (a, b) => b - a;
 exports.lerp = helper((a, b, t) => a + difference(a, b) * t, { uses: () => [difference] });`;
@@ -79,6 +83,7 @@ function project(name: string, type: 'module' | 'commonjs', extension = '.ts') {
     'node_modules/easing/package.json': '{ "main": "index.js" }',
     'curves.ts': CURVES,
     'program.ts': PROGRAM,
+    'sample.ts': SAMPLE,
     'main.ts': IMPORTS + SAVE,
     'main.test.ts': `${IMPORTS}test('runs', () => ${SAVE}, 100_000);`,
   };
@@ -92,7 +97,10 @@ function project(name: string, type: 'module' | 'commonjs', extension = '.ts') {
 
 function expectRight(folder: string, ...args: string[]) {
   if (args.length > 0) succeeded(runNode(args, { cwd: folder, env }));
-  const { answers, checked, unlisted, inHelper } = JSON.parse(readFileSync(join(folder, 'result.json'), 'utf8'));
+  const [{ answers, checked, unlisted, inHelper }, sample] = JSON.parse(
+    readFileSync(join(folder, 'result.json'), 'utf8'),
+  );
+  expect(sample).toEqual({ y: EXPECTED, refusal: expect.stringContaining('z[1] > factor;`: factor is captured') });
   expect(answers).toEqual([1.25 + 0x6627e8d5 / 2 ** 32, answers[0]]);
   expect(checked).toContain(`\`return { weighted: value * WEIGHTS[index] };\` in ${join(folder, 'curves.ts')}:11`);
   expect(checked).toContain('index 2 is out of range for WEIGHTS, whose length is 2');
@@ -108,7 +116,7 @@ describe('helpers from other modules work, and errors name the file, the line an
   it.each(['commonjs', 'module'] as const)('tsc, with the package type %s', (type) => {
     const folder = project(`tsc ${type}`, type, '.js');
     const module = type === 'module' ? ModuleKind.ES2022 : ModuleKind.CommonJS;
-    for (const name of ['curves', 'program', 'main']) {
+    for (const name of ['curves', 'program', 'sample', 'main']) {
       const { outputText, sourceMapText } = transpileModule(readFileSync(join(folder, `${name}.ts`), 'utf8'), {
         fileName: `${name}.ts`,
         compilerOptions: { target: ScriptTarget.ES2022, module, sourceMap: true, esModuleInterop: true },
@@ -140,8 +148,15 @@ describe('helpers from other modules work, and errors name the file, the line an
     const folder = project('jest', 'commonjs', '');
     const tsconfig = { target: 'es2022', module: 'commonjs', isolatedModules: true };
     const transform = { '\\.ts$': [require.resolve('ts-jest'), { tsconfig }] };
-    const config = JSON.stringify({ rootDir: folder, cacheDirectory: join(folder, 'cache'), transform });
+    const config = JSON.stringify({
+      rootDir: folder,
+      cacheDirectory: join(folder, 'cache'),
+      transform,
+      coverageReporters: ['json-summary'],
+    });
     expectRight(folder, require.resolve('jest/bin/jest'), '--runInBand', '--coverage', '--config', config);
+    const summary = JSON.parse(readFileSync(join(folder, 'coverage/coverage-summary.json'), 'utf8'));
+    expect(summary[join(folder, 'sample.ts')].statements.total).toBeGreaterThan(30);
   });
 
   it('vitest', () => {

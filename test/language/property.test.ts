@@ -1,19 +1,8 @@
 // Random kernels against the same functions as JavaScript. KERNEL_SEEDS says how many to try, from KERNEL_FIRST_SEED.
 import { transformSync } from 'esbuild';
 import { getDevice, helper, inout, kernel, output, unpack } from '../../lib';
-import {
-  INPUTS,
-  inputsFor,
-  OUTSIDE,
-  plainThread,
-  Point,
-  pointArray,
-  READ_INPUTS,
-  RESULTS,
-  RUNS,
-  samplePrograms,
-  textOf,
-} from './programs';
+import { INPUTS, inputsFor, plainThread, Point, pointArray, READ_INPUTS, RUNS } from './program-inputs';
+import { OUTSIDE, RESULTS, samplePrograms, textOf } from './programs';
 
 // These kernels come from no file, and asking the inspector for one takes a second each in a jest worker.
 jest.mock('node:inspector', () => ({}));
@@ -114,8 +103,7 @@ async function compare(seed: number) {
   const queue = device.createQueue();
 
   async function runOnDevice(which: number, i: number) {
-    for (const whole of wholes)
-      whole.write(whole.read().map((each) => (typeof each === 'bigint' ? 0n : 0) as never) as never);
+    for (const whole of wholes) queue.fill(whole.view('u8'), 0);
     const failure: string | undefined = await queue
       .launch(compiled, [which, i, ...arrays] as never, { threads: 1 })
       .done()

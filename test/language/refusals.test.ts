@@ -1,10 +1,13 @@
-import { inout, input, kernel, struct } from '../../lib';
+import { helper, inout, input, kernel, output, struct } from '../../lib';
 import { kernelOf } from './support';
 
 // These kernels come from no file, and asking the inspector for one takes a second each in a jest worker.
 jest.mock('node:inspector', () => ({}));
 
 const PARAMS = [input('f32'), inout('i32'), struct({ n: 'u32', data: input('u8') }), inout('i64'), inout('f32')];
+
+const refused = (text: RegExp) =>
+  expect.objectContaining({ name: 'OffloadError', message: expect.stringMatching(text) });
 
 function refusalOf(body: string) {
   try {
@@ -142,8 +145,6 @@ describe('kernel', () => {
   });
 
   it('refuses what is not a list of types and a function with a source', () => {
-    const refused = (text: RegExp) =>
-      expect.objectContaining({ name: 'OffloadError', message: expect.stringMatching(text) });
     expect(() => kernel(['float'] as never, () => {})).toThrow(refused(/params\[0\] is 'float'/));
     expect(() => kernel([], 'x' as never)).toThrow(refused(/give a function/));
     expect(() => kernel([], (() => {}).bind(null))).toThrow(refused(/bound or native/));
@@ -154,5 +155,40 @@ describe('kernel', () => {
     expect(() => kernel([input(input('f32'))], () => {})).toThrow(
       refused(/params\[0\].*has no length; store an index/),
     );
+  });
+});
+
+describe('uses', () => {
+  const withValue = (value) => () => kernel([output('f32')], (_, out) => (out[0] = value(1)), { uses: () => [value] });
+  const loop: Record<string, unknown> = {};
+  loop.inner = { loop };
+  const doubled = Array.from({ length: 40 }).reduce((inner) => ({ a: inner, b: inner }), {});
+  const recursive = helper((n: number) => (n > 0 ? recursive(n - 1) : 0), { uses: () => [recursive] });
+  const table = [1, 2];
+
+  it.each([
+    ['nothing', undefined, /value is undefined when the kernel is defined/],
+    ['an instance', { cache: new Map() }, /value.cache is an instance of Map; uses takes/],
+    ['a cycle', loop, /value.inner.loop contains itself/],
+    ['2^40 members', doubled, /limit of 4096 members/],
+    ['a long table', new Uint8Array(65537), /65537 elements.*limit is 65536; pass it as an input/],
+    ['a bound function', ((n) => n).bind(null), /value is a class, or a bound or native function/],
+    ['recursion', recursive, /no recursion/],
+    [
+      'a plain function that needs uses',
+      (n) => table[n],
+      /table is captured from outside the helper.*helper\(\.\.\., { uses: \(\) => \[table\] }\)/,
+    ],
+    ['a short list', helper((n) => table[n] + loop, { uses: () => [table] }), /uses: \(\) => \[table, loop\]/],
+    ['a write to a table', helper((n) => table[n]++, { uses: () => [table] }), /table from uses, which is read-only/],
+    ['a list that is computed', helper((n) => n, { uses: () => [...table] }), /uses must list each name in brackets/],
+  ])('refuses %s', (_, value, message) => expect(withValue(value)).toThrow(refused(message)));
+
+  it('refuses options that are not a function that lists', () => {
+    expect(() => kernel([], () => {}, { uses: [1] as never })).toThrow(
+      refused(/give a function that returns the list/),
+    );
+    expect(() => helper(() => {}, { use: () => [] } as never)).toThrow(refused(/helper\(\) has no option 'use'/));
+    expect(() => helper(1 as never)).toThrow(refused(/helper\(\) got 1/));
   });
 });

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { kernel, offload, type ParameterType } from '../../lib';
 
 type Loose = (...args: never[]) => unknown;
@@ -29,6 +30,7 @@ export async function expectSameAsJavaScript(
   const [actual, expected] = [makeArgs(), makeArgs()];
   runAsJavaScript(functionOf(text), expected, threads);
   await offload(kernelOf(params, text), actual, { threads });
-  expect(plain(actual)).toEqual(plain(expected));
+  // Jest takes seconds to compare a million elements, so it is only asked to show a difference.
+  if (!isDeepStrictEqual(plain(actual), plain(expected))) expect(plain(actual)).toEqual(plain(expected));
   return actual;
 }

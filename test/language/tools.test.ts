@@ -1,61 +1,10 @@
-import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+// The settings of build tools, without source maps, and the types. modules.test.ts runs the sample under each tool.
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { ModuleKind, ScriptTarget, transpileModule } from 'typescript';
 import { ROOT, runNode, scratchFolder, succeeded } from '../support/child';
-
-const PROGRAM = `
-import { inout, input, kernel, offload, struct } from 'llvm-offload';
-
-const sample = kernel([struct({ limit: 'i32', on: 'bool' }), input('f64'), inout('f64')], (thread, { limit, on }, x, y) => {
-  const { x: i } = thread.globalId;
-  if (i >= y.length) return;
-  const seen = thread.shared('i32', 2 * 2);
-  const steps = { 'plus-one': (value: number) => value + 1 };
-  const square = (value: number, offset = 1): number => value ** 2 + offset;
-  function record(value: number): void {
-    if (value < 0) return;
-    y[i] += value;
-  }
-  let least = Infinity;
-  let found: boolean = false;
-  let chosen: number;
-  search: for (let k = 0; k < x.length; k++) {
-    function distance() {
-      return Math.abs(x[k] - i);
-    }
-    switch (k % 3) {
-      case 0:
-        continue search;
-      case 1:
-        found = true;
-      default:
-        least = Math.min(least, distance());
-    }
-    if (k >= limit && on) break;
-  }
-  if (found && least < 1) chosen = square(least);
-  else chosen = -1;
-  record(chosen);
-  record(steps['plus-one'](i > 1 || !on ? 99 : 999));
-  y[i] += seen[i]! as number;
-});
-
-export async function run(factor: number) {
-  const y = new Float64Array(4);
-  await offload(sample, [{ limit: 2, on: true }, Float64Array.of(0, 1.5, 2.25, 3), y], { threads: 4 });
-  try {
-    kernel([inout('f64')], (thread, z) => {
-      const scaled = z[0] > 0 && z[1] > factor;
-      z[0] = Number(scaled);
-    });
-  } catch (error) {
-    return { y: Array.from(y), refusal: (error as Error).message };
-  }
-  throw new Error('a captured variable was accepted');
-}`;
-
-const EXPECTED = [1000, 1001.25, 101.0625, 101.5625];
+import { EXPECTED, SAMPLE } from './sample';
 
 const folder = scratchFolder();
 const inFolder = (name: string) => join(folder, name);
@@ -64,7 +13,7 @@ beforeAll(() => {
   mkdirSync(inFolder('node_modules'));
   symlinkSync(ROOT, inFolder('node_modules/llvm-offload'));
   writeFileSync(inFolder('package.json'), '{}');
-  writeFileSync(inFolder('program.ts'), PROGRAM);
+  writeFileSync(inFolder('program.ts'), SAMPLE);
   writeFileSync(
     inFolder('main.ts'),
     "import { run } from './program'; run(2).then((result) => console.log(JSON.stringify(result)));",
@@ -97,13 +46,6 @@ const TSC = [
 ];
 
 describe('a kernel survives', () => {
-  it('tsc', () => {
-    node(...TSC, '--outDir', 'built', 'main.ts');
-    expectRight(node('built/main.js'));
-  });
-
-  it('tsx', () => expectRight(node(require.resolve('tsx/cli'), 'main.ts')));
-
   it.each([{}, { keepNames: true, minifyIdentifiers: false }, { target: 'es2016' }])(
     'esbuild with minification and %j',
     (options) => {
@@ -119,23 +61,6 @@ describe('a kernel survives', () => {
       expectRight(node('bundle.js'), /`.*\[1\]>.*`: \w+ is captured/);
     },
   );
-
-  it('ts-jest with coverage', () => {
-    const test =
-      "test('runs', async () => require('fs').writeFileSync('result.json', JSON.stringify(await require('./program').run(2))), 100_000);";
-    writeFileSync(inFolder('program.test.js'), test);
-    const tsconfig = { target: 'es2022', module: 'commonjs', isolatedModules: true };
-    const config = {
-      rootDir: folder,
-      cacheDirectory: inFolder('cache'),
-      transform: { 'program\\.ts$': [require.resolve('ts-jest'), { tsconfig }] },
-      coverageReporters: ['json-summary'],
-    };
-    node(require.resolve('jest/bin/jest'), '--runInBand', '--coverage', '--config', JSON.stringify(config));
-    expectRight(readFileSync(inFolder('result.json'), 'utf8'));
-    const summary = JSON.parse(readFileSync(inFolder('coverage/coverage-summary.json'), 'utf8'));
-    expect(summary.total.statements.total).toBeGreaterThan(30);
-  });
 });
 
 describe('what a tool may have written is refused, with the setting to change:', () => {
@@ -143,7 +68,7 @@ describe('what a tool may have written is refused, with the setting to change:',
 
   it("ES5's loops and default values", () => {
     const compilerOptions = { target: ScriptTarget.ES5, module: ModuleKind.CommonJS };
-    writeFileSync(inFolder('old.js'), transpileModule(PROGRAM, { compilerOptions }).outputText);
+    writeFileSync(inFolder('old.js'), transpileModule(SAMPLE, { compilerOptions }).outputText);
     expect(refusalOf('old.js')).toMatch(/cannot run.*set its target to ES2018 or later/);
   });
 
@@ -155,7 +80,7 @@ describe('what a tool may have written is refused, with the setting to change:',
 });
 
 describe('the types', () => {
-  it('come from the parameter list, and refuse misuse', () => {
+  it('come from the parameter list and refuse misuse, and what tsc writes runs', () => {
     writeFileSync(
       inFolder('types.ts'),
       `import { array, getDevice, helper, inout, input, kernel, local, offload, output, type ReadonlyKernelArray, type Scalar, struct } from 'llvm-offload';
@@ -235,6 +160,7 @@ describe('the types', () => {
         getDevice().createQueue().launch(compiled, [2, getDevice().alloc('i32', 1)], { threads: 1 });
       });`,
     );
-    expect(node(...TSC, '--noEmit', 'types.ts')).toBe('');
+    expect(node(...TSC, '--outDir', 'built', 'types.ts', 'main.ts')).toBe('');
+    expectRight(node('built/main.js'));
   });
 });

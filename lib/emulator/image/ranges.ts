@@ -107,7 +107,7 @@ export class Ranges {
     const call = ir.parseCall(line);
     if (call?.callee.startsWith('@llvm.expect.')) return this.of(ir.valueOf(call.operands[0]), bits);
     const [, name, , predicate, width, rest] = OPERATION.exec(operation) ?? [];
-    if (name === undefined) return undefined;
+    if (name === undefined || name === 'call') return undefined;
     const operands = rest.replace(/ to \w+$/, '').split(/, (?:i\d+ )?/);
     if (name === 'select') return this.ofChoice(operands.map((each, index) => this.of(each, index === 0 ? 1 : bits)));
     const [a, b] = operands.map((each) => this.guarded(each, Number(width), block as ir.Block));

@@ -34,6 +34,7 @@ export const libc = once(() => {
 });
 
 /** Makes a file that lives only in memory, and returns its descriptor. */
+export function createMemoryFile(name: string, bytes: Uint8Array): number {
   const descriptor = libc().memfdCreate(name, MFD_CLOEXEC);
   if (descriptor >= 0 && libc().write(descriptor, bytes, bytes.length) === bytes.length) return descriptor;
   if (descriptor >= 0) libc().close(descriptor);

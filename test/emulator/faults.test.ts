@@ -216,7 +216,7 @@ it('prints from a kernel, and exits under an endless one', () => {
   });
 });
 
-describe('a kernel whose threads never meet, and so run in bands of rows', () => {
+describe('a kernel whose threads never meet, in groups of three dimensions', () => {
   const source = `__global__ void mark(int *lanes, int *null, int failing) {
     int thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x, lane;
     int i = (blockIdx.y * gridDim.x + blockIdx.x) * blockDim.x * blockDim.y * blockDim.z + thread;

@@ -7,7 +7,6 @@
 #include <string.h>
 
 enum { SHARED_ALIGNMENT = 64, CHECKED_GAP_BYTES = 1024, LOCALS_BYTES = 3584 << 10, LOCALS_MARGIN_BYTES = 64 << 10 };
-enum { BAND_ROWS = 8, BANDED_GROUPS = 128 };
 
 static pthread_key_t runner_key;
 
@@ -106,17 +105,14 @@ static bool prepare(Runner *runner, Grid *grid) {
   return !runner->manifest->checked || start_checker(runner);
 }
 
-static void reset_group(Runner *runner) {
+static void start_group(void *argument) {
+  Runner *runner = argument;
   if (runner->shared_bytes > 0)
     memset(runner->shared->start, FRESH_BYTE, runner->shared_bytes);
   // The margin takes a small overrun, which a GPU would not notice either.
   runner->locals_top = runner->locals->start + LOCALS_BYTES - LOCALS_MARGIN_BYTES;
   runner->had_effects = false;
   drop_copies(runner);
-}
-
-static void start_group(void *runner) {
-  reset_group(runner);
   run_group(runner);
 }
 
@@ -148,43 +144,13 @@ static void go_to_next_group(Runner *runner) {
   stop_if_abandoned(runner);
 }
 
-// True if the kernel's threads never wait, share nothing and only compute, load and store, so that any order will do.
-static bool needs_no_scheduler(const Runner *runner) {
-  return runner->grid->kernel->site_count == STATE_END + 1 && !runner->code->has_effects[STATE_START] &&
-         runner->shared_bytes == 0 && !runner->checker;
-}
-
-// Each row of a tile is a stream of addresses in each array, and a processor prefetches only about 32 streams. So
-// neighbouring groups take turns to run a band of a few rows.
-static void run_in_bands(Runner *runner, uint64_t first, uint64_t count) {
-  const Grid *grid = runner->grid;
-  RunThreads *run = runner->code->run;
-  unsigned width = grid->group_size[0], height = grid->group_size[1];
-  reset_group(runner);
-  for (unsigned z = 0; z < grid->group_size[2]; z++) {
-    for (unsigned y = 0; y < height; y += BAND_ROWS) {
-      unsigned thread = (z * height + y) * width, rows = height - y < BAND_ROWS ? height - y : BAND_ROWS;
-      go_to_group(runner, first);
-      for (uint64_t done = 0; done < count; done++, go_to_next_group(runner))
-        run(grid->arguments, runner->group, &runner->threads, NULL, STATE_START, thread, width, rows, 0, y, z);
-    }
-  }
-}
-
 static void run_shares(void *argument) {
   Runner *runner = argument;
   Grid *grid = runner->grid;
   stop_if_abandoned(runner);
-  for (uint64_t first, share; (share = take_share(grid, &first)) > 0;) {
-    if (needs_no_scheduler(runner)) {
-      // What one band leaves in the cache must still be there for the next.
-      for (uint64_t done = 0; done < share; done += BANDED_GROUPS)
-        run_in_bands(runner, first + done, share - done < BANDED_GROUPS ? share - done : BANDED_GROUPS);
-    } else {
-      for (go_to_group(runner, first); share > 0; share--, go_to_next_group(runner))
-        start_group(runner);
-    }
-  }
+  for (uint64_t first, share; (share = take_share(grid, &first)) > 0;)
+    for (go_to_group(runner, first); share > 0; share--, go_to_next_group(runner))
+      start_group(runner);
   if (runner->code == &grid->kernel->private_code)
     merge_private_copies(runner);
 }

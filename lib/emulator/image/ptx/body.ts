@@ -29,6 +29,9 @@ const DRIVER_FUNCTIONS = new Map([
   ['__assertfail', ['void', 'ptr', 'ptr', 'i32', 'ptr', 'i64']],
 ]);
 
+/** LLVM scans a whole block for each register that it has, so an unrolled loop's time would grow with its square. */
+const STATEMENTS_IN_BLOCK = 64;
+
 /** Whether a parameter goes to its function as an i64. */
 export function isPassedByValue({ size }: Declaration): boolean {
   return size > 0 && size <= 8;
@@ -68,13 +71,13 @@ export class Body {
         scope.bind(name, { kind: 'label', label: builder.name(), targets: splitCommas(list ?? '') }),
       );
     }
-    for (const statement of statements) {
+    for (const [index, statement] of statements.entries()) {
       const [{ text, block }, name] = [statement, labelOf(statement)];
+      if ((index + 1) % STATEMENTS_IN_BLOCK === 0) builder.goOnIn(builder.name());
       atLineOf(statement, () => {
         this.surroundings.visit(statement);
         if (block && text === '') return this.translateBlock(block, scope);
-        if (name !== null)
-          return builder.end(`br label ${scope.get('label', name).label}`, scope.get('label', name).label);
+        if (name !== null) return builder.goOnIn(scope.get('label', name).label);
         if (isDeclaration(text)) return parseDeclarations(text).forEach((each) => this.declare(each, scope));
         if (!/^\.(loc|file|pragma|branchtargets|calltargets|callprototype)\b/.test(text))
           this.translateGuarded(text, scope);
@@ -96,7 +99,7 @@ export class Body {
       if (!(error instanceof Unsupported)) throw error;
       markUnsupported(builder, text);
     }
-    if (guard) builder.end(`br label ${after}`, after);
+    if (guard) builder.goOnIn(after);
   }
 
   private translate(op: Instruction): void {
@@ -153,7 +156,7 @@ export class Body {
     const [exit, after] = [builder.name(), builder.name()];
     builder.end(`br ${hasExited}, label ${exit}, label ${after}`, exit);
     this.surroundings.leave('exit');
-    builder.end(`br label ${after}`, after);
+    builder.goOnIn(after);
   }
 
   private callDriver(name: string, values: Value[], result?: Value): void {

@@ -47,6 +47,11 @@ export class Builder {
     this.blocks.push({ label: next, lines: [] });
   }
 
+  /** Ends the current block with a jump to a new one. */
+  goOnIn(label: string): void {
+    this.end(`br label ${label}`, label);
+  }
+
   /** Memory on the stack that lasts for the whole function. */
   allocate(type: string, alignment: number, initial?: Value): Value {
     const name = this.name();

@@ -9,7 +9,7 @@ import { decode, encode, isTypeName, ptxType, type PtxType, U32, U64 } from './t
 const SPECIAL_REGISTER = new RegExp(
   '^%((n?tid|n?ctaid|n?clusterid|cluster_n?ctaid)\\.[xyzw]|laneid|n?warpid|n?smid|gridid|lanemask_(eq|[lg][et])|' +
     'clock(64|_hi)?|globaltimer(_lo|_hi)?|envreg\\d+|pm\\d(_64)?|cluster_n?ctarank|is_explicit_cluster|' +
-    '(total|aggr|dynamic)_smem_size|reserved_smem_offset_\\w+|current_graph_exec)$',
+    '(total|aggr|dynamic)_smem_size|reserved_smem_offset_(begin|end|cap|0)|current_graph_exec)$',
 );
 /** A name and an offset in bytes, or an index of its elements. */
 const DISPLACED = new RegExp(`^(${IDENTIFIER}(?:\\.[xyzw])?)\\s*(?:\\+(.*)|(-.*)|\\[(.*)\\])?$`, 's');

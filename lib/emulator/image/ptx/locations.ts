@@ -24,7 +24,8 @@ export class Locations {
   constructor(statements: readonly Statement[]) {
     for (const { text } of statements) {
       const [, number, name] = /^\.file\s+(\d+)\s*(?:"[^"]*"\s*)?"([^"]*)"/.exec(text) ?? [];
-      if (name) this.files.set(number, this.define(`!DIFile(filename: ${quote(name)}, directory: "")`));
+      if (name)
+        this.files.set(number, this.define(`!DIFile(filename: ${quote(name.replace(/^\.\//, ''))}, directory: "")`));
     }
   }
 

@@ -18,6 +18,9 @@ import { variableLine } from './variables';
 /** The most PTX that the emulator takes in one module. */
 export const MAX_PTX_BYTES = 32 << 20;
 
+/** The shared memory that the driver reserves for NVIDIA's cooperative groups. This register holds its address. */
+const RESERVED_SHARED = '.shared .align 16 .b8 %reserved_smem_offset_1[288]';
+
 /** As LLVM prints it. */
 const globalName = (name: string): string => (/[$%]/.test(name) ? `@"${name}"` : `@${name}`);
 
@@ -64,6 +67,7 @@ class Translation {
 
   constructor(statements: readonly Statement[]) {
     this.locations = new Locations(statements);
+    this.declareVariable(parseDeclarations(RESERVED_SHARED)[0], this.scope)();
     // Names come first, since an initialiser may hold the address of what follows it.
     const steps = statements.map((statement) => atLineOf(statement, () => this.declare(statement)));
     for (const [name, { signature, statement }] of this.functions) {
@@ -120,7 +124,7 @@ class Translation {
     if (clustered) markUnsupported(builder, clustered[0]);
     const declareVariable = (declaration: Declaration, own: Scope): void => this.declareVariable(declaration, own)();
     new Body(builder, { isVolatile: true, declareVariable, visit, leave }).translateBlock(statement.block ?? [], scope);
-    builder.end('br label %exit', '%exit');
+    builder.goOnIn('%exit');
     // Nothing in PTX tells an early return from the kernel's end, so to the checker each is an exit.
     if (isKernel) builder.call('void', 'nvvm.exit');
     builder.add('void', isKernel ? 'ret void' : 'ret i1 false');

@@ -164,3 +164,34 @@ it('takes memory as unwritten when its address is handed out again', () =>
   expect(reports.reused).toEqual(Array(6).fill(expect.stringMatching(/uninitialized memory/))));
 
 it('lets groups that wait for each other take turns', () => expect(reports.meet).toBe('none'));
+
+describe("as AMD's driver, whose lanes leave a loop together", () => {
+  const ENTERS = '!atomicCAS(cells, 0, 1)';
+  const COUNTS = '__threadfence(); cells[1]++; __threadfence(); atomicExch(cells, 0);';
+  const KERNELS = {
+    contended: `while (!(${ENTERS})) {} ${COUNTS}`,
+    oneLane: `if (threadIdx.x % 32 == 0) { while (!(${ENTERS})) {} ${COUNTS} }`,
+    withinLoop: `for (bool done = false; !done;) if ((done = ${ENTERS})) { while (atomicAdd(cells + 2, 1) % 2) {} ${COUNTS} }`,
+    retries: 'for (int seen = 0, old; (old = atomicCAS(cells + 1, seen, seen + 1)) != seen;) seen = old;',
+  };
+  let outcomes;
+  beforeAll(() => {
+    const source = Object.entries(KERNELS).map(([name, code]) => `__global__ void ${name}(int *cells) { ${code} }`);
+    outcomes = evaluate(
+      `const { compile, getDevice, offload } = require('llvm-offload');
+      const program = await compile(getDevice(), ${JSON.stringify(source.join('\n'))}, { language: 'cuda' }), outcomes = {};
+      for (const name of program.kernelNames) {
+        const cells = new Int32Array(3), launch = offload(program.kernel(name), [cells], { groups: 2, groupSize: 64 });
+        outcomes[name] = await launch.then(() => cells[1], (error) => error.message);
+      }
+      return outcomes;`,
+      { env: { LLVM_OFFLOAD_DEVICE: 'emulator', LLVM_OFFLOAD_EMULATE: 'amd', LLVM_OFFLOAD_CHECK: '1' } },
+    );
+  });
+
+  it('reports a lock that lanes of one warp contend for', () =>
+    expect(outcomes.contended).toMatch(/kernel contended, .* at kernel.cu:1: deadlock: on AMD's GPUs .* a lock/));
+
+  it('accepts a lock for one lane of each warp, one that is given back within its loop, and retries', () =>
+    expect([outcomes.oneLane, outcomes.withinLoop, outcomes.retries]).toEqual([4, 128, 128]));
+});

@@ -72,10 +72,12 @@ describe.each(['nvidia', 'amd'])("on %s's driver", (vendor) => {
 describe("on AMD's driver", () => {
   it('rejects both queues when two kernels of a program fail before either is waited for', () => {
     const script = `${PRELUDE}
-      const other = device.createQueue(), size = { groups: 1, groupSize: 1 }, gate = device.allocHost('i32', 2);
+      const other = device.createQueue(), size = { groups: 1, groupSize: 1 }, gate = device.allocHost('i32', 3);
       gate.data.fill(0);
-      queue.launch(program.kernel('assertive'), [data, 0], size).launch(program.kernel('wild'), [gate, 0], size);
-      other.launch(program.kernel('nested'), [data], size).launch(program.kernel('wild'), [gate, 1], size);
+      for (const each of [queue, other]) each.launch(program.kernel('waits'), [gate], size);
+      queue.launch(program.kernel('assertive'), [data, 0], size).launch(program.kernel('wild'), [gate, 1], size);
+      other.launch(program.kernel('nested'), [data], size).launch(program.kernel('wild'), [gate, 2], size);
+      gate.data[0] = 1;
       while (gate.data.includes(0));
       return Promise.all([outcome(queue.done()), outcome(other.done())]);`;
     const rejected = expect.stringContaining('the first of several failures');

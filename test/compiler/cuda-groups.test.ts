@@ -1,8 +1,9 @@
 // Cooperative groups, and the warp's matrix functions.
-import { compile, compileImage, getDevice, offload, pack } from '../../lib';
+import { compileImage, offload, pack } from '../../lib';
 import { readImage } from '../../lib/image';
 import { evaluate } from '../support/child';
 import { expectValues, kernelFor } from './expressions';
+import { compileCuda, USES_NVCC } from './nvcc';
 
 const sum = (first, last) => ((first + last) * (last - first + 1)) / 2;
 const startOf = (t, size) => t - (t % size);
@@ -11,7 +12,8 @@ const startOf = (t, size) => t - (t % size);
 const lanesWith = (t, test) => Array.from({ length: 32 }, (_, lane) => startOf(t, 32) + lane).filter(test);
 const total = (values) => values.reduce((a, b) => a + b, 0);
 
-const GROUPS = `cg::thread_block block = cg::this_thread_block();
+const GROUPS = `out += 4096 * blockIdx.x;
+  cg::thread_block block = cg::this_thread_block();
   cg::thread_block_tile<8> tile = cg::tiled_partition<8>(block);
   auto warp = cg::tiled_partition<32>(block);
   auto wide = cg::tiled_partition<64>(block);
@@ -19,7 +21,9 @@ const GROUPS = `cg::thread_block block = cg::this_thread_block();
 
 const EXPRESSIONS = {
   'block.size() + block.thread_rank() + block.group_dim().x + block.group_index().x': (t) => 256 + t,
-  '(cg::sync(cg::this_grid()), cg::this_grid().thread_rank() + cg::this_grid().size())': (t) => 128 + t,
+  'cg::this_grid().thread_rank() + cg::this_grid().size()': (t) => 128 + t,
+  // NVIDIA's header needs a cooperative launch even for a grid of one block.
+  ...(USES_NVCC ? {} : { '(cg::sync(cg::this_grid()), 1)': () => 1 }),
   'tile.thread_rank() + 10 * tile.meta_group_rank() + 1000 * tile.meta_group_size()': (t) =>
     (t % 8) + 10 * (t >> 3) + 16000,
   'cg::tiled_partition<4>(warp).meta_group_rank()': (t) => (t % 32) >> 2,
@@ -56,7 +60,9 @@ const EXPRESSIONS = {
 
 const SOURCE = `
   #include <cooperative_groups.h>
+  #include <cooperative_groups/memcpy_async.h>
   #include <cooperative_groups/reduce.h>
+  #include <cooperative_groups/scan.h>
   #include <mma.h>
   namespace cg = cooperative_groups;
   using namespace nvcuda;
@@ -86,7 +92,7 @@ const SOURCE = `
 
 describe('on the device', () => {
   let program;
-  beforeAll(async () => void (program = await compile(getDevice(), SOURCE, { language: 'cuda' })));
+  beforeAll(async () => void (program = await compileCuda(SOURCE)));
   afterAll(() => program?.dispose());
 
   it('blocks, tiles and coalesced groups give each thread its value', () =>
@@ -113,7 +119,7 @@ it('the checker finds no fault in them, and a barrier across the grid fails by n
     const program = await compile(getDevice(), ${JSON.stringify(SOURCE)}, { language: 'cuda' });
     const [halves, floats] = [new Uint16Array(384), new Float32Array(256)];
     await offload(program.kernel(program.kernelNames.at(-1)), [halves, halves, floats, floats.slice()], { groups: 1, groupSize: 32 });
-    const run = (groups) => offload(program.kernel('groups'), [new Float64Array(4096)], { groups, groupSize: 128 });
+    const run = (groups) => offload(program.kernel('groups'), [new Float64Array(8192)], { groups, groupSize: 128 });
     await run(1);
     return run(2).catch((error) => error.message);`;
   const env = { LLVM_OFFLOAD_DEVICE: 'emulator', LLVM_OFFLOAD_CHECK: '1' };

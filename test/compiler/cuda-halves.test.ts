@@ -1,7 +1,8 @@
 // Halves, bfloat16 and fp8. The reference lists every value of a format and searches the list, and shifts no bits.
-import { compile, compileImage, getDevice, offload, pack, unpack } from '../../lib';
+import { compileImage, offload, pack, unpack } from '../../lib';
 import { readImage } from '../../lib/image';
 import { expectValues, kernelFor } from './expressions';
+import { compileCuda, USES_NVCC } from './nvcc';
 
 // In a jest test each use of a global takes a microsecond, and these are used millions of times.
 const [{ abs, ceil, floor, max, min, round, trunc }, { is }, { isNaN }, bigintOf] = [Math, Object, Number, BigInt];
@@ -109,9 +110,10 @@ for (const name of Object.keys(FP8)) {
 
 const EXPRESSIONS = {
   '__half2float(__float2half(2049.f + t))': 2048,
-  '(float)(__bf16)(259.f + t)': 260,
+  // This type is clang's own.
+  ...(USES_NVCC ? {} : { '(float)(__bf16)(259.f + t)': 260 }),
   'float(__nv_fp8_e4m3(1000.f + t))': 448,
-  'float4(__nv_fp8x4_e5m2(make_float4(1, 2, 3, t + 9.1f))).w + float2(__nv_fp8x2_e4m3(__half2(t, -0.3))).y': 9.6875,
+  'static_cast<float4>(__nv_fp8x4_e5m2(make_float4(1, 2, 3, t + 9.1f))).w + static_cast<float2>(__nv_fp8x2_e4m3(__half2(t, -0.3))).y': 9.6875,
   '({ half cell; *(volatile half *)&cell = half(t + 3); half copy; copy = __half_raw(cell); copy; })': 3,
   'half(t + 2048) + half(1) + half(1)': 2048,
   '({ __nv_bfloat16 sum = t + 255; sum += 3; sum *= 0.5f; --sum; -sum / __nv_bfloat16(4); })': -32,
@@ -137,7 +139,8 @@ const WARP_EXPRESSIONS = {
   '({ __shared__ nv_bfloat16 sum; sum = 0; __syncthreads(); atomicAdd(&sum, 2); __syncthreads(); sum; })': 64,
 };
 
-const SOURCE = `#include <cuda_fp8.h>
+const SOURCE = `#include <cstdint>
+  #include <cuda_fp8.h>
   ${[...CONVERSIONS]
     .map(
       ([name, { from, to, expressions }]) => `__global__ void ${name}(int n, const ${from} *in, ${to} *out) {
@@ -153,7 +156,7 @@ const SOURCE = `#include <cuda_fp8.h>
   __global__ void scale(half factor, nv_bfloat16 *values) { values[0] = (float)factor * (float)values[0]; }`;
 
 let program;
-beforeAll(async () => void (program = await compile(getDevice(), SOURCE, { language: 'cuda' })));
+beforeAll(async () => void (program = await compileCuda(SOURCE)));
 afterAll(() => program?.dispose());
 
 /** Runs a kernel's conversions. `expected` gets an input's index and a conversion's; `read` decodes an output. */

@@ -1,10 +1,19 @@
 // CUDA's own functions, as our headers define them.
-import { compile, compileImage, getDevice, offload } from '../../lib';
+import { compileImage, offload } from '../../lib';
 import { readImage } from '../../lib/image';
 import { runScript } from '../support/child';
+import { compileCuda, USES_NVCC } from './nvcc';
 
 const THREADS = 64;
 const sum = (from, count) => count * from + (count * (count - 1)) / 2;
+
+// What AMD's GPUs and NVIDIA's before sm_80 run for the warp's reductions.
+const BY_SHUFFLES = {
+  '__offload_reduce_add_by_shuffles(~0u, t)': (t) => sum(t & 32, 32),
+  '__offload_reduce_min_by_shuffles(~0u, 5 - t) + 100.0 * __offload_reduce_max_by_shuffles(~0u, t - 1u)': (t) =>
+    5 - (t | 31) + 100 * (t < 32 ? 2 ** 32 - 1 : 62),
+  't % 2 ? __offload_reduce_or_by_shuffles(0xaaaaaaaa, 1u << t % 4) : 0': (t) => (t % 2) * 10,
+};
 
 // Each is an expression of the thread's index `t`, and what it must be in a group of 64.
 const PER_THREAD = {
@@ -25,11 +34,7 @@ const PER_THREAD = {
   '__reduce_min_sync(~0u, 5 - t)': (t) => 5 - (t | 31),
   '__reduce_max_sync(~0u, 1u * t) + __reduce_or_sync(~0u, 1u << t % 4)': (t) => (t | 31) + 15,
   '__reduce_and_sync(~0u, t | 64u) + __reduce_xor_sync(~0u, t % 32 < 3 ? 1u << t % 32 : 0)': (t) => 71 + (t & 32),
-  // What AMD's GPUs and NVIDIA's before sm_80 run for the same functions.
-  '__offload_reduce_add_by_shuffles(~0u, t)': (t) => sum(t & 32, 32),
-  '__offload_reduce_min_by_shuffles(~0u, 5 - t) + 100.0 * __offload_reduce_max_by_shuffles(~0u, t - 1u)': (t) =>
-    5 - (t | 31) + 100 * (t < 32 ? 2 ** 32 - 1 : 62),
-  't % 2 ? __offload_reduce_or_by_shuffles(0xaaaaaaaa, 1u << t % 4) : 0': (t) => (t % 2) * 10,
+  ...(USES_NVCC ? {} : BY_SHUFFLES),
   '(__syncwarp(), __activemask() >> t % warpSize & 1)': () => 1,
   '__syncthreads_count(t % 3 == 0)': () => 22,
   '!!__syncthreads_and(t < 63) + 2 * !!__syncthreads_or(t == 63)': () => 2,
@@ -98,7 +103,7 @@ const SOURCE = `
 describe('on the device', () => {
   let program;
   beforeAll(async () => {
-    program = await compile(getDevice(), SOURCE, { language: 'cuda' });
+    program = await compileCuda(SOURCE);
   });
   afterAll(() => program?.dispose());
 

@@ -8,6 +8,7 @@ import { scratchFolder } from '../support/child';
 import { rejectionOf } from '../support/errors';
 import { itIf } from '../support/kernels';
 import { restoreEnvironment, writeFile, writeScript } from '../toolchain/support';
+import { compileCuda } from './nvcc';
 
 const folder = scratchFolder();
 restoreEnvironment();
@@ -62,7 +63,8 @@ function sourceOf(expressions) {
     const body = Object.keys(expressions).map(line).join('\n');
     return `KERNEL void with_${type}(const ${type} *in, ${type} *out) {\n${body}\n}`;
   };
-  return ['#include <gpuintrin.h>', '#include <math.h>', kernel('float', 'f'), kernel('double', '')].join('\n');
+  const headers = '#ifdef __clang__\n#include <gpuintrin.h>\n#endif\n#include <math.h>';
+  return [headers, kernel('float', 'f'), kernel('double', '')].join('\n');
 }
 
 const LANGUAGES = [
@@ -76,7 +78,10 @@ describe.each(LANGUAGES)('math in $language', (options) => {
   const all = { ...INSTRUCTIONS, ...LIBRARY };
 
   it('gives the right values in both precisions', async () => {
-    using program = await compile(getDevice(), sourceOf(all), options);
+    const isCuda = options.language === 'cuda';
+    using program = await (isCuda
+      ? compileCuda(sourceOf(all), options.defines)
+      : compile(getDevice(), sourceOf(all), options));
     for (const [name, Type, tolerance] of [
       ['with_float', Float32Array, 2e-6],
       ['with_double', Float64Array, 1e-14],

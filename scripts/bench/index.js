@@ -21,6 +21,9 @@ const GROUPS = {
     inFamily('a TypeScript kernel, beside its twin in C', await require('./typescript-kernels').compareWithC()),
   regions: () => require('./regions').compareRegions(),
   algorithms: () => require('./algorithms').compareAlgorithms(),
+  ptx: onEmulator(async () =>
+    inFamily('a kernel on the emulator from PTX, beside its source', await require('./ptx').comparePtxWithSource()),
+  ),
   pocl: onEmulator(async () =>
     inFamily('a kernel on the emulator, beside PoCL', await require('./pocl').compareWithPocl()),
   ),

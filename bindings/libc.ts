@@ -1,7 +1,4 @@
-import { refuse } from '../lib/core/errors';
 import { once, type Pointer, processLibrary } from './native';
-
-const MFD_CLOEXEC = 1;
 
 /** What this package uses of the C library. */
 export const libc = once(() => {
@@ -12,7 +9,6 @@ export const libc = once(() => {
     memmove: library.bind<(destination: Pointer, source: Pointer, byteLength: number) => void>(
       'void memmove(void *, const void *, size_t)',
     ),
-    memfdCreate: library.bind<(name: string, flags: number) => number>('int memfd_create(const char *, unsigned int)'),
     timerfdCreate: library.bind<(clock: number, flags: number) => number>('int timerfd_create(int, int)'),
     timerfdSettime: library.bind<(descriptor: number, flags: number, value: Pointer, old: null) => number>(
       'int timerfd_settime(int, int, const void *, void *)',
@@ -26,18 +22,6 @@ export const libc = once(() => {
     >('int snprintf(void *, size_t, const char *, ...)'),
     schedYield: library.bind<() => number>('int sched_yield()'),
     /** For descriptors from the C library, which Deno's `fs` does not know. */
-    write: library.bind<(descriptor: number, bytes: Pointer, byteLength: number) => number>(
-      'int write(int, const void *, size_t)',
-    ),
     close: library.bind<(descriptor: number) => number>('int close(int)'),
   };
 });
-
-/** Makes a file that lives only in memory, and returns its descriptor. */
-export function createMemoryFile(name: string, bytes: Uint8Array): number {
-  const descriptor = libc().memfdCreate(name, MFD_CLOEXEC);
-  if (descriptor >= 0 && libc().write(descriptor, bytes, bytes.length) === bytes.length) return descriptor;
-  if (descriptor >= 0) libc().close(descriptor);
-  const lacking = descriptor < 0 ? 'file descriptor' : 'memory';
-  throw refuse('OL_ERRC_OUT_OF_RESOURCES', `the process has no ${lacking} left for the memory file ${name}`);
-}

@@ -244,6 +244,21 @@ it('a declared struct that differs from C only in its alignment is shown with it
   );
 });
 
+it('an image that release 0.1.0 made of a kernel runs with its params of today, and is told no false length', () => {
+  const script = `
+    const { getDevice, inout, input, kernel, local, offload, struct } = require('llvm-offload');
+    const { name, params } = kernel(['f32', input('f32'), inout('u8'), struct({ p: inout('u8') }), local('f32')], (t, a, x, y, s, l) => {
+      const i = t.globalId.x;
+      if (i < y.length) { l[i] = a * x[i]; y[i] = l[i]; s.p[i] = y.length + s.p.length; }
+    });
+    const program = getDevice().loadProgram(require('node:fs').readFileSync('test/language/released.ptx'));
+    const [y, p] = [new Uint8ClampedArray(2), new Uint8ClampedArray(3)];
+    await offload(program.kernel(name, params), [2, Float32Array.of(1, 100), y, { p }, 2], { threads: 2 });
+    return [...y, ...p];`;
+  const env = { LLVM_OFFLOAD_DEVICE: 'emulator', LLVM_OFFLOAD_EMULATE: 'nvidia' };
+  expect(evaluate(script, { env })).toEqual([2, 200, 5, 5, 0]);
+});
+
 it('a pointer to halves takes no array of another type', async () => {
   const source = '#include <cuda_fp16.h>\nextern "C" __global__ void k(const __half *x, _Float16 *y) {}';
   using program = await compile(getDevice(), source, { language: 'cuda' });

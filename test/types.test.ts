@@ -11,7 +11,7 @@ const PRELUDE = `
   const saxpy = program.kernel('saxpy', ['u32', 'f32', input('f32'), inout('f32')]);
   const rich = program.kernel('rich', ['bool', 'i64', local('f32'), struct({ at: array('f32', 2), data: inout('i32') })]);
   const longs = device.alloc('i64', 1), points = device.alloc(struct({ x: 'f32', id: 'u64' }), 1);
-  const twice = <T extends 'i32' | 'f32'>(type: T) => kernel([inout(type)], (thread, x) => void (x[0] = x[1]));`;
+  const twice = <T extends 'i32' | 'f32'>(type: T) => kernel([inout(type)], (thread, x) => void (x[0] = x[1]!));`;
 
 const RIGHT = [
   'queue.launch(saxpy, [1, 2, floats, null], size)',
@@ -82,14 +82,17 @@ const WRONG = [
   "kernel([input('bf16')], (thread, x) => thread.atomicLoad(x, 0))",
 ];
 
+// What `tsc --init` turns on.
+const STRICTEST = { exactOptionalPropertyTypes: true, noUncheckedIndexedAccess: true };
+
 it('accepts right arguments, and no wrong, missing or mistyped one', () => {
   const lib = ['lib.es2023.d.ts', 'lib.dom.d.ts'];
   const lines = [...RIGHT.map((line) => `${line};`), ...WRONG.map((line) => `// @ts-expect-error\n${line};`)];
-  expect(typeErrors({ 'test/arguments.mts': [PRELUDE, ...lines].join('\n') }, { lib })).toEqual([]);
+  expect(typeErrors({ 'test/arguments.mts': [PRELUDE, ...lines].join('\n') }, { ...STRICTEST, lib })).toEqual([]);
 });
 
 it("compiles in a project without Node's types", () => {
   const entries = ['', '/c', '/openmp', '/algorithms', '/testing'];
   const text = entries.map((entry, index) => `export * as entry${index} from 'llvm-offload${entry}';`).join('\n');
-  expect(typeErrors({ 'test/bare.mts': text }, { types: [], lib: ['lib.es2022.d.ts'] })).toEqual([]);
+  expect(typeErrors({ 'test/bare.mts': text }, { ...STRICTEST, types: [], lib: ['lib.es2022.d.ts'] })).toEqual([]);
 });

@@ -18,7 +18,7 @@ export interface Span {
   /** Set for ordinary host memory. Holding the span keeps it alive; only a transfer can take it away. */
   readonly array: ArrayBufferView | null;
   /** Its part in the order of work, which is `strict` unless this says otherwise. See uses.ts. */
-  readonly order?: 'loose' | 'none';
+  readonly order?: 'loose' | 'none' | undefined;
 }
 
 /** The error codes with which a span is refused, which differ between the two libraries. */

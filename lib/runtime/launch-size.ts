@@ -22,7 +22,7 @@ export type Size = (
 /** What a kernel says about the size of its launches. */
 export interface SizeRules {
   /** Its own group size, which a launch may not change. */
-  readonly groupSize?: Dims;
+  readonly groupSize?: Dims | undefined;
   /** True if a small launch must not get a smaller group. */
   readonly needsWholeGroups?: boolean;
   /** False if it is known not to read its position, so that it may be given no size. */

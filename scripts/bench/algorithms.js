@@ -7,6 +7,8 @@ const { interleave, timed } = require('./measure');
 const { argsort, gather, histogram, map, matmul, random, reduce, reduceByKey, scan, select, sort, topK } = algorithms;
 const LENGTH = 1 << 22;
 const SIDE = 512;
+const ONE_PASS = 'map, reduce, histogram and gather';
+const SORTS = 'sort and argsort';
 
 // Each loop sees only one type of array, as a program's own would.
 const plain = {
@@ -71,24 +73,28 @@ const sortCopy = ({ words, keys }) => Promise.all([map(words, [keys], (key) => k
 const JOBS = [
   {
     job: 'map of 4M f32',
+    family: ONE_PASS,
     target: 0.75,
     ours: ({ z, x, small }) => map(z, [x, small], (a, b) => 2 * a + b),
     baseline: ({ z, x, small }) => plain.map(z, x, small),
   },
   {
     job: 'reduce with map of 4M f32',
+    family: ONE_PASS,
     target: 0.75,
     ours: ({ x }) => reduce(x, 'sum', { map: (a) => a * a }),
     baseline: ({ x }) => plain.reduce(x),
   },
   {
     job: 'histogram of 4M f32 in 256 bins',
+    family: ONE_PASS,
     target: 0.75,
     ours: (arrays) => histogram(bins(arrays), arrays.x, { min: 0, max: 1024 }),
     baseline: (arrays) => plain.histogram(bins(arrays), arrays.x),
   },
   {
     job: 'gather of 4M f32 at random',
+    family: ONE_PASS,
     target: 0.75,
     ours: ({ z, x, indices }) => gather(z, x, indices),
     baseline: ({ z, x, indices }) => plain.gather(z, x, indices),
@@ -114,12 +120,13 @@ const JOBS = [
   {
     job: 'matmul of 512 by 512 f32',
     target: 0.1,
-    rounds: 5,
+    rounds: 3,
     ours: (arrays) => matmul(...matrices(arrays), { m: SIDE, n: SIDE, k: SIDE }),
     baseline: (arrays) => plain.matmul(...matrices(arrays)),
   },
   {
     job: 'sort of 4M random u32',
+    family: SORTS,
     target: 0.5,
     rounds: 3,
     ours: sortCopy,
@@ -127,6 +134,7 @@ const JOBS = [
   },
   {
     job: 'argsort of 4M random u32',
+    family: SORTS,
     target: 0.5,
     rounds: 3,
     ours: ({ words, keys }) => argsort(words, keys),
@@ -154,15 +162,14 @@ async function compareAlgorithms() {
   const host = makeArrays();
   const arrays = Object.fromEntries(Object.entries(host).map(([name, array]) => [name, getDevice().from(array)]));
   const rows = [];
-  const addRow = async (job, target, rounds, ...sides) =>
-    rows.push({ job, unit: 'ms', target, ...(await interleave(rounds, ...sides.map((side) => () => timed(side)))) });
+  const addRow = async (row, rounds, ...sides) =>
+    rows.push({ ...row, unit: 'ms', ...(await interleave(rounds, ...sides.map((side) => () => timed(side)))) });
   try {
-    for (const { job, target, rounds = 15, ours, baseline } of JOBS) {
+    for (const { job, family, target, rounds = 11, ours, baseline } of JOBS) {
       assert.equal(await ours(arrays), baseline(host), job);
       for (const name of ['z', 'words']) assert.deepStrictEqual(arrays[name].read(), host[name], job);
       await addRow(
-        `${job}, against JavaScript`,
-        target,
+        { job: `${job}, against JavaScript`, family, target },
         rounds,
         () => ours(arrays),
         () => baseline(host),
@@ -170,8 +177,7 @@ async function compareAlgorithms() {
     }
     assert.deepStrictEqual((await topK(arrays.keys, 10, { smallest: true })).indices, host.words.slice(0, 10));
     await addRow(
-      'topK of 10 of 4M u32, against our sort',
-      0.2,
+      { job: 'topK of 10 of 4M u32, against our sort', target: 0.2 },
       3,
       () => topK(arrays.keys, 10),
       () => sortCopy(arrays),

@@ -11,6 +11,8 @@ const { summarize } = require('./measure');
 
 const inFamily = (family, rows) => (rows.skipped ? rows : rows.map((row) => ({ family, ...row })));
 const onEmulator = (group) => () => (getDevice().emulated ? group() : { skipped: 'the device is a GPU' });
+const onNvidia = (group) => () =>
+  !getDevice().emulated && getDevice().target.startsWith('sm_') ? group() : { skipped: 'it needs an NVIDIA GPU' };
 
 const GROUPS = {
   launches: () => require('./against-c').compareLaunches(),
@@ -24,6 +26,8 @@ const GROUPS = {
   ptx: onEmulator(async () =>
     inFamily('a kernel on the emulator from PTX, beside its source', await require('./ptx').comparePtxWithSource()),
   ),
+  cub: onNvidia(() => require('./nvidia').compareWithCub()),
+  cublas: onNvidia(() => require('./nvidia').compareWithCublas()),
   pocl: onEmulator(async () =>
     inFamily('a kernel on the emulator, beside PoCL', await require('./pocl').compareWithPocl()),
   ),

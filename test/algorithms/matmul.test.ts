@@ -65,18 +65,20 @@ it('sums halves in f32, and rounds once at the end', async () => {
 });
 
 describe('for NVIDIA', () => {
-  const ptxOf = async () => Buffer.from(await matmulKernels('f32')[0].compileImage({ target: 'sm_90', format: 'ptx' }));
+  const ptxOf = async (type) =>
+    Buffer.from(await matmulKernels(type)[0].compileImage({ target: 'sm_90', format: 'ptx' })).toString();
 
   it('loads 16 bytes at once, fuses its products, and keeps nothing in local memory', async () => {
-    const ptx = (await ptxOf()).toString();
+    const ptx = await ptxOf('f32');
     expect(ptx).toMatch(/ld\.global(\.nc)?\.(v4\.[bf]32|v2\.b64)/);
     expect(ptx).toMatch(/fma\.rn\.f32/);
     expect(ptx).not.toMatch(/\.local/);
   });
 
   const hasPtxas = spawnSync('ptxas', ['--version']).status === 0;
-  (hasPtxas ? it : it.skip)('spills no register (needs ptxas)', async () => {
-    const args = ['-v', '-arch=sm_90', '-o', '/dev/null', '--input-as-string', (await ptxOf()).toString()];
-    expect(spawnSync('ptxas', args, { encoding: 'utf8' }).stderr).toMatch(/ 0 bytes stack frame, 0 bytes spill stores/);
+  (hasPtxas ? it : it.skip).each(['f32', 'f64'])('spills no register for %s (needs ptxas)', async (type) => {
+    const args = ['-v', '-arch=sm_90', '-o', '/dev/null', '--input-as-string', await ptxOf(type)];
+    const { stderr } = spawnSync('ptxas', args, { encoding: 'utf8' });
+    expect(stderr).toMatch(/properties for matmul\w*\s+0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads/);
   });
 });

@@ -44,6 +44,14 @@ SUPPORT uint32_t js_index_in_group(void) {
   if ((length) <= js_step) break; \\
   _Pragma("nounroll") while ((js_at += js_step) < (length)) __builtin_memset(&(data)[js_at], 0, sizeof *(data)); \\
 } while (0)
+
+typedef struct __attribute__((aligned(16))) { char bytes[16]; } js_block;
+
+// An array that starts at a multiple of 16 bytes is cleared that many at a time.
+#define js_clear_aligned(array) do { \\
+  js_clear((js_block *)(array), sizeof(array) / 16); \\
+  js_clear((char *)(array) + sizeof(array) / 16 * 16, sizeof(array) % 16); \\
+} while (0)
 `;
 
 // Where an AMD wavefront has 64 lanes, each half of it is a warp.

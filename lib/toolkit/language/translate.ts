@@ -100,7 +100,7 @@ function bindParameter(frame: Frame, type: ParameterType, pattern: Node | undefi
 /** Shared memory starts as zeros, like every array in JavaScript. */
 function clearShared(frame: Frame, params: readonly ParameterType[], names: string[]): string[] {
   const fixed = [...frame.translation.pass.shared.values()].flat();
-  const lines = fixed.map(({ name, cType, length }) => `js_clear((${cType} *)${name}, ${length});`);
+  const lines = fixed.map(({ name }) => `js_clear_aligned(${name});`);
   for (const [position, type] of params.entries()) {
     if (typeof type === 'string' || type.kind !== 'local') continue;
     lines.push(`${call('js_clear', [...partsOf(localArray(frame, type, names[position]))], 'void').text};`);
@@ -141,7 +141,7 @@ function translatePass(frame: Frame, { params, name }: Definition): { code: stri
     .flat()
     .map(
       ({ name, cType, length }) =>
-        `static __gpu_local ${cType} ${name}[${length}] __attribute__((loader_uninitialized));`,
+        `static __gpu_local ${cType} ${name}[${length}] __attribute__((loader_uninitialized, aligned(16)));`,
     );
   const kernel = [
     `__gpu_kernel void ${name}(${parameters.join(', ') || 'void'}) {`,

@@ -64,13 +64,12 @@ describe('reduce and scan agree with plain JavaScript', () => {
   });
 
   it('and never give a function anything but totals of elements', async () => {
-    const multiples = BigInt64Array.of(4n, 6n, 10n);
-    await scan(multiples, multiples, (a, b) => {
-      let [divisor, rest] = [a, b];
-      while (rest) [divisor, rest] = [rest, divisor % rest];
-      return (a / divisor) * b;
+    const products = Float64Array.of(4, 6, 10);
+    await scan(products, products, (a, b) => {
+      if (a < 4 || b < 4) throw new RangeError('this is no total');
+      return a * b;
     });
-    expect([...multiples]).toEqual([4n, 12n, 60n]);
+    expect([...products]).toEqual([4, 24, 240]);
   });
 
   it('where a chunk has several tiles', async () => {

@@ -21,7 +21,7 @@ export function forArrays(Type, element: (next: () => number) => unknown, proper
     return property(values, next);
   };
   // No elements, one, exactly a tile of each size, and several chunks.
-  const examples: [number, number][] = [0, 1, 1792, 8064, 20_001].map((count) => [count, count]);
+  const examples: [number, number][] = [0, 1, 1920, 8064, 20_001].map((count) => [count, count]);
   const numRuns = Number(process.env.ALGORITHM_RUNS ?? 9);
   const length = fc.oneof(fc.nat(40), fc.nat(9000));
   return fc.assert(fc.asyncProperty(length, fc.nat(), check), { seed: 1, numRuns, examples, endOnFailure: true });

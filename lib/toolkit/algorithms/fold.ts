@@ -40,7 +40,7 @@ export interface Fold {
 
 /** A tile must hold a row of totals, and fit the shared memory of any GPU. */
 function tilingFor({ type }: Pick<Totals, 'type'>): Tiling {
-  return { groupSize: sizeOf(type) > 8 ? 160 : 256, runLength: 7 };
+  return { groupSize: 128, runLength: sizeOf(type) > 8 ? 9 : 15 };
 }
 
 /** The helpers that work on one tile. They reach its elements through `read` and `write`, by their index in the tile. */
@@ -149,13 +149,13 @@ function tileHelpers(totals: Totals) {
     { uses: () => [tileOf, sumsOf, tiling, forEachInRun, forEachCoalesced, extend, encode, decode] },
   );
 
-  return { type, tiling, checksGrouping, checkGrouping, extend, scanGroup, reduceTile, scanTile };
+  return { type, tiling, checksGrouping, checkGrouping, extend, reduceTile, scanTile };
 }
 
 /** Takes `[sources, tilesPerChunk, hasInitial, initial, row]`. It leaves `initial` in the row, and then each chunk's total. */
 function defineReduceChunks({ totals, sources: Sources, read, unchecked }: Folding): TypeScriptKernel {
-  const { type, tiling, checksGrouping, checkGrouping, extend, scanGroup, reduceTile } = tileHelpers(totals);
-  const { encode, decode } = totals;
+  const { type, tiling, checksGrouping, checkGrouping, extend, reduceTile } = tileHelpers(totals);
+  const { encode, decode, combine } = totals;
 
   /** The total of the group's chunk, for an operation that may not commute. `total` starts as any value of its type. */
   const totalInOrder = helper(
@@ -178,12 +178,17 @@ function defineReduceChunks({ totals, sources: Sources, read, unchecked }: Foldi
         forEachCoalesced(thread, tiling, count, (index, isFirst) => {
           total = extend(!isFirst || !isFirstTile, total, read(sources, start + index));
         });
-        // This keeps the group's reads within one tile at a time.
-        thread.barrier();
       });
-      return scanGroup(thread, total, Math.min(active, tiling.groupSize));
+      const [sums, t] = [thread.shared(type, tiling.groupSize), thread.localId.x];
+      sums[t] = encode(total);
+      for (let half = tiling.groupSize / 2; half > 0; half >>= 1) {
+        thread.barrier();
+        if (t < half && t + half < active) sums[t] = encode(combine(decode(sums[t]), decode(sums[t + half])));
+      }
+      thread.barrier();
+      return decode(sums[0]);
     },
-    { uses: () => [tiling, forEachTile, forEachCoalesced, extend, scanGroup, read] },
+    { uses: () => [tiling, forEachTile, forEachCoalesced, extend, read, type, encode, decode, combine] },
   );
 
   const totalOfChunk = totals.commutes ? totalInAnyOrder : totalInOrder;

@@ -57,8 +57,8 @@ function defineCount(type: NumericType): TypeScriptKernel {
           if (bin < own.length) thread.atomicAdd(own, bin, 1);
           else if (bin < bins) thread.atomicAdd(counts, bin, 1);
         });
-        thread.barrier();
       });
+      thread.barrier();
       for (let bin = thread.localId.x; bin < own.length; bin += TILING.groupSize) {
         if (own[bin] > 0) thread.atomicAdd(counts, bin, own[bin]);
       }

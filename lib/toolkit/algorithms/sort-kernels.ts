@@ -15,9 +15,11 @@ export const TILING = { groupSize: 128, runLength: 63 };
 /** Like `forEachCoalesced`, in batches that are short enough to be unrolled. A barrier follows each, the last included. */
 const forEachInBatches = helper(
   (thread: Thread, count: number, visit: (index: number) => void): void => {
-    const batch = { ...TILING, runLength: 8 };
+    const batch = { ...TILING, runLength: 7 };
     for (let first = 0; first < count; first += tileLength(batch)) {
-      forEachCoalesced(thread, batch, (count - first) | 0, (index) => visit(first + index));
+      // A whole tile is made of whole batches.
+      const left = count === tileLength(TILING) ? tileLength(batch) : Math.min(count - first, tileLength(batch)) | 0;
+      forEachCoalesced(thread, batch, left, (index) => visit(first + index));
       thread.barrier();
     }
   },
@@ -92,9 +94,9 @@ const counterOf = helper(
 );
 
 /**
- * Takes `[keys, values, tilesPerChunk, keyOrder, shift, rows, sortedKeys, sortedValues]`, and moves each key and its value to its
- * place by one digit. `rows` have been scanned, and `values` may be null. Each tile is first
- * ordered in shared memory, so that neighbouring threads write to neighbouring places.
+ * Takes `[keys, values, tilesPerChunk, keyOrder, shift, rows, sortedKeys, sortedValues]`, and moves each key and its
+ * value to its place by one digit. `rows` have been scanned, and `values` may be null. Each tile is first ordered in
+ * shared memory, so that neighbouring threads write to neighbouring places.
  */
 export function defineScatter(keyWord: Word, valueWord: Word): TypeScriptKernel {
   const digitOf = digitReader(keyWord);

@@ -3,7 +3,7 @@
 import { helper, type Thread } from '../language';
 
 /** About as many as the largest GPUs hold at once. */
-export const MOST_GROUPS = 1024;
+const MOST_GROUPS = 1024;
 
 /** The shape of a tile. An odd `runLength` lets the lanes of a warp walk their runs in different banks of shared memory. */
 export interface Tiling {
@@ -29,7 +29,10 @@ export function divide(length: number, tiling: Tiling): Division {
   };
 }
 
-/** Calls `visit` with the start and the length of each tile in the group's chunk. */
+/**
+ * Calls `visit` with the start and the length of each tile in the group's chunk, each time after a barrier. Whole tiles
+ * have a call of their own, in which the length is a constant, and so no index needs a test.
+ */
 export const forEachTile = helper(
   (
     thread: Thread,
@@ -38,11 +41,16 @@ export const forEachTile = helper(
     tilesPerChunk: number,
     visit: (start: number, count: number, isFirst: boolean) => void,
   ): void => {
-    for (let round = 0; round < tilesPerChunk; round++) {
-      const start = ((Math.imul(thread.groupId.x, tilesPerChunk) + round) >>> 0) * tileLength(tiling);
-      if (start >= length) return;
-      visit(start, Math.min(length - start, tileLength(tiling)) | 0, round === 0);
+    const first = (Math.imul(thread.groupId.x, tilesPerChunk) >>> 0) * tileLength(tiling);
+    const inChunk = Math.min(length - first, tilesPerChunk * tileLength(tiling));
+    const [wholeTiles, rest] = [Math.floor(inChunk / tileLength(tiling)) | 0, (inChunk % tileLength(tiling)) | 0];
+    for (let round = 0; round < wholeTiles; round++) {
+      thread.barrier();
+      visit(first + round * tileLength(tiling), tileLength(tiling), round === 0);
     }
+    if (rest === 0) return;
+    thread.barrier();
+    visit(first + wholeTiles * tileLength(tiling), rest, wholeTiles === 0);
   },
   { uses: () => [tileLength] },
 );
@@ -50,19 +58,33 @@ export const forEachTile = helper(
 /** Gets an index within a tile. `isFirst` is true for the first that the thread visits. */
 type Visit = (index: number, isFirst: boolean) => void;
 
-// The next two loop a constant number of times, so that the compiler can unroll them. All tiles but the last are whole,
-// and get code without a test of each index.
+/** Whether an index lies in a tile of `count` elements. For a whole tile the compiler knows the answer. */
+const isInTile = helper(
+  (tiling: Tiling, count: number, index: number): boolean => count >= tileLength(tiling) || index < count,
+  { uses: () => [tileLength] },
+);
+
+// In a whole tile the next two loop a constant number of times, and the compiler unrolls them.
 
 /** Visits the thread's share of a tile of `count` elements. Neighbouring threads get neighbouring indices. */
-export function forEachCoalesced(thread: Thread, { groupSize, runLength }: Tiling, count: number, visit: Visit): void {
-  const t = thread.localId.x;
-  if (count >= groupSize * runLength) for (let k = 0; k < runLength; k++) visit(t + k * groupSize, k === 0);
-  else for (let k = 0; k < runLength; k++) if (t + k * groupSize < count) visit(t + k * groupSize, k === 0);
-}
+export const forEachCoalesced = helper(
+  (thread: Thread, tiling: Tiling, count: number, visit: Visit): void => {
+    for (let k = 0; k < Math.ceil(count / tiling.groupSize); k++) {
+      const index = thread.localId.x + k * tiling.groupSize;
+      if (isInTile(tiling, count, index)) visit(index, k === 0);
+    }
+  },
+  { uses: () => [isInTile] },
+);
 
-/** Visits the thread's run in order. */
-export function forEachInRun(thread: Thread, { groupSize, runLength }: Tiling, count: number, visit: Visit): void {
-  const first = thread.localId.x * runLength;
-  if (count >= groupSize * runLength) for (let k = 0; k < runLength; k++) visit(first + k, k === 0);
-  else for (let k = 0; k < runLength; k++) if (first + k < count) visit(first + k, k === 0);
-}
+/** Visits the thread's run in such a tile, in order. */
+export const forEachInRun = helper(
+  (thread: Thread, tiling: Tiling, count: number, visit: Visit): void => {
+    for (let k = 0; k < Math.min(tiling.runLength, count); k++) {
+      const index = thread.localId.x * tiling.runLength + k;
+      if (!isInTile(tiling, count, index)) return;
+      visit(index, k === 0);
+    }
+  },
+  { uses: () => [isInTile] },
+);

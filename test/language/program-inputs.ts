@@ -30,7 +30,9 @@ export function pointArray() {
     return (points.add(point), point);
   };
   return new Proxy([pointOf({ x: 0, y: 0 }), pointOf({ x: 0, y: 0 })], {
-    set: (array, index, value) => Reflect.set(array, index, points.has(value) ? value : pointOf(value)),
+    // Like a typed array, it drops a store that is out of range.
+    set: (array, index, value) =>
+      !(index in array) || Reflect.set(array, index, points.has(value) ? value : pointOf(value)),
   });
 }
 

@@ -1,7 +1,7 @@
 // Asking for a template kernel, and finding it by the arguments as its source spells them.
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { compile, compileImage, getDevice } from '../../lib';
+import { compile, compileImage, getDevice, offload } from '../../lib';
 import { readImage } from '../../lib/image';
 import { scratchFolder } from '../support/child';
 import { rejectionOf } from '../support/errors';
@@ -107,4 +107,14 @@ it.each([
 ])('the name %j is refused before anything is compiled', async (name) => {
   const error = await rejectionOf(compileImage('', { language: 'cuda', target: 'sm_90', kernels: [name] }));
   expect([error.code, error.message]).toEqual(['OL_ERRC_INVALID_ARGUMENT', expect.stringContaining('kernels[0] is')]);
+});
+
+it("runs functions whose names are as long as Thrust's templates make them", async () => {
+  const name = 'f'.repeat(600);
+  const source = `__device__ void ${name}(int *o) { if (*o) { __syncthreads(); *o *= 2; } }
+    __global__ void k(int *o) { ${name}(o); ${name}(o + 1); ${name}(o); }`;
+  using program = await compile(getDevice(), source, { language: 'cuda' });
+  const values = Int32Array.of(3, 5);
+  await offload(program.kernel('k'), [values]);
+  expect([...values]).toEqual([12, 10]);
 });

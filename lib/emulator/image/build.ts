@@ -37,6 +37,9 @@ const MAX_CONSTANT_BYTES = 64 << 10;
 const INLINING =
   'function(sroa),always-inline,function(sroa,instsimplify,simplifycfg,loop-simplify,instnamer),globaldce';
 
+/** LLVM names a block after the functions that were inlined there, and by default cannot read back a name over 1,024 bytes. */
+const ANY_NAME_LENGTH = '-non-global-value-max-name-size=-1';
+
 /** What to build, and the file to write. */
 export interface BuildOptions extends Pick<Context, 'check' | 'isPtx' | 'isLockstep'> {
   readonly output: string;
@@ -46,7 +49,7 @@ export interface BuildOptions extends Pick<Context, 'check' | 'isPtx' | 'isLocks
 type Steps<Result> = Generator<[tool: ToolName, args: string[], options: { input: string }], Result, string>;
 
 function* optimize(module: ir.Module, passes: string): Steps<ir.Module> {
-  return ir.parseModule(yield ['opt', ['-S', `-passes=${passes}`], { input: ir.printModule(module) }]);
+  return ir.parseModule(yield ['opt', ['-S', ANY_NAME_LENGTH, `-passes=${passes}`], { input: ir.printModule(module) }]);
 }
 
 function contextOf(module: ir.Module, declared: Variable[], options: BuildOptions): Context {
@@ -254,7 +257,7 @@ function* link(module: ir.Module, options: BuildOptions): Steps<readonly Entry[]
   const flags = [
     ...[options.check ? '-O1' : '-O3', nativeCpuFlag(), '-fPIC', '-mllvm', '-trap-unreachable', '-Wno-override-module'],
     ...['-mllvm', '-safestack-use-pointer-address', '-shared', '-nostdlib', `--ld-path=${findTool('ld.lld')}`],
-    '-Wl,-Bsymbolic,-z,separate-code,--pack-dyn-relocs=none',
+    ...['-mllvm', ANY_NAME_LENGTH, '-Wl,-Bsymbolic,-z,separate-code,--pack-dyn-relocs=none'],
   ];
   yield ['clang', [...flags, '-x', 'ir', '-', '-lgcc', '-o', options.output], { input: text }];
   return kernels;

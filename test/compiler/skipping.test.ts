@@ -151,13 +151,15 @@ describe('a kernel that cannot be built', () => {
     __global__ void k(int *o) { *o = 1; }
     __global__ void parent(int *o) { k<<<1, 1>>>(o); }
     __global__ void unlinked(int *o) { *o = elsewhere(); }
-    __global__ void assembly(long *o) { asm volatile("wgmma.fence.sync.aligned; // %0" ::"l"(o)); }`;
+    __global__ void assembly(long *o) { asm volatile("wgmma.fence.sync.aligned; // %0" ::"l"(o)); }
+    __global__ void runtime(int *o) { cudaFree(o); }`;
 
   it('is refused when it is asked for, and the others work', async () => {
     using program = await compile(getDevice(), source, CUDA);
     expect(await valueOf(program, 'k')).toBe(1);
     if (getDevice().emulated) expect(() => program.kernel('texture')).toThrow(/cannot be built.*\btex/s);
     expect(() => program.kernel('parent')).toThrow(/kernel\.cu:6: .*Dynamic parallelism/s);
+    expect(() => program.kernel('runtime')).toThrow(/kernel\.cu:9: .*cudaFree/);
     expect(() => program.kernel('unlinked')).toThrow(
       expect.objectContaining({
         code: 'OL_ERRC_COMPILE_FAILURE',
@@ -174,6 +176,7 @@ describe('a kernel that cannot be built', () => {
       parent: expect.stringContaining('Dynamic parallelism'),
       unlinked: expect.stringContaining('elsewhere'),
       assembly: expect.stringContaining('kernel.cu:8'),
+      runtime: expect.stringContaining('cudaFree'),
     });
   });
 

@@ -32,7 +32,9 @@ const BEYOND_THE_DEVICE = new RegExp(
     'needs target feature',
     "undeclared identifier '__(nvvm|builtin_amdgcn)_",
     'constraint .* in asm|inline assembly|into a register for constraint',
-    'kernel launch from|device-side kernel call|(reference|call) to __global__ function|__host__ function .?cuda(ConfigureCall|LaunchDevice)',
+    'kernel launch from|device-side kernel call|(reference|call) to __global__ function',
+    // Under nvcc, kernels can call a part of the runtime API.
+    '(__host__ function|no matching function for call to|undeclared identifier) .?cuda[A-Z]',
   ].join('|'),
 );
 

@@ -29,9 +29,6 @@ const DRIVER_FUNCTIONS = new Map([
   ['__assertfail', ['void', 'ptr', 'ptr', 'i32', 'ptr', 'i64']],
 ]);
 
-/** LLVM scans a whole block for each register that it has, so an unrolled loop's time would grow with its square. */
-const STATEMENTS_IN_BLOCK = 64;
-
 /** Whether a parameter goes to its function as an i64. */
 export function isPassedByValue({ size }: Declaration): boolean {
   return size > 0 && size <= 8;
@@ -71,9 +68,8 @@ export class Body {
         scope.bind(name, { kind: 'label', label: builder.name(), targets: splitCommas(list ?? '') }),
       );
     }
-    for (const [index, statement] of statements.entries()) {
+    for (const statement of statements) {
       const [{ text, block }, name] = [statement, labelOf(statement)];
-      if ((index + 1) % STATEMENTS_IN_BLOCK === 0) builder.goOnIn(builder.name());
       atLineOf(statement, () => {
         this.surroundings.visit(statement);
         if (block && text === '') return this.translateBlock(block, scope);

@@ -118,7 +118,8 @@ export class Scope {
     const elements = [...'xyzw'.slice(0, lengths[0] ?? 0)].map((axis) => `${name}.${axis}`);
     if (lengths.length > 0) this.bind(name, { kind: 'vector', elements });
     for (const each of lengths.length > 0 ? elements : [name]) {
-      const pointer = builder.allocate(`i${type.bits}`, 16, `i${type.bits} 0`);
+      // It starts undefined, as in PTX. Most are then written once, which spares LLVM a pass over the function for each.
+      const pointer = builder.allocate(`i${type.bits}`, 16);
       this.bind(each, { kind: 'register', pointer, bits: type.bits });
     }
   }

@@ -50,6 +50,7 @@ const PER_THREAD = {
   '__int_as_float(__float_as_int(t + 1) + (1 << 23))': (t) => 2 * (t + 1),
   '__float2int_rn(t + 0.5f)': (t) => t + (t % 2),
   '__float2int_rd(t % 2 ? NAN : -1e20f * (t + 1))': (t) => (t % 2 ? 0 : -(2 ** 31)),
+  '__double2int_rz(t % 2 ? NAN : t + 0.5)': (t) => (t % 2 ? -(2 ** 31) : t),
   '__saturatef(t / 16.0f - 1)': (t) => Math.min(Math.max(t / 16 - 1, 0), 1),
   '__fadd_rn(__fmul_rn(t + 4097, t + 4097), -16785408)': (t) => Math.fround((t + 4097) ** 2) - 16785408,
   'min(t - 9, 3) + max(0.5f, 1.0 * t) + min(t - 9, 70u)': (t) =>

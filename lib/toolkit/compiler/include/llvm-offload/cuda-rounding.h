@@ -8,13 +8,14 @@ enum __offload_rounding { __offload_rn, __offload_rz, __offload_ru, __offload_rd
 #define __OFFLOAD_EACH_ROUNDING(define, ...)                                                                           \
   define(rn, __VA_ARGS__) define(rz, __VA_ARGS__) define(ru, __VA_ARGS__) define(rd, __VA_ARGS__)
 
-/// Unlike a cast, this is defined for every value. It saturates, and NaN gives 0, or the top bit alone of 64.
+/// Unlike a cast, this is defined for every value. It saturates.
+/// NaN gives 0, or the top bit alone where either type has 64 bits.
 template <class __Integer, class __Real>
 __OFFLOAD_INLINE __Integer __offload_to_integer(__Real __x, __offload_rounding __mode) {
   constexpr __Integer __lowest = __Integer(-1) < 0 ? __Integer(1ull << (8 * sizeof(__Integer) - 1)) : 0,
                       __highest = ~__lowest;
   if (__x != __x)
-    return sizeof(__Integer) == 8 ? __Integer(1ull << 63) : 0;
+    return sizeof(__Integer) == 8 || sizeof(__Real) == 8 ? __Integer(1ull << (8 * sizeof(__Integer) - 1)) : 0;
   __x = __mode == __offload_rn   ? rint(__x)
         : __mode == __offload_rz ? trunc(__x)
         : __mode == __offload_ru ? ceil(__x)

@@ -83,7 +83,7 @@ describe.each(['0', '1'])('a module of PTX, with LLVM_OFFLOAD_CHECK=%s', (check)
     ));
 
   it("names the source's line where a .loc gives it", () =>
-    expect(results.races).toMatch(/at src\/a;b.cu:7, called from src\/a;b.cu:40: race .* the shared variable cell/));
+    expect(results.races).toMatch(/at src\/a;"ö.cu:7, called from src\/a;"ö.cu:40: race .* the shared variable cell/));
 });
 
 describe('malformed PTX', () => {

@@ -95,9 +95,12 @@ async function emitPtx(job: Job, module: Module, architecture: string, math: Mat
     const rule = "On NVIDIA's GPUs, a function or variable that is not static must have an ASCII name.";
     throw fail('OL_ERRC_COMPILE_FAILURE', `${messageOf(error)}\n${rule}`);
   });
-  const ptx = await readFile(join(job.folder, 'kernel.ptx'));
-  checkDefined(ptx.toString('latin1'));
-  return ptx;
+  const path = join(job.folder, 'kernel.ptx');
+  // In the name of a `.file`, LLVM escapes a quote in a way that PTX does not have.
+  const ptx = (await readFile(path, 'latin1')).replace(/\\./g, (escape) => (escape === '\\"' ? '\\042' : escape));
+  checkDefined(ptx);
+  if (isForChecker()) await writeFile(path, ptx, 'latin1');
+  return Buffer.from(ptx, 'latin1');
 }
 
 /** Null if this ptxas is too old or too new for the GPU, whose driver can still compile the PTX. */

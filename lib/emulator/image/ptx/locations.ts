@@ -5,6 +5,16 @@ import type { Statement } from './syntax';
 /** What a report calls the PTX itself, where no `.loc` gives a line of its source. */
 const OWN_NAME = 'kernel.ptx';
 
+/** Undoes the escapes of a `.file` directive, where a byte that is not ASCII is three octal digits. */
+function fileNameOf(escaped: string): string {
+  const bytes = Buffer.from(escaped)
+    .toString('latin1')
+    .replace(/\\([0-3][0-7]{2}|\\)/g, (_, code: string) =>
+      code === '\\' ? code : String.fromCharCode(parseInt(code, 8)),
+    );
+  return Buffer.from(bytes, 'latin1').toString().replace(/^\.\//, '');
+}
+
 /** Makes the metadata for one function after another. */
 export class Locations {
   readonly lines = [
@@ -24,8 +34,7 @@ export class Locations {
   constructor(statements: readonly Statement[]) {
     for (const { text } of statements) {
       const [, number, name] = /^\.file\s+(\d+)\s*(?:"[^"]*"\s*)?"([^"]*)"/.exec(text) ?? [];
-      if (name)
-        this.files.set(number, this.define(`!DIFile(filename: ${quote(name.replace(/^\.\//, ''))}, directory: "")`));
+      if (name) this.files.set(number, this.define(`!DIFile(filename: ${quote(fileNameOf(name))}, directory: "")`));
     }
   }
 

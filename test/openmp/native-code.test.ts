@@ -118,7 +118,7 @@ it("orders its task after a host task by a depobj's handle, and a taskwait with 
   expect(back.at(-1)).toBe(-1);
 });
 
-it('runs the tasks that it makes, and blocks for, while the helper threads are parked', async () => {
+it('runs the tasks that it makes, and blocks for, inside one of our tasks', async () => {
   const [back, source, host] = [new Int32Array(new SharedArrayBuffer(4)), Int32Array.of(7), omp.initialDevice()];
   const body = () => {
     native().omp_target_memcpy_async(addressOf(back), addressOf(source), 4, 0, 0, host, host, 0, null);

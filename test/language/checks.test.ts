@@ -225,6 +225,15 @@ describe('a reference to a struct', () => {
     expect([...s]).toEqual([1, 10, 4, 30, 12, 20]);
   });
 
+  it.each([
+    's[i].key;',
+    'const [a, b, , , , c] = s;',
+    'const key = () => s[i].key; other[0].key = (key() % (i - 5)) | 0;',
+  ])('fails out of range, as JavaScript throws, though its value is not needed: %s', async (body) => {
+    const outcome = offload(define(body), [new Int32Array(4), new Int32Array(4), 5]);
+    expect(await failureOf(outcome)).toMatch(/index 5 is out of range for .*, whose length is 2/);
+  });
+
   it('fails the launch if two arguments turn out to be one array', async () => {
     const move = define('const p = s[0]; other[0] = { key: 5, at: { x: 0 } }; other[1].key = p.key;');
     const [s, other] = [Int32Array.of(1, 0, 0, 0), new Int32Array(4)];

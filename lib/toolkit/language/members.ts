@@ -30,7 +30,7 @@ export function member(frame: Frame, object: Value, name: string): Value {
 export function element(frame: Frame, node: Node, object: Value, index: Value): Value {
   if (index.type.kind === 'string') return member(frame, object, index.type.text);
   const isTuple = object.type.kind === 'record' && object.type.isTuple && object.type.members.size > 0;
-  if (!isTuple) return load(frame, elementOf(frame, node, object, index));
+  if (!isTuple) return load(frame, elementOf(frame, node, object, index, true));
   const known = index.type.kind === 'number' ? membersOf(object).get(String(index.type.constant)) : undefined;
   if (known !== undefined) return known;
   // A tuple lies in no memory, so an index that varies chooses among its members.

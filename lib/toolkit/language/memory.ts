@@ -21,6 +21,7 @@ import {
 import {
   constant,
   hasInteger,
+  isNumber,
   type NumberValue,
   toBoolean,
   toCompared,
@@ -119,13 +120,24 @@ export function positionIn(frame: Frame, node: Node, index: Value, length: Numbe
   };
 }
 
+/** JavaScript throws at a member of a missing element, so this index is checked at once, whether or not it is used. */
+function positionOfObject(frame: Frame, node: Node, index: Value, length: NumberValue): () => Code {
+  const code = positionIn(frame, node, index, length);
+  if (!frame.translation.checksIndices || (isNumber(index) && isInRange(index, length))) return code;
+  frame.hasEffects = true;
+  // A pattern takes several elements by one node.
+  const role = node.type === 'ArrayPattern' ? `position ${toNumber(index).type.constant}` : 'position';
+  return hold(frame, node, role, { type: integerType(0, LONGEST_ARRAY), code }).code;
+}
+
 /** `array[index]`. The node is the array's expression. */
-export function elementOf(frame: Frame, node: Node, given: Value, index: Value): Place {
+export function elementOf(frame: Frame, node: Node, given: Value, index: Value, isRead = false): Place {
   const { type } = given;
   if (type.kind !== 'array') throw new Unsupported(`${describe(type)} has no elements; index an array`);
   // Both its address and its length are needed, and it must not be computed twice.
   const array = type.length === undefined && pathOf(node) === undefined ? hold(frame, node, 'array', given) : given;
-  const position = positionIn(frame, node, index, lengthOf(array));
+  const isObject = isRead && typeof type.element !== 'string';
+  const position = (isObject ? positionOfObject : positionIn)(frame, node, index, lengthOf(array));
   const code = (): Code => postfix(partsOf(array)[0], `[${position().text}]`, 'void');
   const { element, access, lifetime } = type;
   const origins = originsAt(type.origins, index.type);

@@ -113,7 +113,8 @@ describe('reduce and scan agree with plain JavaScript', () => {
     expect(await Promise.all(results)).toEqual([0, -Infinity, 0n]);
   });
 
-  it('past 2^31 bytes', async () => {
+  const unlessChecked = process.env.LLVM_OFFLOAD_CHECK ? it.skip : it;
+  unlessChecked('past 2^31 bytes (too slow under the checker)', async () => {
     using values = device.alloc('u8', 2 ** 31 + 3);
     using queue = device.createQueue();
     queue.fill(values, 3).fill(values.subarray(-1), 5);

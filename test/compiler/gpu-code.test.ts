@@ -23,6 +23,12 @@ itIf(Boolean(findNvidiaMath()), 'it needs libdevice')("the C++ library's math is
   expect(opcodes('whole')).toEqual(expect.arrayContaining(['cvt.rni.f32.f32', 'cvt.rzi.s64.f32']));
 });
 
+it("printf goes through the package's ring even if only a macro names it", async () => {
+  const options = { target: 'sm_90', format: 'ptx', language: 'cuda', defines: { SAY: 'printf' } } as const;
+  const image = await compileImage('__global__ void k(int n) { SAY("%d", n); }', options);
+  expect(Buffer.from(image).toString()).toMatch(/^\.visible \.global .* __offload_output\b/m);
+});
+
 it('every atomic named _system has that scope', async () => {
   const calls = [
     ...'Add Sub Exch Min Max And Or Xor'

@@ -133,7 +133,7 @@ __OFFLOAD_PRINTING __attribute__((format(__printf__, 1, 2))) int __offload_print
 // For the source's host code, which is checked but never compiled.
 __attribute__((host)) int __offload_printf(const char *, ...);
 #endif
-#else
+#elif !defined(__OFFLOAD_WITHOUT_PRINTING)
 // clang calls vprintf by itself. The compiler's reports.ts sends those calls here, and this one to the real vprintf.
 __OFFLOAD_ON_DEVICE int __offload_driver_vprintf(const char *, const char *) __asm__("__offload_driver_vprintf");
 __OFFLOAD_ON_DEVICE __attribute__((nodebug, noinline)) int

@@ -1,5 +1,5 @@
 // What a real GPU is given, where the emulator would hide a difference.
-import { compileImage } from '../../lib';
+import { compileImage, inout, kernel } from '../../lib';
 import { readImage } from '../../lib/image';
 import { findAmdMath, findNvidiaMath, findPtxas } from '../../lib/toolkit/compiler/vendor-files';
 import { runTool } from '../../lib/toolkit/toolchain/tools';
@@ -72,6 +72,16 @@ itIf(Boolean(findPtxas()), 'it needs ptxas')('an instruction that the GPU lacks 
     ['plain', undefined],
     ['later', expect.stringContaining('requires .target sm_80')],
   ]);
+});
+
+itIf(Boolean(findPtxas()), 'it needs ptxas')('no function in a cubin that can fail has a negative size', async () => {
+  const input = await kernel([inout('f32')], (thread, y) => (y[thread.globalId.x] = 7)).compileImage({
+    target: 'sm_90',
+  });
+  const { stdout } = await runTool('llvm-objdump', ['--syms', '-'], { input });
+  const sizes = [...stdout.matchAll(/ F \S+\s+([\da-f]{16}) /g)].map(([, size]) => parseInt(size, 16));
+  expect(sizes.length).toBeGreaterThan(1);
+  expect(Math.max(...sizes)).toBeLessThan(input.length);
 });
 
 it.each([

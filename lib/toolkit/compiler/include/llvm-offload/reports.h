@@ -57,8 +57,14 @@ __attribute__((used))
 static __OFFLOAD_ON_DEVICE
     __attribute__((nodebug, unused)) struct __offload_report_block *__offload_reports __asm__("__offload_reports");
 
-// Stops in the vendor's own way. It is never inlined: for gfx11, LLVM 22 fails to compile a call that follows a trap.
-static __OFFLOAD_ON_DEVICE __attribute__((nodebug, unused, noinline, cold, noreturn)) void
+// Stops in the vendor's own way. For gfx11, LLVM 22 fails to compile a call that follows an inlined trap. For NVIDIA,
+// ptxas 13.0 gives this function a negative size in the cubin unless it is inlined.
+#ifdef __AMDGPU__
+__attribute__((noinline))
+#else
+__attribute__((always_inline))
+#endif
+static __OFFLOAD_ON_DEVICE __attribute__((nodebug, unused, cold, noreturn)) void
 __offload_stop(const char *__problem, const char *__file, unsigned __line, const char *__function) {
 #ifdef __AMDGPU__
   __builtin_trap();

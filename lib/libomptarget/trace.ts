@@ -23,7 +23,10 @@ export function traced<T>(bar: { readonly name: string; readonly details: Record
   return result;
 }
 
-const clockOffset = once(() => traceTime() - Number(hrtime.bigint()) / 1000);
+// A pause between the two readings makes the difference too small, so the greatest of several is the true one.
+const clockOffset = once(() =>
+  Math.max(...Array.from({ length: 8 }, () => traceTime() - Number(hrtime.bigint()) / 1000)),
+);
 
 /** A time of the monotonic clock, on the scale of `traceTime`. */
 export function timeOf(nanoseconds: bigint): number {

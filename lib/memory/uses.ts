@@ -41,7 +41,8 @@ export function writing(span: Span): Use {
 
 /** The same memory, for the C names and OpenMP's asynchronous calls. Those are not ordered among themselves by it. */
 export function loosely(span: Span): Span {
-  return span.order === 'none' ? span : { ...span, order: 'loose' };
+  const { address, byteLength, allocation, array, order } = span;
+  return order === 'none' ? span : { address, byteLength, allocation, array, order: 'loose' };
 }
 
 /** The bytes of one side of a rectangle's copy, from its first row to its last. */

@@ -2,6 +2,7 @@
 import { compileImage, offload, pack } from '../../lib';
 import { readImage } from '../../lib/image';
 import { evaluate } from '../support/child';
+import { itIf } from '../support/kernels';
 import { expectValues, kernelFor } from './expressions';
 import { compileCuda, USES_NVCC } from './nvcc';
 
@@ -114,17 +115,20 @@ describe('on the device', () => {
   });
 });
 
-it('the checker finds no fault in them, and a barrier across the grid fails by name', () => {
-  const script = `const { compile, getDevice, offload } = require('llvm-offload');
+itIf(!USES_NVCC, 'it is about our own header')(
+  'the checker finds no fault in them, and a barrier across the grid fails by name',
+  () => {
+    const script = `const { compile, getDevice, offload } = require('llvm-offload');
     const program = await compile(getDevice(), ${JSON.stringify(SOURCE)}, { language: 'cuda' });
     const [halves, floats] = [new Uint16Array(384), new Float32Array(256)];
     await offload(program.kernel(program.kernelNames.at(-1)), [halves, halves, floats, floats.slice()], { groups: 1, groupSize: 32 });
     const run = (groups) => offload(program.kernel('groups'), [new Float64Array(8192)], { groups, groupSize: 128 });
     await run(1);
     return run(2).catch((error) => error.message);`;
-  const env = { LLVM_OFFLOAD_DEVICE: 'emulator', LLVM_OFFLOAD_CHECK: '1' };
-  expect(evaluate(script, { env })).toContain('grid.sync() across several blocks needs a cooperative launch');
-});
+    const env = { LLVM_OFFLOAD_DEVICE: 'emulator', LLVM_OFFLOAD_CHECK: '1' };
+    expect(evaluate(script, { env })).toContain('grid.sync() across several blocks needs a cooperative launch');
+  },
+);
 
 it.each(['sm_75', 'gfx90a'])('all of that compiles for %s, with no toolkit', async (target) => {
   const image = await compileImage(`#undef __OFFLOAD_TOOLKIT\n${SOURCE}`, { target, language: 'cuda' });

@@ -1,4 +1,4 @@
-import { compile, type DeviceArray, getDevice, offload, pack, struct, unpack } from '../../lib';
+import { compile, getDevice, offload, pack, struct, unpack } from '../../lib';
 import { failOnLeaks, guarded } from '../../lib/tools/testing';
 import { expectRefusal } from '../support/errors';
 

@@ -1,5 +1,5 @@
 import { array, compile, inout, input, local, output, struct } from '../../lib';
-import { olCalculateOptimalOccupancy, olLaunchKernel } from '../../lib/c';
+import { olLaunchKernel } from '../../lib/c';
 import { recordOf } from '../../lib/c/handles';
 import { describeEachDevice, failOnLeaks, guarded } from '../../lib/tools/testing';
 import { expectRefusal } from '../support/errors';

@@ -4,7 +4,7 @@ import * as c from '../../lib/c';
 import { describeEachDevice, failOnLeaks } from '../../lib/tools/testing';
 import { gate, track } from '../schedule/support';
 import { expectRefusal } from '../support/errors';
-import { hold, useProgram } from '../support/kernels';
+import { hold, itIf, useProgram } from '../support/kernels';
 
 const ONE = { threads: 1 };
 const Pair = struct({ index: 'i32', value: 'i32' });
@@ -53,7 +53,10 @@ describeEachDevice('the order of work', (device) => {
   ] as const;
   failOnLeaks();
 
-  describe.each(GATES)('behind %s', (_, close) => {
+  describe.each(GATES)('behind %s', (name, close) => {
+    const mayShareRing = name === 'a kernel' && device.info.platform.backend === 'amdgpu';
+    const itOverlaps = itIf(!mayShareRing, "AMD's plugin may put other queues behind that kernel, in one ring");
+
     it('holds back other queues and offload(), on each kind of conflict', async () => {
       using first = device.createQueue();
       using second = device.createQueue();
@@ -74,7 +77,7 @@ describeEachDevice('the order of work', (device) => {
       expect([...copied, ...moved, ...read.read()]).toEqual([11, 12, 50]);
     });
 
-    it("lets readers, views that don't meet and unordered views pass", async () => {
+    itOverlaps("lets readers, views that don't meet and unordered views pass", async () => {
       using first = device.createQueue();
       using second = device.createQueue();
       using shared = device.alloc('i32', 1);
@@ -101,7 +104,7 @@ describeEachDevice('the order of work', (device) => {
       expect([...halves.read()]).toEqual([5, 5]);
     });
 
-    it("lets one lane of a pipeline copy and compute while the other's frame is held", async () => {
+    itOverlaps("lets one lane of a pipeline copy and compute while the other's frame is held", async () => {
       async function lane(queue, frame) {
         using pinned = device.allocHost('i32', 1);
         using pixels = device.alloc('i32', 1);
@@ -123,7 +126,7 @@ describeEachDevice('the order of work', (device) => {
       expect(await held).toBe(11);
     });
 
-    it('does not order the C names among themselves', async () => {
+    itOverlaps('does not order the C names among themselves', async () => {
       using first = device.createQueue();
       using second = device.createQueue();
       using array = device.zeros('i32', 1);

@@ -273,7 +273,8 @@ itOn23('aligns, prefetches, times and takes an RPC callback', () => {
 itIf(RELEASE === 23, "its kernel speaks LLVM 23's private protocol")(
   "calls the RPC callback for a kernel's request, from the library's own server",
   () => {
-    // The library fills in a variable of this name and size. A client writes a port's header, and flips its outbox.
+    // The library fills in a variable of this name and size. A client writes a port's header, flips its outbox,
+    // and waits: the server runs only while a kernel does.
     const source = `#include <gpuintrin.h>
     struct {
       unsigned ports;
@@ -288,6 +289,7 @@ itIf(RELEASE === 23, "its kernel speaks LLVM 23's private protocol")(
       client.header->opcode = 0x7a000001;
       __atomic_store_n(client.outbox, 1, __ATOMIC_SEQ_CST);
       if (client.doorbell->pending) __atomic_fetch_add(client.doorbell->pending, 1, __ATOMIC_SEQ_CST);
+      while (*client.inbox == 0) {}
     }`;
     const script = `
     const { compile, getDevice } = require('llvm-offload'), c = require('llvm-offload/c');
@@ -295,7 +297,7 @@ itIf(RELEASE === 23, "its kernel speaks LLVM 23's private protocol")(
     setInterval(() => {}, 1000);
     const called = new Promise((resolve) =>
       c.olPlatformRegisterRPCCallback(device.info.platform.handle, (port, lanes) => (resolve([typeof port, lanes]), 0)));
-    await device.createQueue().launch(program.kernel('request'), [], { threads: 1 }).done();
+    device.createQueue().launch(program.kernel('request'), [], { threads: 1 });
     console.log(JSON.stringify(await called));
     // The request is never finished, so the server would go on calling.
     process.kill(process.pid, 'SIGKILL');`;

@@ -80,7 +80,8 @@ export class Helpers {
     this.state.dependences += all.length;
     if (isTimed) thread.submitFlag(null, all, flag.addressOf(BEGAN));
     work.submit({ thread, dependences: all, depobjList: this.listOf(all) });
-    thread.submitFlag(flag.address, [flag], isTimed ? flag.addressOf(ENDED) : null);
+    // Later work waits for the time of the end too, or their bars could overlap.
+    thread.submitFlag(flag.address, isTimed ? all : [flag], isTimed ? flag.addressOf(ENDED) : null);
     return flag;
   }
 

@@ -290,15 +290,17 @@ itIf(RELEASE === 23, "its kernel speaks LLVM 23's private protocol")(
       __atomic_store_n(client.outbox, 1, __ATOMIC_SEQ_CST);
       if (client.doorbell->pending) __atomic_fetch_add(client.doorbell->pending, 1, __ATOMIC_SEQ_CST);
       while (*client.inbox == 0) {}
-    }`;
+    }
+    __gpu_kernel void nothing(void) {}`;
     const script = `
     const { compile, getDevice } = require('llvm-offload'), c = require('llvm-offload/c');
     const device = getDevice(), program = await compile(device, ${JSON.stringify(source)});
-    setInterval(() => {}, 1000);
-    const called = new Promise((resolve) =>
-      c.olPlatformRegisterRPCCallback(device.info.platform.handle, (port, lanes) => (resolve([typeof port, lanes]), 0)));
+    let called;
+    c.olPlatformRegisterRPCCallback(device.info.platform.handle, (port, lanes) => ((called = [typeof port, lanes]), 0));
     device.createQueue().launch(program.kernel('request'), [], { threads: 1 });
-    console.log(JSON.stringify(await called));
+    // A server that has only just started can miss its wake-up, and each launch gives it another.
+    for (const other = device.createQueue(); !called; ) await other.launch(program.kernel('nothing'), [], { threads: 1 }).done();
+    console.log(JSON.stringify(called));
     // The request is never finished, so the server would go on calling.
     process.kill(process.pid, 'SIGKILL');`;
     const env = { LLVM_OFFLOAD_DEVICE: 'emulator', LLVM_OFFLOAD_EMULATE: 'nvidia' };

@@ -1,5 +1,5 @@
-// A launch in one call from JavaScript. koffi takes about as long over each argument as liboffload takes over the whole
-// launch, so what stays the same from one launch to the next waits here in a struct. launch.ts fills it.
+// A launch in one call from JavaScript. koffi converts every argument of every call, so what stays the same from one
+// launch to the next waits here in a struct. launch.ts fills it.
 #include "addon.h"
 #include <stddef.h>
 

@@ -2,19 +2,16 @@
 import type { CudaContext } from './cuda-direct';
 import { loadLiboffload } from './liboffload';
 
-/** An address or a size. 0 is `NULL`. koffi reads a number faster than a bigint, and any address in a process fits one. */
-export type Word = number | bigint;
-
-/** Where a kernel's launches are described. */
+/** Where a kernel's launches are described. 0 is `NULL`. */
 export interface LaunchPlaces {
-  readonly device: Word;
-  readonly shape: Word;
-  readonly values: Word;
+  readonly device: bigint;
+  readonly shape: number;
+  readonly values: number;
   readonly valuesLength: number;
   /** How many values there are, and the lists of a pointer to each and of their sizes. */
   readonly count: number;
-  readonly pointers: Word;
-  readonly sizes: Word;
+  readonly pointers: number;
+  readonly sizes: number;
 }
 
 /** A `LaunchCall`. `context` is null unless the device is NVIDIA's. */

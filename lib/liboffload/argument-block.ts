@@ -70,6 +70,7 @@ export class ArgumentBlock {
   private readonly contents: Uint8Array;
   /** Where saved contents are put back, so that this block keeps the latest launch's. */
   private spare: ArgumentBlock | null = null;
+  /** koffi reads a number faster than a bigint, and any address in a process fits one. */
   private readonly launchKernel = addon().launch;
   /** Where all of the above lies, for the addon. */
   private readonly call: BigUint64Array;

@@ -138,7 +138,10 @@ export function launchBoundOf(module: Module, kernel: Definition): number | unde
 
 /** All instructions of a function, in the order of its blocks. */
 export function linesOf({ blocks }: Definition): string[] {
-  return blocks.flatMap((block) => block.lines);
+  // Nearly every pass calls this, and `flatMap` takes several times as long.
+  const lines: string[] = [];
+  for (const block of blocks) for (const line of block.lines) lines.push(line);
+  return lines;
 }
 
 /** The labels that a block may jump to. */

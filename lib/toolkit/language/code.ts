@@ -80,8 +80,8 @@ export function bitCast(code: Code, type: string): Code {
 }
 
 /** Like `cast`, where C converts by itself: in an assignment, an argument, or beside an operand of that type. */
-export function implicit(code: Code, type: string): Code {
-  return { ...code, type };
+export function implicit({ text, operator }: Code, type: string): Code {
+  return { text, type, operator };
 }
 
 function signed(negative: boolean, magnitude: Code): Code {

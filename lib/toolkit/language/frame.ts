@@ -192,7 +192,10 @@ export class Frame {
 
   /** Adds lines of C. A list is taken whole, since a long one would not fit among a call's arguments. */
   emit(...lines: (string | string[])[]): void {
-    for (const line of lines.flat()) this.lines.push(line);
+    for (const each of lines) {
+      if (typeof each === 'string') this.lines.push(each);
+      else for (const line of each) this.lines.push(line);
+    }
   }
 
   /** Runs `work`, and hands back the statements that it emits instead of placing them. */

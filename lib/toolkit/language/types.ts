@@ -214,8 +214,8 @@ export function signatureOf(type: Type): string {
     return [type.access, describe(type), type.lifetime, type.origins, type.kind === 'array' && type.length].join(' ');
   }
   if (type.kind !== 'number') return describe(type);
-  const flags = [type.whole, type.bounded, type.negativeZero, type.maybeBoolean, type.maybeUndefined];
-  return [type.precision, type.min, type.max, type.constant, ...flags.map(Boolean)].join(' ');
+  const { precision, min, max, constant, whole, bounded, negativeZero, maybeBoolean, maybeUndefined } = type;
+  return `${precision} ${min} ${max} ${constant} ${whole} ${bounded} ${negativeZero} ${!maybeBoolean} ${!maybeUndefined}`;
 }
 
 /** True for two records or tuples with the same members, in any order. */

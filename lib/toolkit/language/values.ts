@@ -120,8 +120,8 @@ export function floatTypeFor(type: NumberType): FloatType {
 /** JavaScript's conversion to a number, or a refusal where that is surely a mistake. */
 export function toNumber(value: Value): NumberValue {
   if (isNumber(value)) {
-    const { maybeBoolean, maybeUndefined, ...type } = value.type;
-    return maybeBoolean || maybeUndefined ? { ...value, type } : value;
+    if (!value.type.maybeBoolean && !value.type.maybeUndefined) return value;
+    return { ...value, type: { ...value.type, maybeBoolean: false, maybeUndefined: false } };
   }
   if (value.type.kind === 'boolean') return { type: BOOLEAN_AS_NUMBER, code: () => cast(value.code(), 'int32_t') };
   const advice: Partial<Record<Type['kind'], string>> = {

@@ -209,7 +209,7 @@ export function valueIn(variable: Variable, place: (leaf: Variable) => Code, sta
   }
   const code = (): Code => implicit(place(variable), storageOf(variable.owner, type, variable.exact));
   if (type.kind === 'struct') return { type, stable, code: () => prefix('*', code()) };
-  return type.kind === 'number' ? { ...numberIn(variable, type, code), stable } : { type, stable, code };
+  return type.kind === 'number' ? { stable, ...numberIn(variable, type, code) } : { type, stable, code };
 }
 
 /** A variable as the code of `frame` spells it. */
@@ -229,7 +229,7 @@ function checkDeclared(variable: Variable): void {
 function guarded(frame: Frame, variable: Variable, value: NumberValue): NumberValue {
   if (!value.type.bounded || variable.binding?.reassignedByHelper || !frame.translation.trustsGuards) return value;
   const bounds = frame.path.bounds.get(variable);
-  if (bounds === undefined) return { ...value, variable };
+  if (bounds === undefined) return { variable, ...value };
   const [min, max] = [Math.max(bounds.min, value.type.min), Math.min(bounds.max, value.type.max)];
   const type = min <= max ? { ...value.type, min, max } : value.type;
   const forms = isWide(value.type) && !isWide(type) ? { code: value.compared ?? value.code, index: undefined } : {};

@@ -48,13 +48,38 @@ function convergent(depth) {
     : list(...kinds, nested(convergent(depth - 1), uniform), loop(convergent(0), uniform), exchange);
 }
 
+/** Rounds in which only the first threads of each row work, and change nothing but memory, as in a tree reduction. */
+function phases() {
+  const note = fc.record({ note: fc.constantFrom(...Object.keys(NOTES)), value: anything });
+  const guard = fc.record({ guard: fc.constantFrom('u', 'w', 'n', '1', '7'), body: list(note) });
+  const round = fc.record({
+    control: fc.constant('for'),
+    on: uniform,
+    body: list(guard, guard, assign(['u', 'w'], uniform)),
+  });
+  const barrier = { barrier: true };
+  return round.map(({ body, ...loop }) => [{ ...loop, body: [barrier, ...body] }, barrier]);
+}
+
+/** Each adds to the thread's fifth result. All but the first suspend the thread, or may. */
+const NOTES = {
+  plain: (value) => `out[5 * t + 4] = 3 * out[5 * t + 4] + ${value};`,
+  atomic: (value) => `for (int i = 0; i < 2; i++) out[5 * t + 4] += atomicOr(out + 5 * t, 0) + ${value};`,
+  stride: (value) => `for (unsigned i = threadIdx.x; i < ${2 * WIDTH}; i += blockDim.x) out[5 * t + 4] += ${value};`,
+  shuffle: (value) => `out[5 * t + 4] += 2 * __shfl_sync(1u << t % 32, ${value}, t % 32);`,
+};
+
 function print(statements) {
-  const one = ({ target, left, operator, right, control, on, body, through, value, distance, mask, skip, slot }) => {
+  const one = (statement) => {
+    const { target, left, operator, right, control, on, body, through, value, distance, mask, skip, slot } = statement;
+    if (statement.barrier) return '__syncthreads();';
+    if (statement.guard) return `if (threadIdx.x < (${statement.guard} & 15)) { ${print(body)} }`;
+    if (statement.note) return NOTES[statement.note](value);
     if (skip) return `if (${on} & 2) ${skip};`;
     if (slot) return `own[${slot} % 3] += ${value}; b ^= own[t % 3];`;
     if (mask === 'read') return 'b += __activemask();';
     if (mask === 'sum') return 'b += __reduce_add_sync(__activemask(), t);';
-    if (mask === 'atomic') return 'b += atomicOr(out + 4 * t, 0);';
+    if (mask === 'atomic') return 'b += atomicOr(out + 5 * t, 0);';
     if (target) return `${target} += ${left} ${operator} ${right};`;
     if (control === 'if') return `if (${on} & 1) { ${print(body)} }`;
     if (control === 'for') return `for (unsigned left = ${on} % 4; left > 0; left--) { ${print(body)} }`;
@@ -68,22 +93,16 @@ function print(statements) {
 /** Runs the threads in lock step. */
 function interpret(statements, entering) {
   const read = (thread, name) => thread[name] ?? Number(name);
-  for (const {
-    target,
-    left,
-    operator,
-    right,
-    control,
-    on,
-    body,
-    through,
-    value,
-    distance,
-    mask,
-    skip,
-    slot,
-  } of statements) {
+  for (const statement of statements.filter(({ barrier }) => !barrier)) {
+    const { target, left, operator, right, control, on, body, through, value, distance, mask, skip, slot } = statement;
     const threads = entering.filter((thread) => !thread.skip);
+    if (statement.guard) {
+      interpret(
+        body,
+        threads.filter((thread) => thread.t % WIDTH < (read(thread, statement.guard) & 15)),
+      );
+      continue;
+    }
     const values = threads.map((thread) => read(thread, on ?? value));
     if (control) {
       let staying = threads.map((thread, i) => ({ thread, count: values[i] % (control === 'if' ? 2 : 4) }));
@@ -100,6 +119,8 @@ function interpret(statements, entering) {
     }
     for (const [i, thread] of threads.entries()) {
       if (skip) thread.skip = values[i] & 2 ? skip : undefined;
+      else if (statement.note === 'plain') thread.notes = (3 * thread.notes + values[i]) >>> 0;
+      else if (statement.note) thread.notes = (thread.notes + 2 * values[i]) >>> 0;
       else if (slot) {
         thread.own[read(thread, slot) % 3] += values[i];
         thread.b = (thread.b ^ thread.own[thread.t % 3]) >>> 0;
@@ -114,16 +135,17 @@ function interpret(statements, entering) {
   }
 }
 
-it('gives random kernels the results of threads in lock step', async () => {
-  const programs = fc
-    .sample(fc.tuple(convergent(2), convergent(2)), { seed: 6, numRuns: 30 })
-    .map((pair) => pair.flat());
+it.each([
+  ['divergent code', fc.tuple(convergent(2), convergent(2)), 30],
+  ['guarded phases', fc.tuple(phases(), phases()), 16],
+])('gives random kernels with %s the results of threads in lock step', async (_, pairs, numRuns) => {
+  const programs = fc.sample(pairs, { seed: 6, numRuns }).map((pair) => pair.flat());
   const sources = programs.map(
     (program, index) => `__global__ void k${index}(unsigned n, unsigned *out) {
       __shared__ unsigned s[${THREADS}];
       unsigned t = threadIdx.y * blockDim.x + threadIdx.x, a = t, b = 1, u = n, w = 2, own[3] = {};
       ${print(program)}
-      out[4 * t] = a, out[4 * t + 1] = b, out[4 * t + 2] = u, out[4 * t + 3] = w;
+      out[5 * t] = a, out[5 * t + 1] = b, out[5 * t + 2] = u, out[5 * t + 3] = w;
     }`,
   );
   const compiled = await compile(getDevice(), sources.join('\n'), { language: 'cuda' });
@@ -135,12 +157,16 @@ it('gives random kernels the results of threads in lock step', async () => {
       n: ROUNDS,
       u: ROUNDS,
       w: 2,
+      notes: 0,
       own: new Uint32Array(3),
     }));
     interpret(program, threads);
-    const out = new Uint32Array(4 * THREADS);
+    const out = new Uint32Array(5 * THREADS);
     await offload(compiled.kernel(`k${index}`), [ROUNDS, out], { groups: 1, groupSize: [WIDTH, HEIGHT] });
     const source = sources[index];
-    expect({ source, out: [...out] }).toEqual({ source, out: threads.flatMap(({ a, b, u, w }) => [a, b, u, w]) });
+    expect({ source, out: [...out] }).toEqual({
+      source,
+      out: threads.flatMap(({ a, b, u, w, notes }) => [a, b, u, w, notes]),
+    });
   }
 });

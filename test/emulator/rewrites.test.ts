@@ -5,6 +5,22 @@ const COUNT = 5000;
 const range = (length) => [...Array(length).keys()];
 const VALUES = range(COUNT).map((i) => ((i * 7919) % 201) - 100);
 
+const OPERATIONS = {
+  atomicAdd: (a, b) => a + b,
+  atomicMin: (a, b) => (a < b ? a : b),
+  atomicMax: (a, b) => (a > b ? a : b),
+  atomicAnd: (a, b) => a & b,
+  atomicOr: (a, b) => a | b,
+  atomicXor: (a, b) => a ^ b,
+};
+const INTEGERS = { i32: 'int', u32: 'unsigned', i64: 'long long', u64: 'unsigned long long' };
+const COMBINATIONS = Object.entries(INTEGERS)
+  .flatMap(([type, cType]) =>
+    Object.keys(OPERATIONS).map((operation) => ({ name: `${operation}_${type}`, operation, type, cType })),
+  )
+  // CUDA has no atomicAdd of a long long.
+  .filter(({ name }) => name !== 'atomicAdd_i64');
+
 const SOURCE = String.raw`
 #define EACH(i) for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < ${COUNT}; i += gridDim.x * blockDim.x)
 
@@ -26,6 +42,10 @@ __global__ void accumulate(const int *in, int *counts, int *least, unsigned long
     atomicMin(&least[i & 1], in[i] + 200), atomicMax(most, (unsigned long long)in[i]), atomicAnd(bits, ~(1 << i % 5));
   }
 }
+
+// One kernel for each operation and width, since an array that gets two operations is never accumulated in private.
+#define COMBINE(name, Type, operation) __global__ void name(Type *out) { EACH(i) operation(&out[1], (Type)(i % 7 - 3) * 5); }
+${COMBINATIONS.map(({ name, cType, operation }) => `COMBINE(${name}, ${cType}, ${operation})`).join('\n')}
 
 // Each thread reads back what it added, through another parameter.
 __global__ void readBack(int *sums, const int *same, int *out) {
@@ -114,6 +134,11 @@ beforeAll(() => {
     results.inShared = await into(zeros(5), 'inShared', input);
     const [counts, least, most, bits] = [ints(7, 0, 0, 0, 0, 9), ints(500, 7), device.from(BigUint64Array.of(5n)), device.from(Uint32Array.of(255))];
     results.accumulate = await run('accumulate', [input, counts.subarray(1), least, most, bits], [counts, least, most, bits]);
+    for (const { name, type } of ${JSON.stringify(COMBINATIONS)}) {
+      const out = device.alloc(type, 3);
+      await queue.fill(out, type.endsWith('64') ? 6n : 6).launch(program.kernel(name), [out], { groups: 3, groupSize: 64 }).done();
+      results[name] = Array.from(out.read(), String);
+    }
     const sums = zeros(192);
     results.readBack = await into(zeros(192), 'readBack', sums, sums);
     results.wildCount = await into(zeros(1), 'wildCount', input);
@@ -141,6 +166,18 @@ it('loses no atomic on shared memory', () =>
 
 it('accumulates into arrays, a view among them, on top of what they held', () =>
   expect(results.accumulate).toEqual([7 - COUNT, ...range(4).map((bin) => 3 * countOf(bin)), 9, 100, 7, 2 ** 64, 224]));
+
+it.each(COMBINATIONS)(
+  'accumulates with $operation of $type, and leaves the neighbours alone',
+  ({ name, operation, type }) => {
+    const wrap = (value) => (type[0] === 'i' ? BigInt.asIntN : BigInt.asUintN)(Number(type.slice(1)), value);
+    const total = range(COUNT).reduce(
+      (old, i) => wrap(OPERATIONS[operation](old, wrap(BigInt(((i % 7) - 3) * 5)))),
+      6n,
+    );
+    expect(results[name]).toEqual(['6', String(total), '6']);
+  },
+);
 
 it('lets a kernel see its own atomics through another parameter', () => expect(results.readBack).toEqual(range(192)));
 

@@ -33,9 +33,17 @@ static const Allocation *array_to_copy(const Grid *grid, Accumulator accumulator
 // The value that leaves any other unchanged.
 static uint64_t identity_of(Accumulator accumulator) {
   uint64_t sign = UINT64_C(1) << (8 * accumulator.size - 1);
-  const uint64_t identities[] = {
-      [COMBINE_AND] = -1, [COMBINE_MIN] = sign - 1, [COMBINE_MAX] = sign, [COMBINE_UMIN] = -1, [COMBINE_UMAX] = 0};
-  return identities[accumulator.combination];
+  switch (accumulator.combination) {
+  case COMBINE_AND:
+  case COMBINE_UMIN:
+    return -1;
+  case COMBINE_MIN:
+    return sign - 1;
+  case COMBINE_MAX:
+    return sign;
+  default:
+    return 0;
+  }
 }
 
 #define DEFINE_FOR_WIDTH(bits)                                                                                         \

@@ -137,20 +137,15 @@ static void go_to_group(Runner *runner, uint64_t index) {
   id[2] = index / groups[0] / groups[1];
 }
 
-static void go_to_next_group(Runner *runner) {
-  uint32_t *id = runner->group->id;
-  for (int axis = 0; axis < 3 && ++id[axis] == runner->grid->groups[axis]; axis++)
-    id[axis] = 0;
-  stop_if_abandoned(runner);
-}
-
 static void run_shares(void *argument) {
   Runner *runner = argument;
   Grid *grid = runner->grid;
-  stop_if_abandoned(runner);
   for (uint64_t first, share; (share = take_share(grid, &first)) > 0;)
-    for (go_to_group(runner, first); share > 0; share--, go_to_next_group(runner))
+    for (uint64_t index = first; index < first + share; index++) {
+      stop_if_abandoned(runner);
+      go_to_group(runner, index);
       start_group(runner);
+    }
   if (runner->code == &grid->kernel->private_code)
     merge_private_copies(runner);
 }

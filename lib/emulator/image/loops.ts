@@ -7,6 +7,7 @@ import { isPureMath } from './externals';
 import type { Context } from './lower';
 import { fetchSaved, POINTERS, type Resumable } from './resume';
 import { FUNCTION_ATTRIBUTES } from './retarget';
+import { SPARE_CELL } from './suspend';
 
 /** What the loops need to know besides the body. */
 export interface LoopOptions {
@@ -90,10 +91,11 @@ function loopFor(state: number, body: string, resumable: Resumable, options: Loo
     return { label: own(name), lines };
   };
 
-  // Running the stretch for an idle thread has no effect but to find the largest bound of the guards on its way.
+  // Running the stretch for an idle thread finds the largest bound of the guards on its way. It saves the values of the
+  // next round, which no real thread may get yet.
   const probe = [
     'store i32 0, ptr %-largest',
-    `${own('probe')} = ${callBody('%-first.wide', '%-first.x', '%-y', true, '%-largest')}`,
+    `${own('probe')} = ${callBody(String(SPARE_CELL), '%-first.x', '%-y', true, '%-largest')}`,
     `${own('bound')} = load i32, ptr %-largest`,
     `${own('below')} = call i32 @llvm.usub.sat.i32(i32 ${own('bound')}, i32 %-first.x)`,
     `${own('last')} = call i32 @llvm.usub.sat.i32(i32 ${own('below')}, i32 1)`,

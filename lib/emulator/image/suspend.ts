@@ -5,6 +5,9 @@ import { GROUP, MAX_GROUP_THREADS } from './abi';
 import { accessesOf, localAt, originsIn } from './accesses';
 import { cannotRun, type Context, siteAt, suspension } from './lower';
 
+/** The index of a cell that belongs to no thread. */
+export const SPARE_CELL = MAX_GROUP_THREADS;
+
 /** Hands out the memory in which a group's threads keep their values: one column for each, indexed by thread. */
 export class Frames {
   private end = 0;
@@ -13,10 +16,10 @@ export class Frames {
     return Math.ceil(this.end / MAX_GROUP_THREADS);
   }
 
-  /** Returns the offset of a new column. The gap keeps columns out of each other's cache sets. */
+  /** Returns the offset of a new column. The gap after it holds the spare cell, and keeps columns out of each other's cache sets. */
   addColumn(size: number, alignment: number): number {
     const offset = alignUp(this.end, Math.max(alignment, 64));
-    this.end = offset + size * MAX_GROUP_THREADS + 64;
+    this.end = offset + size * MAX_GROUP_THREADS + Math.max(size, 64);
     return offset;
   }
 }

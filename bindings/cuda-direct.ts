@@ -2,6 +2,7 @@
 // that was dropped, and on some releases the time of an event, a prefetch or a launch. The first call binds all of it.
 import { fail } from '../lib/core/errors';
 import { loadedLibrary, type NativeLibrary, once, type Pointer, readMemory, stringAt } from './native';
+import { atWorkerEnd } from './worker-cleanup';
 
 const ATTRIBUTES = {
   multiprocessors: 16,
@@ -45,6 +46,10 @@ const driver = once(() => {
   };
 });
 
+function addressInDriver(name: string): bigint {
+  return loadedLibrary('libcuda.so')?.symbol(name) as bigint;
+}
+
 function describe(status: number): string {
   const text = new BigUint64Array(1);
   return driver().cuGetErrorString(status, text) === 0 ? stringAt(text[0]) : `CUDA error ${status}`;
@@ -64,7 +69,7 @@ function deviceAt(ordinal: number): number {
 /** A device's primary context, which LLVM's plugin works in. It is valid while the library uses that device. */
 export class CudaContext {
   /** Where `cuCtxSetCurrent` lies. */
-  readonly setterAddress = loadedLibrary('libcuda.so')?.symbol('cuCtxSetCurrent') as bigint;
+  readonly setterAddress = addressInDriver('cuCtxSetCurrent');
   private readonly device: number;
   private known: bigint | undefined;
 
@@ -217,12 +222,14 @@ export class CudaFunction {
 export class CudaStamp {
   readonly clock = 'device';
   private readonly event: bigint;
+  private readonly cancelFreeing: (() => void) | null;
 
   /** The context of the queue's device must be current. */
   constructor(queue: bigint) {
     const handle = new BigUint64Array(1);
     call('cuEventCreate', handle, 0);
     this.event = handle[0];
+    this.cancelFreeing = atWorkerEnd(() => [[addressInDriver('cuEventDestroy_v2'), this.event]]);
     call('cuEventRecord', this.event, cudaStreamOf(queue));
   }
 
@@ -234,6 +241,7 @@ export class CudaStamp {
   }
 
   free(): void {
+    this.cancelFreeing?.();
     driver().cuEventDestroy(this.event);
   }
 }

@@ -1,5 +1,4 @@
 // What the emulator's drivers offer besides their vendor's API.
-import { refuse } from '../lib/core/errors';
 import { aliasLibrary } from './alias';
 import { loadedLibrary, type NativeLibrary, once, openLibrary } from './native';
 
@@ -25,9 +24,8 @@ export function openEmulator(vendor: EmulatedVendor, path: string): void {
 
 /** True if a library that was opened by a vendor's name is this process's emulator. */
 export function isEmulator(library: NativeLibrary): boolean {
-  const vendor = emulatedVendor();
   const markOf = (each: NativeLibrary): bigint | null => each.symbol('llvmOffloadEmulator');
-  return vendor !== null && markOf(library) === markOf(openLibrary(ownName(vendor)));
+  return emulatedVendor() !== null && markOf(library) === markOf(loadedEmulator());
 }
 
 /** Whose driver the emulator is in this process, or null if the process has not loaded it. */
@@ -35,73 +33,21 @@ export function emulatedVendor(): EmulatedVendor | null {
   return (['nvidia', 'amd'] as const).find((vendor) => loadedLibrary(ownName(vendor)) !== null) ?? null;
 }
 
-const driver = once(() => {
-  const vendor = emulatedVendor();
-  if (vendor === null) {
-    throw refuse('OL_ERRC_UNSUPPORTED', 'only the emulator has counters, and this process has not loaded it');
-  }
-  const library = openLibrary(ownName(vendor));
-  return {
-    readCounters: library.bind<(values: Float64Array) => void>('void llvmOffloadEmulator(double *)'),
-    declareViews: library.bind<(bounds: BigUint64Array, count: number) => void>(
-      'void emulator_declare_views(const void *, uint32_t)',
-    ),
-  };
-});
-
-/** Totals for the whole process, kept by the driver, below liboffload's own pool of small blocks. */
-export interface EmulatorCounters {
-  bytesToDevice: number;
-  bytesToHost: number;
-  /** From device memory to device memory, on one device or two. */
-  bytesBetweenDevices: number;
-  copyCalls: number;
-  launches: number;
-  allocationCalls: number;
-  liveAllocations: number;
-  liveBytes: number;
+/** The emulator's driver, which the process must have loaded. */
+export function loadedEmulator(): NativeLibrary {
+  return openLibrary(ownName(emulatedVendor() as EmulatedVendor));
 }
 
-/** Counts of what is costly or scarce in a real driver. The package's own tests watch them. */
-export interface DriverCosts {
-  /** Calls that made their thread wait for the device: a copy of pageable memory, a signal's wait, a full queue. */
-  blockingCalls: number;
-  /** Functions that the driver was asked to run on the host in a stream's order. */
-  hostFunctions: number;
-  /** AMD only. */
-  liveSignals: number;
-  /** AMD only: the blocks of memory that hold launches' arguments. */
-  liveArgumentBlocks: number;
-}
-
-/** In the order of `Counter` in the driver's devices.h. */
-// prettier-ignore
-const COUNTERS = [
-  'bytesToDevice', 'bytesToHost', 'bytesBetweenDevices', 'copyCalls',
-  'launches', 'allocationCalls', 'liveAllocations', 'liveBytes',
-] as const;
-const COSTS = ['blockingCalls', 'hostFunctions', 'liveSignals', 'liveArgumentBlocks'] as const;
-
-function readCounters<Name extends string>(names: readonly Name[], first: number): Record<Name, number> {
-  const values = new Float64Array(COUNTERS.length + COSTS.length);
-  driver().readCounters(values);
-  return Object.fromEntries(names.map((name, index) => [name, values[first + index]])) as Record<Name, number>;
-}
-
-/** What the emulator has been asked to do so far. */
-export function emulatorCounters(): EmulatorCounters {
-  return readCounters(COUNTERS, 0);
-}
-
-/** What that would have cost on a real driver. */
-export function driverCosts(): DriverCosts {
-  return readCounters(COSTS, COUNTERS.length);
-}
+const declare = once(() =>
+  loadedEmulator().bind<(bounds: BigUint64Array, count: number) => void>(
+    'void emulator_declare_views(const void *, uint32_t)',
+  ),
+);
 
 /**
  * Tells the checker which part of its allocation each argument of this thread's next launch may touch. `bounds` holds
  * an address and a length in bytes for each parameter, and two zeros for one that is no array.
  */
 export function declareViews(bounds: BigUint64Array): void {
-  driver().declareViews(bounds, bounds.length / 2);
+  declare()(bounds, bounds.length / 2);
 }

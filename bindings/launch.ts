@@ -16,7 +16,8 @@ export interface LaunchPlaces {
 
 /** A `LaunchCall`. `context` is null unless the device is NVIDIA's. */
 export function encodeLaunchCall(places: LaunchPlaces, context: CudaContext | null): BigUint64Array {
-  const { launchAddress, packsArguments } = loadLiboffload();
+  const { addressOf, packsArguments } = loadLiboffload();
+  const launchAddress = addressOf('olLaunchKernel');
   const [launchPacked, launchListed] = packsArguments ? [launchAddress, 0] : [0, launchAddress];
   const [setContext, contextHandle] = context === null ? [0, 0] : [context.setterAddress, context.handle];
   const { device, shape, values, valuesLength, count, pointers, sizes } = places;

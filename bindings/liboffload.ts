@@ -1,7 +1,15 @@
 // Loads liboffload, and gives its functions one shape whatever its release: LLVM 23's.
 import { isMainThread } from 'node:worker_threads';
 import { refuse } from '../lib/core/errors';
-import { checkSnapshot, type Feature, firstReleaseWith, type Functions, offsetsOf, tableFor } from './abi';
+import {
+  checkSnapshot,
+  type Feature,
+  firstReleaseWith,
+  type FunctionName,
+  type Functions,
+  offsetsOf,
+  tableFor,
+} from './abi';
 import { adaptLlvm24, errorCodeFrom24 } from './llvm-24';
 import { once, readMemory, stringAt } from './native';
 import { installationFor, openRuntime } from './runtimes';
@@ -13,8 +21,8 @@ export { type Feature, type FunctionName, type NativeFunction, offsetsOf, type R
 export interface Liboffload {
   /** All in LLVM 23's shape but `olLaunchKernel`. */
   readonly functions: Functions;
-  /** Where `olLaunchKernel` lies. */
-  readonly launchAddress: bigint;
+  /** Where a function lies, for the addon to call. */
+  readonly addressOf: (name: FunctionName) => bigint;
   /** True if `olLaunchKernel` takes one packed buffer, as in LLVM 22, and not an array of pointers. */
   readonly packsArguments: boolean;
   /** True if this release has the feature. */
@@ -50,7 +58,7 @@ export const loadLiboffload = once((): Liboffload => {
   const { Code, Details, end } = offsetsOf('ol_error_struct_t');
   return {
     functions: release === 22 ? adaptLlvm22(raw) : release === 24 ? adaptLlvm24(raw) : raw,
-    launchAddress: library.symbol('olLaunchKernel') as bigint,
+    addressOf: (name) => library.symbol(name) as bigint,
     packsArguments: release === 22,
     has: (feature) => release >= firstReleaseWith(feature),
     require(feature, what = feature) {

@@ -1,9 +1,9 @@
 // The process outlives a Worker, and one that is terminated runs no more JavaScript. So in a Worker, each call that
 // creates something leaves the call that destroys it with the addon, which makes it when the thread ends.
 // A call is left after the creation, and withdrawn before the destruction, so that nothing is ever destroyed twice.
+import { isMainThread } from 'node:worker_threads';
 import { AddressMap } from '../lib/core/address-map';
 import type { FunctionName, NativeFunction } from './abi';
-import { isMainThread } from 'node:worker_threads';
 import { addon } from './addon';
 import type { NativeLibrary } from './native';
 
@@ -36,7 +36,7 @@ const CREATORS = {
   olMemFree: ['olMemAlloc', 'olMemAllocAligned', 'olMemAllocHost', 'olMemAllocAlignedHost'],
   olDestroyQueue: ['olCreateQueue'],
   olDestroyEvent: ['olCreateEvent'],
-  olDestroyProgram: ['olCreateProgram'],
+  olDestroyContext: ['olCreateContext'],
 } satisfies Partial<Record<FunctionName, FunctionName[]>>;
 
 /** Wraps the functions, which are in the release's own shape. A creator's last argument is a `BigUint64Array`. */
@@ -48,6 +48,7 @@ export function undoLiboffloadAtWorkerEnd(
   const cleanups = new Cleanups(library);
   const raw = { ...functions };
   for (const destroyer of Object.keys(CREATORS) as (keyof typeof CREATORS)[]) {
+    if (!(destroyer in raw)) continue;
     functions[destroyer] = (...args) => (cleanups.withdraw(args.at(-1) as bigint), raw[destroyer](...args));
     const takesContext = destroyer === 'olMemFree' && release >= 24;
     for (const creator of CREATORS[destroyer].filter((name) => name in raw)) {
@@ -89,12 +90,15 @@ export function undoAllocationsAtWorkerEnd(routines: Allocators, library: Native
   }
 }
 
-/**
- * In a Worker, has the mapping that starts at a host address ended with the thread, unless the result is called first.
- * V8 frees the host's memory then, and an array that later got its address would seem to be mapped already.
- */
-export function unmapAtWorkerEnd(address: bigint, device: number): (() => void) | null {
+/** The address of a native function, and its arguments. */
+export type Call = readonly [address: bigint, first: bigint, second?: bigint];
+
+/** In a Worker, has calls made in this order when the thread ends, unless the result is called first. */
+export function atWorkerEnd(calls: () => readonly Call[]): (() => void) | null {
   if (isMainThread) return null;
-  const cleanup = addon().addCleanup(FREE_RESOURCES, addon().unmap, address, BigInt(device));
-  return () => addon().removeCleanup(cleanup, false);
+  const { addCleanup, removeCleanup } = addon();
+  const cleanups = calls()
+    .toReversed()
+    .map(([address, first, second = 0n]) => addCleanup(FREE_RESOURCES, address, first, second));
+  return () => cleanups.forEach((cleanup) => removeCleanup(cleanup, false));
 }

@@ -62,7 +62,8 @@ function generate(release, header, clang = process.env.LLVM_OFFLOAD_CLANG || 'cl
     section(
       'structs',
       ofKind('RecordDecl')
-        .filter((node) => node.completeDefinition)
+        // The structs of each function's parameters are for LLVM's own tracing.
+        .filter((node) => node.completeDefinition && !node.name.endsWith('_params_t'))
         .map((node) => `${node.name}: ${members(node, 'FieldDecl')}`),
     ) +
     section(

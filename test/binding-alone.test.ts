@@ -58,7 +58,7 @@ it('loads neither the emulator nor the toolchain when the package is imported', 
 
 describe("the rectangles' kernel", () => {
   const COUNTED = `const device = require('llvm-offload').getDevice(), warnings = [];
-    const { emulatorCounters } = require('./dist/bindings/emulator'), { hooks } = require('./dist/lib/core/hooks');
+    const { emulatorCounters } = require('./test/support/counters'), { hooks } = require('./dist/lib/core/hooks');
     process.on('warning', ({ code, message }) => warnings.push(code + ': ' + message));
     ${COLUMN}
     const outcome = () => [isRight(), emulatorCounters().launches];`;

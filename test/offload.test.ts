@@ -1,5 +1,5 @@
 import * as api from '../lib';
-import { emulatorCounters } from '../bindings/emulator';
+import { emulatorCounters } from './support/counters';
 import { readMemory } from '../bindings/native';
 import { inout, input, offload, output } from '../lib';
 import { describeEachDevice, failOnLeaks, matchers } from '../lib/tools/testing';

@@ -13,7 +13,7 @@ const itOnEmulator = itIf(getDevice().emulated, "it reads the emulator's counter
 /** A script that terminates a Worker once it has run `body`. `arrays()` counts the blocks of 64 MiB that are live. */
 const terminateAfter = (body: string) => `
   const { getDevice } = require('llvm-offload');
-  const { emulatorCounters } = require('./dist/bindings/emulator');
+  const { emulatorCounters } = require('./test/support/counters');
   const gate = getDevice().allocHost('i32', 6);
   gate.data[0] = 0;
   const arrays = () => Math.round(emulatorCounters().liveBytes / 2 ** 26);

@@ -17,6 +17,8 @@ export interface Rect {
   readonly srcOffsets?: readonly number[];
 }
 
+const RECT_KEYS = ['volume', 'dstDimensions', 'srcDimensions', 'dstOffsets', 'srcOffsets'];
+
 /** A dimension that could not be merged. Each stride, in bytes, is a multiple of the next inner one. */
 export interface Axis {
   readonly count: number;
@@ -99,9 +101,9 @@ export function planRectangle(
     throw refuse(codes.invalid, `the rectangle is ${show(rect)}; give { volume, dstDimensions, srcDimensions }`);
   }
   // The offsets are optional, so a misspelt name would copy the wrong block without a word.
-  const misspelt = Object.keys(rect).find((key) => /offset/i.test(key) && key !== 'dstOffsets' && key !== 'srcOffsets');
-  if (misspelt !== undefined) {
-    throw refuse(codes.invalid, `a rectangle has no ${show(misspelt)}; its offsets are dstOffsets and srcOffsets`);
+  const unknown = Object.keys(rect).find((key) => !RECT_KEYS.includes(key));
+  if (unknown !== undefined) {
+    throw refuse(codes.invalid, `a rectangle has no ${show(unknown)}; it takes ${RECT_KEYS.join(', ')}`);
   }
   const fields = rect as Record<string, unknown>;
   const volume = readSizes(fields.volume, 'volume', null, codes);

@@ -1,6 +1,7 @@
 import { addon } from '../../bindings/addon';
 import { libc } from '../../bindings/libc';
-import { readMemory } from '../../bindings/native';
+import { processLibrary, readMemory } from '../../bindings/native';
+import { atWorkerEnd } from '../../bindings/worker-cleanup';
 import type { Library } from './library';
 
 const TIME_BYTES = 8;
@@ -10,6 +11,7 @@ export class HostStamp {
   readonly clock = 'host';
   // Native memory, because the driver may write it after this thread has ended.
   private readonly address = libc().calloc(1, TIME_BYTES) as bigint;
+  private readonly cancelFreeing = atWorkerEnd(() => [[processLibrary().symbol('free') as bigint, this.address]]);
 
   constructor(library: Library, queue: bigint) {
     library.call('olLaunchHostFunction', queue, addon().storeTime, this.address);
@@ -27,6 +29,7 @@ export class HostStamp {
 
   /** The stamp must be set. */
   free(): void {
+    this.cancelFreeing?.();
     libc().free(this.address);
   }
 

@@ -4,6 +4,8 @@
 import { createHash } from 'node:crypto';
 import * as ol from '../../bindings/constants';
 import type { CudaContext } from '../../bindings/cuda-direct';
+import { loadLiboffload } from '../../bindings/liboffload';
+import { atWorkerEnd, type Call } from '../../bindings/worker-cleanup';
 import { OffloadError } from '../core/errors';
 import type { ImageInfo } from '../image';
 import { onMemoryPressure } from '../memory/allocations';
@@ -34,6 +36,8 @@ export interface LoadedImage {
   /** Roughly the memory that it takes. */
   readonly byteLength: number;
   readonly canUnload: boolean;
+  /** Set where a Worker's end would otherwise leave it loaded. */
+  readonly cancelUnloading: (() => void) | null;
 }
 
 /** The most memory that one device's idle images may take, and the least that one of them is counted as. */
@@ -66,10 +70,11 @@ export class ImageLoader {
     const canUnload = library.has('unloading PTX') || (info.format !== 'ptx' && info.format !== 'fatbin');
     // The library's last shutdown would try to unload it, and fail halfway. With this reference none is the last.
     if (!canUnload) library.call('olInit', null);
+    const cancelUnloading = canUnload ? atWorkerEnd(() => this.callsToUnload(handle)) : null;
     const variables = this.seenHashes.has(hash) || !canUnload ? this.saveVariables(handle, image, info) : null;
     this.seenHashes.add(hash);
     const byteLength = (variables ?? []).reduce((sum, { bytes }) => sum + bytes.length, size);
-    return { handle, hash, variables, byteLength: Math.max(byteLength, LEAST_IMAGE_BYTES), canUnload };
+    return { handle, hash, variables, byteLength: Math.max(byteLength, LEAST_IMAGE_BYTES), canUnload, cancelUnloading };
   }
 
   /** Takes back an image that no work uses any more. */
@@ -92,8 +97,15 @@ export class ImageLoader {
     return image;
   }
 
-  private unload({ handle, canUnload }: LoadedImage): void {
+  private callsToUnload(handle: bigint): Call[] {
+    const { context } = this.device();
+    const destroy: Call = [loadLiboffload().addressOf('olDestroyProgram'), handle];
+    return context === null ? [destroy] : [[context.setterAddress, context.handle], destroy];
+  }
+
+  private unload({ handle, canUnload, cancelUnloading }: LoadedImage): void {
     const { library, context } = this.device();
+    cancelUnloading?.();
     context?.makeCurrent();
     // Only a lost device refuses, and the waits on it have reported that.
     if (canUnload) library.functions.olDestroyProgram(handle);

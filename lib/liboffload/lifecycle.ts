@@ -1,12 +1,11 @@
 // Starting and stopping liboffload, for `getDevice` and for the C names.
-import { isMainThread } from 'node:worker_threads';
 import { addon } from '../../bindings/addon';
 import { chooseDriver } from '../../bindings/choose-driver';
 import { OL_PLATFORM_BACKEND_CUDA } from '../../bindings/constants';
 import { checkCudaContexts } from '../../bindings/cuda-direct';
 import { libc } from '../../bindings/libc';
 import { type Liboffload, loadLiboffload, offsetsOf } from '../../bindings/liboffload';
-import { addressOf, once } from '../../bindings/native';
+import { addressOf } from '../../bindings/native';
 import { refuse } from '../core/errors';
 import type { DeviceChoice } from '../core/settings';
 import { ledger, liveAllocations } from '../memory/allocations';
@@ -77,9 +76,6 @@ function releaseEverything(): void {
   for (const device of started?.devices ?? []) device.images.unloadIdle();
 }
 
-// The process outlives a Worker, and no garbage collector will run for what the Worker leaves behind.
-const releaseAtWorkerExit = once(() => isMainThread || process.once('exit', releaseEverything));
-
 function start(binding: Liboffload, platforms: number[]): Started {
   if (started !== null) return started;
   const library = new Library(binding);
@@ -102,7 +98,6 @@ function start(binding: Liboffload, platforms: number[]): Started {
     library.call('olShutDown');
     throw error;
   }
-  releaseAtWorkerExit();
   return started;
 }
 

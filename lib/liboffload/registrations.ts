@@ -23,8 +23,8 @@ export class Registrations {
 
 /** The address by which the device knows the memory, or null if the driver is not told. Copies work either way. */
 function registerWithDriver(device: DeviceRecord, { address, byteLength, array }: Span, flags: number): bigint | null {
-  // A Worker that is terminated runs no more code, and its arrays are freed. The driver would keep their pages locked.
-  if (array !== null && !isMainThread) return null;
+  // A Worker that is terminated runs no more code, and its memory is freed. The driver would keep those pages locked.
+  if (!isMainThread) return null;
   try {
     return device.library.callForWord('olMemRegister', device.handle, address, byteLength, flags);
   } catch (error) {

@@ -182,7 +182,7 @@ export class EnterData extends Directive {
     this.checkAttached();
     const entered: { mapping: Mapping; span: Span }[] = [];
     const copies: Work[] = [];
-    let created: Set<Mapping> | undefined;
+    const created = new Set<Mapping>();
     try {
       for (const item of items) {
         const found = this.find(item);
@@ -191,9 +191,9 @@ export class EnterData extends Directive {
         if (mapping === null) continue;
         entered.push({ mapping, span: item.span });
         // A mapping that an earlier item has just made is new for this one too.
-        const isNew = found === null || created?.has(found);
-        if (found === null && items.length > 1) (created ??= new Set()).add(mapping);
-        if (item.type === 'to' && (isNew || this.modifiers.always)) copies.push(this.copy(item, mapping));
+        if (found === null) created.add(mapping);
+        if (item.type === 'to' && (created.has(mapping) || this.modifiers.always))
+          copies.push(this.copy(item, mapping));
       }
     } catch (error) {
       for (const { mapping, span } of entered) table.undoReference(mapping, span);

@@ -9,6 +9,11 @@ import { finished, type Job } from './jobs';
 import type { Mapping, MappingTable } from './mappings';
 import { checkAttached, isDetached, type Ordering, type Work } from './work';
 
+type PolledJob = Extract<Job<void>, { kind: 'polled' }>;
+
+/** What `delete` takes. Unlike Infinity, it can be subtracted again. */
+const ALL_REFERENCES = 2 ** 32;
+
 /** libomptarget's routine for an exit. Only it knows whether native code holds a reference too, so it does the copying. */
 class ExitCall implements Work {
   readonly name = 'target exit data';
@@ -44,16 +49,21 @@ export class ExitData extends Directive {
   }
 
   override job(): Job<void> {
-    const job = super.job() as Job<void> & { kind: 'polled' };
-    const ending = this.items.map(({ span }) => this.table.useOfCopy(loosely(this.table.wholeAround(span)), true));
-    return { ...job, uses: [...job.uses, ...ending], abandon: () => this.withoutCopies().runNow(Infinity) };
+    const { table } = this;
+    const job = super.job() as PolledJob;
+    const ending = this.items.map(({ span }) => {
+      const { base: address = span.address, byteLength = span.byteLength } = table.recordOf(span) ?? {};
+      return table.useOfCopy(loosely({ ...span, address, byteLength }), true);
+    });
+    return this.promising({ ...job, uses: [...job.uses, ...ending] });
   }
 
   /** The job that ends a `targetData`. It waits for all work on what it frees, that of OpenMP too. */
   closingJob(): Job<void> {
     const { table, items } = this;
+    this.ending = this.mappingsThatMayEnd({ afterPendingExits: true });
     const copied = items.filter((item) => this.wouldCopy(item));
-    return {
+    return this.promising({
       kind: 'polled',
       name: this.name,
       spans: items.map(({ span }) => span),
@@ -63,7 +73,18 @@ export class ExitData extends Directive {
         ...this.endingUses(),
       ],
       start: (sequence) => finished(this.runNow(sequence)),
-      abandon: () => this.withoutCopies().runNow(Infinity),
+    });
+  }
+
+  /** Counts the references that a job will give back as promised, until its turn. After a failure it copies nothing. */
+  private promising(job: PolledJob): PolledJob {
+    const losses = this.losses(({ span }) => this.table.recordOf(span));
+    const count = (sign: number): void => losses.forEach((loss, mapping) => (mapping.promised += sign * loss));
+    count(1);
+    return {
+      ...job,
+      start: (sequence) => (count(-1), job.start(sequence)),
+      abandon: () => (count(-1), this.withoutCopies().runNow(Infinity)),
     };
   }
 
@@ -83,11 +104,18 @@ export class ExitData extends Directive {
   }
 
   private endingMappings(): Set<Mapping> {
-    return (this.ending ??= new Set(
-      [...this.losses((item) => [this.table.lookUp(item.span)].find((found) => typeof found !== 'string') ?? null)]
-        .filter(([mapping, loss]) => mapping.mayEndAfter(loss))
-        .map(([mapping]) => mapping),
-    ));
+    return (this.ending ??= this.mappingsThatMayEnd({ afterPendingExits: false }));
+  }
+
+  private mappingsThatMayEnd({ afterPendingExits }: { afterPendingExits: boolean }): Set<Mapping> {
+    const losses = this.losses(({ span }) => {
+      const found = this.table.lookUp(span);
+      return typeof found === 'string' ? null : found;
+    });
+    const ending = [...losses].filter(([mapping, loss]) =>
+      mapping.mayEndAfter(loss + (afterPendingExits ? mapping.promised : 0)),
+    );
+    return new Set(ending.map(([mapping]) => mapping));
   }
 
   /** How many references each mapping loses. */
@@ -95,7 +123,8 @@ export class ExitData extends Directive {
     const losses = new Map<Mapping, number>();
     for (const item of this.items) {
       const mapping = find(item);
-      if (mapping !== null) losses.set(mapping, item.type === 'delete' ? Infinity : 1 + (losses.get(mapping) ?? 0));
+      if (mapping !== null)
+        losses.set(mapping, item.type === 'delete' ? ALL_REFERENCES : 1 + (losses.get(mapping) ?? 0));
     }
     return losses;
   }
@@ -111,7 +140,7 @@ export class ExitData extends Directive {
     });
     if (present.length === 0) return [];
 
-    const items = isDeferred || present.length > 1 ? new MapArguments(present.length) : table.singleArgument;
+    const items = new MapArguments(present.length);
     let needsDriver = false;
     for (let index = 0; index < present.length; index++) {
       const item = present[index];

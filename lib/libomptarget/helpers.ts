@@ -72,6 +72,11 @@ export class Helpers {
     return state.number;
   }
 
+  /** True if the scope is due to be replaced and cannot be, so that each dependence given to libomp would stay there. */
+  get isScopeFull(): boolean {
+    return this.state.dependences >= DEPENDENCES_PER_SCOPE && this.state.holds > 0;
+  }
+
   /** Submits work with these dependences. Give the flag to `release` once it is set. */
   submit(work: Work, dependences: readonly NativeDependence[], isTimed: boolean): Flag {
     const { thread } = this;

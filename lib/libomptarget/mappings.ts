@@ -2,9 +2,10 @@
 // aborts at a mistake and cannot list its entries, so this keeps records of those that were seen from here, and checks
 // each record against libomptarget before trusting it.
 import { types } from 'node:util';
+import { addon } from '../../bindings/addon';
 import { once } from '../../bindings/native';
 import { MAP_TYPE, MapArguments } from '../../bindings/openmp-maps';
-import { unmapAtWorkerEnd } from '../../bindings/worker-cleanup';
+import { atWorkerEnd } from '../../bindings/worker-cleanup';
 import { fail, hex, type OffloadError, refuse } from '../core/errors';
 import { type AddressRange, DisjointRanges, endOf } from '../memory/address-index';
 import type { Allocation } from '../memory/allocations';
@@ -28,6 +29,8 @@ export interface MappingUser {
 export class Mapping implements AddressRange {
   /** The references that were taken from here. Native code may hold more, or have given these back. */
   references = 0;
+  /** The references that pending exits are still to give back. */
+  promised = 0;
   /** The memory that is kept alive until the mapping has ended. */
   held: readonly Span[] = [];
   /** The device's copy, once a caller has asked for it. */
@@ -90,7 +93,7 @@ function memoryOf({ allocation, array }: Span): unknown {
 /** The records of one device's mappings. */
 export class MappingTable {
   /** For a blocking call with one item. */
-  readonly singleArgument = new MapArguments(1);
+  private readonly singleArgument = new MapArguments(1);
   readonly pendingEnters = new PendingEnters();
   private readonly all = new Set<Mapping>();
   private readonly whole = new DisjointRanges<Mapping>();
@@ -130,10 +133,10 @@ export class MappingTable {
     return new Use(null, this.copiesHistory, Number(base), Number(base) + byteLength, Access.End);
   }
 
-  /** The whole of the mapping that a span is known to lie in, or else the span. */
-  wholeAround(span: Span): Span {
-    const mapping = this.whole.firstOverlapping({ base: span.address, byteLength: span.byteLength });
-    return mapping === undefined ? span : { ...span, address: mapping.base, byteLength: mapping.byteLength };
+  /** The record that a span lies in. Unlike `lookUp` it never waits, and may be out of date. */
+  recordOf({ address, byteLength }: Span): Mapping | null {
+    const range = { base: address, byteLength };
+    return this.whole.firstOverlapping(range) ?? this.parts.get(keyOf(range)) ?? null;
   }
 
   /** The mapping that contains a span. `overlap` means that only some of its bytes are mapped, or by several mappings. */
@@ -337,7 +340,8 @@ export class MappingTable {
     hold((mapping.held = spans));
     // Shared memory outlives a Worker, and other threads may have references to its mapping.
     if (types.isSharedArrayBuffer(spans[0].array?.buffer)) return;
-    mapping.cancelUnmapping = unmapAtWorkerEnd(mapping.base, this.device);
+    // V8 frees the host's memory then, and an array that later got its address would seem to be mapped already.
+    mapping.cancelUnmapping = atWorkerEnd(() => [[addon().unmap, mapping.base, BigInt(this.device)]]);
   }
 
   private forget(mapping: Mapping): void {

@@ -1,12 +1,9 @@
 // OpenMP's allocators. Their blocks go into the same record as liboffload's.
-import { isMainThread } from 'node:worker_threads';
-import { once } from '../../bindings/native';
 import { fail, hex, refuse } from '../core/errors';
 import {
   Allocation,
   type Allocator,
   describeLiveMemory,
-  liveAllocations,
   type MemoryKind,
   reclaimMemory,
   requireAllocation,
@@ -54,14 +51,6 @@ class OpenMPAllocator implements Allocator {
   }
 }
 
-// The process outlives a Worker, and no garbage collector will run for what the Worker leaves behind.
-const releaseAtWorkerExit = once(() => {
-  if (isMainThread) return;
-  process.once('exit', () => {
-    for (const each of liveAllocations()) if (each.allocator instanceof OpenMPAllocator) each.release();
-  });
-});
-
 /** The address of new memory. If there is none, it frees what is pooled or disposed, tries again, and then throws. */
 export function allocateAddress(byteLength: number, device: number, routine: AllocateName, user: string): bigint {
   const { routines, locations } = openmp();
@@ -80,7 +69,6 @@ export function allocate(byteLength: number, device: number, routine: AllocateNa
   const { host, locations } = openmp();
   const { freedBy, kind } = FAMILIES[routine];
   const base = byteLength === 0 ? 0n : allocateAddress(byteLength, device, routine, routine);
-  releaseAtWorkerExit();
   const allocator = new OpenMPAllocator(freedBy, device, freedBy);
   return new Allocation(base, byteLength, device === host ? 'host' : kind, locations[device], allocator);
 }

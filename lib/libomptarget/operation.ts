@@ -170,7 +170,10 @@ export class OpenMPOperation<Result> extends Operation implements Node {
     const { job, graph } = this;
     const own = this.causes;
     const followed: Operation[] = [];
-    const isWhole = job.kind === 'work' && !this.hasStandIn;
+    const isWhole =
+      job.kind === 'work' &&
+      !this.hasStandIn &&
+      (!graph.helpers.isScopeFull || this.dependences.some((each) => graph.isShared(each)));
     const scope = job.kind === 'work' ? graph.helpers.currentScope() : null;
     const follow = (started: Operation): boolean =>
       isWhole &&

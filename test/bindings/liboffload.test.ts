@@ -45,7 +45,7 @@ it('has every size, offset and constant that a C compiler sees', () => {
     Object.assign(ours, { [`sizeof(${name})`]: size, [`alignof(${name})`]: alignment });
     for (const field of fields) ours[`offsetof(${name}, ${field.name})`] = field.offset;
   }
-  expect(Object.keys(ours).length).toBeGreaterThan(300);
+  expect(Object.keys(ours).length).toBeGreaterThan(100);
   expect(ours).toEqual(askCompiler(Object.keys(ours)));
 });
 

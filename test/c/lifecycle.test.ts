@@ -122,10 +122,37 @@ describe('Workers', () => {
     expect(result).toEqual([6, 7]);
   });
 
+  it('still have their arrays in their own exit listeners', () => {
+    const body = `const [array, pinned] = [device.from(Int32Array.of(5)), device.allocHost('i32', 1)];
+      const other = require('llvm-offload/openmp').alloc('i32', 1);
+      pinned.data[0] = 6;
+      other.write(Int32Array.of(7));
+      process.on('exit', () => parentPort.postMessage([array.read()[0], pinned.data[0], other.read()[0]]));`;
+    const script = `const worker = new (require('node:worker_threads').Worker)(${worker(body)}, { eval: true });
+      return (await require('node:events').once(worker, 'message'))[0];`;
+    expect(evaluate(script)).toEqual([5, 6, 7]);
+  });
+
+  it.each(['end', 'are terminated'])('unload their programs when they %s', (how) => {
+    const body = `const source = '#include <gpuintrin.h>\\nchar big[64 << 20]; __gpu_kernel void get(char *x) { *x = big[*x]; }';
+      globalThis.kept = await require('llvm-offload').compile(require('llvm-offload').getDevice(1), source);
+      parentPort.postMessage(kept.global('big', 'i8').address);
+      if (${how !== 'end'}) setInterval(() => {}, 1000);`;
+    const script = `const { once } = require('node:events');
+      const worker = new (require('node:worker_threads').Worker)(${worker(body)}, { eval: true }), ended = once(worker, 'exit');
+      const [address] = await once(worker, 'message');
+      if (${how !== 'end'}) worker.terminate();
+      await ended;
+      const mappings = require('node:fs').readFileSync('/proc/self/maps', 'utf8').matchAll(/^(\\w+)-(\\w+) rw/gm);
+      const middle = address + (32n << 20n);
+      return [...mappings].some(([, start, end]) => BigInt('0x' + start) <= middle && middle < BigInt('0x' + end));`;
+    expect(evaluate(script, EMULATED)).toBe(false);
+  });
+
   it('give their memory back when they end', () => {
     const script = `
       require('llvm-offload').getDevice();
-      const live = () => require('./dist/bindings/emulator').emulatorCounters().liveBytes;
+      const live = () => require('./test/support/counters').emulatorCounters().liveBytes;
       const before = live();
       const worker = new (require('node:worker_threads').Worker)(${worker("globalThis.kept = device.alloc('u8', 1 << 24);")}, { eval: true });
       await require('node:events').once(worker, 'exit');

@@ -52,6 +52,7 @@ describe('planRectangle', () => {
     [{ ...valid, volume: undefined }, 'invalid', /volume is undefined/],
     [{ volume: [], dstDimensions: [], srcDimensions: [] }, 'invalid', /volume is empty/],
     [{ ...valid, srcOffsets: [0] }, 'invalid', /srcOffsets has 1 dimensions, but volume has 2/],
+    [{ ...valid, srcOfsets: [0, 1] }, 'invalid', /no 'srcOfsets'; it takes volume, .*srcOffsets/],
     [{ ...valid, dstOffset: [0, 1] }, 'invalid', /no 'dstOffset'/],
     [{ ...valid, volume: [2, -1] }, 'size', /volume\[1\] is -1/],
     [{ ...valid, dstOffsets: [0, 0.5] }, 'size', /dstOffsets\[1\] is 0.5/],

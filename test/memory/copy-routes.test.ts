@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { emulatorCounters } from '../../bindings/emulator';
+import { emulatorCounters } from '../support/counters';
 import { getDevice } from '../../lib';
 import { planRectangle } from '../../lib/core/rectangles';
 import { packedRoute } from '../../lib/liboffload/packed-copies';
@@ -101,7 +101,7 @@ describe('a rectangle', () => {
   // The counters are the process's, so these run in one of their own. `count` gives a job's calls to the driver.
   const COUNTING = `
     const [device, peer] = require('llvm-offload').getDevices();
-    const { emulatorCounters } = require('./dist/bindings/emulator');
+    const { emulatorCounters } = require('./test/support/counters');
     const spaced = (rows, bytes) => ({ volume: [rows, bytes], dstDimensions: [rows, bytes + 1], srcDimensions: [rows, bytes + 1] });
     const calls = () => emulatorCounters().copyCalls + emulatorCounters().launches;
     const count = async (job) => { const before = calls(); await job(); return calls() - before; };
@@ -190,7 +190,7 @@ describe('a rectangle', () => {
   const folder = scratchFolder();
   const throughC = (prelude) =>
     evaluate(
-      `const c = require('llvm-offload/c'), { emulatorCounters } = require('./dist/bindings/emulator');
+      `const c = require('llvm-offload/c'), { emulatorCounters } = require('./test/support/counters');
       const host = c.omp_get_initial_device(), array = c.omp_target_alloc(8000, 0);
       const [from, back] = [Int32Array.from({ length: 1000 }, (_, i) => i), new Int32Array(2000)];
       c.omp_target_memset(array, 0, 8000, 0);

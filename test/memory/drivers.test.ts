@@ -5,7 +5,7 @@ const MIB = 1 << 20;
 const run = (env, body) =>
   evaluate(
     `const { compile, getDevice, getDevices } = require('llvm-offload');
-    const { emulatorCounters } = require('./dist/bindings/emulator');
+    const { emulatorCounters } = require('./test/support/counters');
     const device = getDevice(), queue = device.createQueue(), MIB = ${MIB};
     const program = await compile(device, \`#include <gpuintrin.h>
       __gpu_kernel void hold(volatile int *gate) { gate[1] = 1; while (gate[0] == 0) {} }\`);

@@ -11,6 +11,33 @@ describe.each(DEVICES)('on %s', (_, deviceNumber) => {
   const on = (options = {}) => ({ device: deviceNumber(), ...options });
   const onDevice = (array) => [...mapped(array, deviceNumber()).read()];
 
+  it.each(['another region', 'exitDataAsync'])(
+    'a region copies back if the pending end of %s leaves it the last reference',
+    async (other) => {
+      const [host, early, late] = [Int32Array.of(1, 2), gate(), gate()];
+      const pendingUpdate = () => void omp.updateAsync({ to: [host.subarray(0, 1)] }, on({ depend: early.depend }));
+      const first =
+        other === 'another region'
+          ? omp.targetData({ tofrom: [host] }, async () => (await null, pendingUpdate()), on())
+          : enterData({ to: [host] }, on());
+      const second = omp.targetData(
+        { tofrom: [host] },
+        async () => {
+          await null;
+          if (other === 'exitDataAsync') void exitDataAsync({ release: [host] }, on({ depend: early.depend }));
+          void omp.memcpyAsync(mapped(host, deviceNumber()).subarray(1), Int32Array.of(9), { depend: late.depend });
+        },
+        on(),
+      );
+      expect(await staysPending(second)).toBe(true);
+      early.open();
+      expect(await staysPending(second)).toBe(true);
+      late.open();
+      await Promise.all([first, second]);
+      expect([...host, isPresent(host, deviceNumber())]).toEqual([1, 9, false]);
+    },
+  );
+
   it('random enters, updates and exits over overlapping views agree with a model of reference counts', async () => {
     const range = fc.tuple(fc.nat(5), fc.nat(3)).map(([begin, extra]) => [begin, Math.min(6, begin + 1 + extra)]);
     const seldom = fc.constantFrom(false, false, false, true);

@@ -88,6 +88,31 @@ itIf(RELEASE < 24, "it takes minutes on 24's devices")(
   },
 );
 
+itIf(RELEASE < 24, "it takes minutes on 24's devices")(
+  "stays flat while a task whose depobj's handle was taken is pending",
+  () => {
+    const script = `
+    const [to, from, shared] = [new Int32Array(1), Int32Array.of(1), omp.depobj('inout', {})];
+    let open;
+    void shared.handle;
+    omp.task(() => new Promise((resolve) => (open = resolve)), { depend: [shared] });
+    async function copy(rounds) {
+      for (let round = 0; round < rounds; round++) {
+        const depend = () => Array.from({ length: 8 }, () => omp.depobj('out', {}));
+        await Promise.all(Array.from({ length: 100 }, () => omp.memcpyAsync(to, from, { depend: depend() })));
+      }
+    }
+    await copy(100);
+    const before = await memory();
+    await copy(200);
+    const after = await memory();
+    open();
+    return after.rss - after.heapTotal - (before.rss - before.heapTotal);`;
+    // libomp's record of one address takes over 200 bytes, and there are 160,000.
+    expect(evaluate(SETUP + script, { flags })).toBeLessThan(16 << 20);
+  },
+);
+
 it('stays flat over tasks, locks and failures that are over', () => {
   const script = `
     async function work(count) {

@@ -8,7 +8,7 @@ const on = (vendor) => ({ env: { LLVM_OFFLOAD_DEVICE: 'emulator', LLVM_OFFLOAD_E
 
 /** `hold(queue)` keeps a queue busy, and returns the function that lets it go on. */
 const HELPERS = `${PRELUDE}
-  const { driverCosts } = require('./dist/bindings/emulator');
+  const { emulatorCounters } = require('./test/support/counters');
   const queue = device.createQueue(), other = getDevices()[1];
   const hold = (queue) => {
     const gate = device.allocHost('i32', 1);
@@ -114,7 +114,7 @@ describe.each(['nvidia', 'amd'])('the driver for %s', (vendor) => {
 it("gives AMD's signals and argument blocks back, even if the queue is never found empty by a wait", () => {
   const [before, after, total] = evaluate(
     `${HELPERS}
-    const live = () => (({ liveSignals, liveArgumentBlocks }) => ({ liveSignals, liveArgumentBlocks }))(driverCosts());
+    const live = () => (({ liveSignals, liveArgumentBlocks }) => ({ liveSignals, liveArgumentBlocks }))(emulatorCounters());
     const rounds = async (count) => {
       for (let index = 0; index < count; index++) await queue.launch(increment).done();
       // Each gate opens only when the next is enqueued, so this queue would never run empty by itself.
@@ -162,10 +162,10 @@ describe("NVIDIA's driver", () => {
         await event.done();
         note('event');
 
-        const hostFunctions = driverCosts().hostFunctions;
+        const hostFunctions = emulatorCounters().hostFunctions;
         const start = queue.record(), end = queue.launch(increment).record();
         queue.sync();
-        results.timing = [end.millisecondsSince(start) >= 0, driverCosts().hostFunctions - hostFunctions];
+        results.timing = [end.millisecondsSince(start) >= 0, emulatorCounters().hostFunctions - hostFunctions];
 
         const programs = [await compile(device, source), await compile(other, source)];
         const disturb = (index) => getDevices()[1 - index].alloc('u8', 1 << 20).dispose();

@@ -206,7 +206,7 @@ describe('lifetimes', () => {
   const run = (body) =>
     evaluate(
       `${PRELUDE}
-      const live = () => require('./dist/bindings/emulator').emulatorCounters().liveBytes;
+      const live = () => require('./test/support/counters').emulatorCounters().liveBytes;
       const collect = async () => { for (let i = 0; i < 5; i++) { await new Promise((r) => setTimeout(r, 5)); gc(); } };
       ${body}`,
       { ...EMULATED, flags: ['--expose-gc'] },

@@ -252,3 +252,18 @@ itWithToolkit('inline PTX that needs a later version than the GPU does is assemb
   const text = '__global__ void k() { asm volatile("fence.proxy.async;"); }';
   expect(readImage(await compileImage(text, { target: 'sm_90', language: 'cuda' })).format).toBe('cubin');
 });
+
+it("has one version of CUDA, whether or not a source needs the system's headers", async () => {
+  const source = `__global__ void versions(int *out) {
+    #if __CUDACC_VER_MAJOR__ >= 12 && CUDART_VERSION >= 12000 && CUDA_VERSION >= 12000
+      out[0] = 1000 * __CUDACC_VER_MAJOR__ + 10 * __CUDACC_VER_MINOR__, out[1] = CUDART_VERSION, out[2] = CUDA_VERSION;
+    #endif
+  }`;
+  const versions = new Int32Array(6);
+  for (const [index, includes] of ['', '#include <utility>\n'].entries()) {
+    using program = await compile(getDevice(), includes + source, { language: 'cuda' });
+    await offload(program.kernel('versions'), [versions.subarray(3 * index, 3 * index + 3)]);
+  }
+  expect(versions[5]).toBeGreaterThanOrEqual(12000);
+  expect([...versions]).toEqual(Array(6).fill(versions[5]));
+});

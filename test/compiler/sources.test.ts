@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { compile, compileImage, getDevice } from '../../lib';
+import { compile, compileImage, getDevice, offload } from '../../lib';
 import { readImage } from '../../lib/image';
 import { findTool } from '../../lib/toolkit/toolchain/tools';
 import { ptxas } from '../image/samples';
@@ -172,4 +172,25 @@ it('shows each compile on the timeline', async () => {
     { name: 'compile "traced".c', args: { target: 'sm_90', cached: false } },
     { name: 'compile "traced".c', args: { target: 'sm_90', cached: true } },
   ]);
+});
+
+it('runs a variadic device function', async () => {
+  const source = `#include <gpuintrin.h>
+    #include <stdarg.h>
+    static double sum(int count, ...) {
+      va_list values;
+      va_start(values, count);
+      double total = 0;
+      while (count--) {
+        int factor = va_arg(values, int);
+        total += factor * va_arg(values, double);
+      }
+      va_end(values);
+      return total;
+    }
+    __gpu_kernel void total(double *out) { *out = sum(2, 3, 0.5, (int)*out, 2.0); }`;
+  using program = await compile(getDevice(), source);
+  const out = Float64Array.of(4);
+  await offload(program.kernel('total'), [out]);
+  expect(out[0]).toBe(9.5);
 });

@@ -28,6 +28,7 @@ describe.each([
         early: await run('early', 1, new Int32Array(3), Int32Array.of(1, 2, 3, 4)),
         handOver: await run('handOver', 96, new Int32Array(96), 1),
         impatient: await run('handOver', 96, new Int32Array(96), 0),
+        bulk: await run('bulk', 1, new Int32Array(5)),
         stranded: await run('stranded', 64),
         tiles: await run('tiles', 32, new Float32Array(256), a, 0, 32),
         oddStride: await run('tiles', 32, new Float32Array(256), a, 0, 17),
@@ -36,6 +37,8 @@ describe.each([
       { env: { LLVM_OFFLOAD_DEVICE: 'emulator', LLVM_OFFLOAD_EMULATE: vendor, LLVM_OFFLOAD_CHECK: check } },
     );
   });
+
+  it('copies from shared memory in bulk', () => expect(results.bulk).toEqual([1, 2, 3, 4, 0]));
 
   it('cp.async, ldmatrix and mma.sync multiply matrices', () =>
     expect(results.product).toEqual(range(128, (i) => sum(32, (k) => A[(i >> 3) * 32 + k] * B[k * 8 + (i % 8)]) + 0)));

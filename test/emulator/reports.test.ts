@@ -48,6 +48,12 @@ describe.each(['nvidia', 'amd'])("on %s's driver", (vendor) => {
     ]);
   });
 
+  it('printf reads a text no further than its precision', () => {
+    const script = `${PRELUDE}
+      await run('unended', [require('llvm-offload').getDevice().from(new Int8Array(1 << 21).fill(65)).subarray(-3)]);`;
+    expect(succeeded(runScript(script, emulating(vendor))).stdout).toBe('AAA AA      |all\n');
+  });
+
   it('printf prints what C would, by the time that the wait ends', () => {
     const script = `${PRELUDE}
       await run('formats', []);

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { compileOpenMP } from '../../lib';
 import { rewriteUpdates } from '../../lib/toolkit/compiler/openmp/updates';
+import { evaluate } from '../support/child';
 import { rejectionOf, thrownBy } from '../support/errors';
 import { describeOnEmulator } from './support';
 
@@ -131,5 +132,32 @@ describe('compileOpenMP refuses', () => {
   it('a reduction of an array of unknown length, with the way round', async () => {
     const { message } = await failureOf(withDirective('#pragma omp target teams distribute reduction(+: x[:n])'));
     expect(message).toMatch(/clang reduces only arrays whose length it knows.*omp atomic/);
+  });
+});
+
+describeOnEmulator('an array that a function leaves mapped', () => {
+  it('stays alive while any section of it is mapped on any device, and no longer', () => {
+    const source = `
+      void keep(int *x, int first, int device) {
+        #pragma omp target enter data map(to: x[first:2]) device(device)
+        for (int round = 0; round < 100; round++) {
+          #pragma omp target data map(to: x[6:2])
+          ;
+        }
+      }
+      void drop(int *x, int first, int device) {
+        #pragma omp target exit data map(release: x[first:2]) device(device)
+      }`;
+    const script = `const library = await require('llvm-offload').compileOpenMP(${JSON.stringify(source)});
+      const [keep, drop] = ['keep', 'drop'].map((name) => library.function(name)), alive = [];
+      const weak = new WeakRef(new ArrayBuffer(32));
+      for (const [call, first, device] of [[keep, 1, 0], [keep, 4, 1], [drop, 1, 0], [drop, 4, 1]]) {
+        (() => call(new Int32Array(weak.deref()), first, device))();
+        await new Promise(setImmediate);
+        gc();
+        alive.push(weak.deref() !== undefined);
+      }
+      return alive;`;
+    expect(evaluate(script, { flags: ['--expose-gc'] })).toEqual([true, true, true, false]);
   });
 });

@@ -1,4 +1,4 @@
-import { getDevice } from '../../lib';
+import { getDevice, pack, struct } from '../../lib';
 import * as c from '../../lib/c';
 import { hasGpu } from '../../bindings/choose-driver';
 import * as openmp from '../../lib/openmp';
@@ -41,6 +41,29 @@ describe('comparing arrays', () => {
     );
     expectRefusal(() => compareArrays(array, array, { ulp: 1 } as never), 'INVALID_ARGUMENT', /no option 'ulp'/);
   });
+});
+
+it('compares and guards what pack() and read() gave as the type that it holds', () => {
+  const halves = pack('f16', [1, 2]);
+  using array = getDevice().from(halves);
+  const pairs = [
+    [array, array.read()],
+    [array, halves],
+    [array.read(), [1, 2]],
+    [halves, [1, 2.0001]],
+    [halves, [1, 3]],
+  ];
+  expect(pairs.map(([actual, expected]) => compareArrays(actual, expected).pass)).toEqual([
+    true,
+    true,
+    true,
+    true,
+    false,
+  ]);
+  const Pair = struct({ x: 'i32', y: 'i32' });
+  using guardedHalves = guarded(getDevice(), halves);
+  using guardedPairs = guarded(getDevice(), pack(Pair, [{ x: 1, y: 2 }]));
+  expect([guardedHalves.array.type, guardedPairs.array.type, guardedPairs.array.length]).toEqual(['f16', Pair, 1]);
 });
 
 it('guards an array whose length is a bigint', () => {

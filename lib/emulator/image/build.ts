@@ -48,8 +48,9 @@ export interface BuildOptions extends Pick<Context, 'check' | 'isPtx' | 'isLocks
 /** Work that yields each tool that it needs run, and gets its output. So it can be awaited, or can block. */
 type Steps<Result> = Generator<[tool: ToolName, args: string[], options: { input: string }], Result, string>;
 
-function* optimize(module: ir.Module, passes: string): Steps<ir.Module> {
-  return ir.parseModule(yield ['opt', ['-S', ANY_NAME_LENGTH, `-passes=${passes}`], { input: ir.printModule(module) }]);
+function* optimize(module: ir.Module, passes: string, ...flags: string[]): Steps<ir.Module> {
+  const args = ['-S', ANY_NAME_LENGTH, `-passes=${passes}`, ...flags];
+  return ir.parseModule(yield ['opt', args, { input: ir.printModule(module) }]);
 }
 
 function contextOf(module: ir.Module, declared: Variable[], options: BuildOptions): Context {
@@ -198,6 +199,9 @@ function prepareAll(module: ir.Module, entries: Entry[], context: Context): Plan
 
 function* translate(module: ir.Module, options: BuildOptions): Steps<{ text: string; kernels: Kernel[] }> {
   const { check } = options;
+  // The CPU's `va_list` is not the GPU's, so variadic functions are rewritten while the IR is still for that.
+  if (ir.declaredFunctions(module).some((name) => name.startsWith('@llvm.va_start')))
+    module = yield* optimize(module, 'expand-variadics', '-expand-variadics-override=lowering');
   const constructors = addConstructorKernels(module);
   const { entries, variables: declared } = retarget(module);
   if (check && !options.isPtx) markEarlyReturns(module);

@@ -5,7 +5,7 @@ import { attachRecord } from '../../image';
 import type { Backend } from './backend';
 import { cachedBuild, findBuilt, type Recipe } from './cached-build';
 import { checkRequest, type CompileImageOptions, type Request } from './request';
-import { findToolkitHeaders } from './vendor-files';
+import { cudaVersion, findToolkitHeaders } from './vendor-files';
 
 /* eslint-disable @typescript-eslint/no-require-imports -- Loading the backends would take longer than a cache hit. */
 function backendFor(request: Request): Backend {
@@ -23,7 +23,7 @@ function backendFor(request: Request): Backend {
 function imageRecipe(request: Request): Recipe {
   const backend = backendFor(request);
   return {
-    key: [...backend.key, ...(request.language === 'cuda' ? findToolkitHeaders() : [])],
+    key: [...backend.key, ...(request.language === 'cuda' ? [cudaVersion(), ...findToolkitHeaders()] : [])],
     async build(job) {
       const { bytes, record, files } = await backend.build(job);
       return { bytes: attachRecord(bytes, record), files };

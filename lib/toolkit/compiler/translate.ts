@@ -8,7 +8,7 @@ import { translateWhatCompiles } from './cuda/recovery';
 import { isConstType } from './debug-types';
 import { isSourceError, runFrontend, type Translation } from './frontend';
 import type { Job } from './request';
-import { findToolkitHeaders } from './vendor-files';
+import { cudaVersion, findToolkitHeaders } from './vendor-files';
 
 // Without a fixed unit id, the same source would give another image each time. nvcc only warns of the last two.
 const CUDA_FLAGS = ['-std=gnu++20', '-nogpuinc', '-cuid=kernel', '-Wno-c++11-narrowing', '-Wno-register'];
@@ -73,24 +73,15 @@ async function translateHosted(job: Job, flags: readonly string[], firstFailure:
   }
 }
 
-/** The first attempt. printf's code would add a tenth to its time, so a source that does not name it is tried without. */
-async function translateFreestanding(job: Job, flags: readonly string[]): Promise<Translation> {
-  const all = [...flags, ...freestandingFlags(), ...FIRST_ATTEMPT_FLAGS];
-  if (!job.source.includes('printf')) {
-    const translation = await runFrontend(job, [...all, '-D__OFFLOAD_WITHOUT_PRINTING']);
-    if (!ir.declaredFunctions(translation.module).includes('@vprintf')) return translation;
-  }
-  return runFrontend(job, all);
-}
-
 /**
  * Tries the freestanding headers first, and the system's only if the source needs more. So a plain kernel compiles in a
  * fraction of the time, and may define for itself any name that only the second attempt declares.
  */
 async function translateCuda(job: Job, targetFlags: readonly string[]): Promise<Translation> {
-  const flags = [...CUDA_FLAGS, ...targetFlags, ...(findToolkitHeaders().length > 0 ? ['-D__OFFLOAD_TOOLKIT'] : [])];
+  const toolkit = findToolkitHeaders().length > 0 ? ['-D__OFFLOAD_TOOLKIT'] : [];
+  const flags = [...CUDA_FLAGS, ...targetFlags, ...toolkit, `-D__OFFLOAD_CUDA_VERSION=${cudaVersion()}`];
   try {
-    const translation = await translateFreestanding(job, flags);
+    const translation = await runFrontend(job, [...flags, ...freestandingFlags(), ...FIRST_ATTEMPT_FLAGS]);
     if (!ir.declaredFunctions(translation.module).some((name) => CXX_RUNTIME.test(name))) return translation;
     throw fail('OL_ERRC_COMPILE_FAILURE', "The source needs C++'s runtime for new, delete or an abstract class.");
   } catch (error) {

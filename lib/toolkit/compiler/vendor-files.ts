@@ -1,5 +1,5 @@
 // Finds what the vendors' kits add when they are installed: NVIDIA's assembler and headers, and the device math libraries.
-import { realpathSync } from 'node:fs';
+import { readFileSync, realpathSync } from 'node:fs';
 import { machine } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { namesIn } from '../../../bindings/installation';
@@ -37,6 +37,13 @@ export function findToolkitHeaders(): string[] {
     .find((candidate) => isFile(join(candidate, 'crt', 'host_defines.h')));
   // From CUDA 13 on, CUB, Thrust and libcu++ have a folder of their own.
   return folder === undefined ? [] : [folder, join(folder, 'cccl')];
+}
+
+/** The toolkit's `CUDART_VERSION`, or that of the CUDA which our own headers stand in for. */
+export function cudaVersion(): string {
+  const [folder] = findToolkitHeaders();
+  const header = folder === undefined ? '' : readFileSync(join(folder, 'cuda_runtime_api.h'), 'utf8');
+  return /^#define CUDART_VERSION\s+(\d+)/m.exec(header)?.[1] ?? '12000';
 }
 
 /** NVIDIA's assembler, if it is installed. */

@@ -1,10 +1,11 @@
 import type { ElementType } from '../../core/elements';
 import { checkSize } from '../../core/numbers';
 import { checkOptions } from '../../core/options';
+import { packedTypeOf, type PackedTypeOf } from '../../core/packing';
 import { alignUp, typeName } from '../../core/parameters';
-import { isTypedArray, type Scalar, scalarOf, type ScalarOf, type TypedArray } from '../../core/scalars';
+import { isTypedArray, type Scalar, type ScalarOf, type TypedArray } from '../../core/scalars';
 import { checkDevice, type Device } from '../../runtime/device';
-import { byteLengthOf, clampingLike, DeviceArray } from '../../runtime/device-array';
+import { byteLengthOf, clampingLike, DeviceArray, lengthAs } from '../../runtime/device-array';
 
 /** A device array between two runs of guard bytes. */
 export interface GuardedArray<T extends ElementType = Scalar> extends Disposable {
@@ -35,7 +36,7 @@ export function guarded<Source extends TypedArray>(
   device: Device,
   source: Source,
   options?: { guardBytes?: number },
-): GuardedArray<ScalarOf<Source>>;
+): GuardedArray<PackedTypeOf<Source, ScalarOf<Source>>>;
 export function guarded(
   device: Device,
   first: ElementType | TypedArray,
@@ -43,9 +44,10 @@ export function guarded(
   third?: unknown,
 ): GuardedArray<ElementType> {
   checkDevice(device);
-  const [type, length, options] = isTypedArray(first)
-    ? [scalarOf(first), first.length, second]
-    : [first, second, third];
+  const type = isTypedArray(first) ? packedTypeOf(first) : first;
+  const [length, options] = isTypedArray(first)
+    ? [lengthAs(type, first.byteLength, 'the source'), second]
+    : [second, third];
   const { guardBytes = 4096 } = checkOptions(options as { guardBytes?: number }, ['guardBytes'], 'guarded');
   const pattern = Uint8Array.from({ length: alignUp(checkSize(guardBytes, 'guardBytes') || 1, ALIGNMENT) }, guardByte);
   const byteLength = byteLengthOf(type, length as number);

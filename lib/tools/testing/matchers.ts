@@ -4,7 +4,7 @@ import { halfBits, halfValue, isHalf } from '../../core/halves';
 import { checkOptions } from '../../core/options';
 import { unpack } from '../../core/packing';
 import { isTypedArray, scalarOf } from '../../core/scalars';
-import { DeviceArray } from '../../runtime/device-array';
+import { DeviceArray, heldTypeOf } from '../../runtime/device-array';
 
 /** How far an element may be from the expected one. It passes if any given limit holds; with none it must be equal. */
 export interface Tolerance {
@@ -38,11 +38,11 @@ function ordinal(value: number, type: string): bigint {
 }
 
 function elementsOf(array: unknown, name: string): Elements {
-  if (array instanceof DeviceArray) {
-    const [{ type }, elements] = [array as DeviceArray, (array as DeviceArray).read()];
+  const elements = array instanceof DeviceArray ? (array as DeviceArray).read() : array;
+  if (isTypedArray(elements)) {
+    const type = heldTypeOf(elements);
     return isHalf(type) ? unpack(type, elements as Uint16Array) : elements;
   }
-  if (isTypedArray(array)) return array;
   if (Array.isArray(array)) {
     const index = array.findIndex((each) => typeof each !== 'number' && typeof each !== 'bigint');
     if (index < 0) return array as Elements;
@@ -88,7 +88,7 @@ export function compareArrays(
     return { pass: false, message: `the array has ${got.length} elements, and ${wanted.length} were expected` };
   }
   const { ulps = 0, absolute = 0, relative = 0 } = limits;
-  const declared: unknown = actual instanceof DeviceArray && actual.type;
+  const declared: unknown = (actual instanceof DeviceArray || isTypedArray(actual)) && heldTypeOf(actual);
   const type = isHalf(declared) ? declared : isTypedArray(got) ? scalarOf(got) : 'f64';
   const lines: string[] = [];
   let count = 0;

@@ -3,8 +3,8 @@
 #include "../print.h"
 #include <string.h>
 
-// The emulator cannot run PTX. It loads it as a program without kernels, so that LLVM's own handling of PTX can be
-// tested.
+// The package translates PTX before it comes here. PTX from elsewhere loads as a program without kernels, so that
+// LLVM's own handling of it can be tested.
 static const Manifest ptx_manifest;
 static Module ptx_module = {.manifest = &ptx_manifest};
 

@@ -7,7 +7,6 @@
 #define __CUDA_RUNTIME_API_H__
 #define __DRIVER_TYPES_H__
 
-#define CUDART_VERSION 12000
 #define CUDARTAPI
 #define CUDART_CB
 

@@ -14,7 +14,7 @@ import { ArgumentWriter, describePointer, fitsPointer, type Slot } from '../../.
 import { DeviceArray, heldTypeOf, spanOf } from '../../../runtime/device-array';
 import type { Use } from '../../../schedule/operation';
 import type { FunctionSignature } from './functions';
-import { LeftMapped } from './left-mapped';
+import { LeftMapped, type Section } from './left-mapped';
 
 /** The kinds of call.h's `Array`, which has three words. */
 const [TYPED_ARRAY, PINNED_OR_MANAGED, DEVICE_ARRAY, MAPPED_PART] = [0n, 1n, 2n, 3n];
@@ -113,14 +113,14 @@ export class SharedObject {
   readonly failureOf: (call: bigint) => string | null;
   readonly traceOf: (call: bigint) => string;
   readonly freeCall: (call: bigint) => void;
-  readonly leftMapped: LeftMapped;
+  readonly leftMapped = new LeftMapped();
+  readonly #takeSection: (call: bigint, section: BigUint64Array) => boolean;
 
   constructor(
     path: string,
     readonly deviceNumber: number,
   ) {
     this.library = openLibrary(path);
-    this.leftMapped = new LeftMapped(deviceNumber);
     this.newCall = this.library.bind('void *llvm_offload_new_call(void *, void *, int, bool, void *, size_t)');
     this.run = this.library.bind('bool llvm_offload_run(void *)');
     this.start = this.library.bind('bool llvm_offload_start(void *)');
@@ -128,6 +128,14 @@ export class SharedObject {
     this.failureOf = this.library.bind('const char *llvm_offload_failure(void *)');
     this.traceOf = this.library.bind('const char *llvm_offload_trace(void *)');
     this.freeCall = this.library.bind('void llvm_offload_free_call(void *)');
+    this.#takeSection = this.library.bind('bool llvm_offload_take_section(void *, void *)');
+  }
+
+  /** The sections that a finished call has mapped, and may have left so. */
+  takeSections(call: bigint): Section[] {
+    const [sections, words] = [[] as Section[], new BigUint64Array(2)];
+    while (this.#takeSection(call, words)) sections.push({ address: words[0], device: Number(words[1]) });
+    return sections;
   }
 }
 
@@ -175,14 +183,13 @@ export class Call<Result> {
   #begin(launch: (call: bigint) => boolean): { call: bigint; finish: () => Result } {
     const { deviceNumber, leftMapped, newCall, failureOf, traceOf, freeCall } = this.object;
     const arrays = BigUint64Array.from(this.spans.flatMap((span) => describeArray(span, deviceNumber)));
-    const keepMapped = leftMapped.watch(this.spans);
     const call = newCall(this.thunk, addressOf(this.#block), deviceNumber, !!this.#record, arrays, arrays.length / 3);
     if (call === null || !launch(call)) {
       if (call !== null) freeCall(call);
       throw fail('OL_ERRC_OUT_OF_RESOURCES', `${this.name}: the system gave no memory or no thread to run it with`);
     }
     const finish = (): Result => {
-      keepMapped();
+      leftMapped.update(this.spans, this.object.takeSections(call));
       if (this.#record !== null) this.#recordDirectives(this.#record, traceOf(call));
       const failure = failureOf(call);
       freeCall(call);

@@ -1,39 +1,44 @@
-// A function may map an array with `target enter data` and return. If that array were collected, the next one at its
-// address would be taken for mapped, and a region would compute on the old one's copy.
+// A function may map an array, or a section of one, with `target enter data` and return. If that array were collected,
+// the next one at its address would be taken for mapped, and a region would compute on the old one's copy.
 import { openmp } from '../../../libomptarget/devices';
 import type { Span } from '../../../memory/spans';
 
-/** Keeps the typed arrays that a library's calls have left mapped on its device alive. */
+/** The start of a section that a call has mapped. */
+export interface Section {
+  readonly address: bigint;
+  readonly device: number;
+}
+
+/** Keeps the typed arrays that a library's calls have left mapped alive. */
 export class LeftMapped {
-  /** By address. */
-  readonly #arrays = new Map<bigint, ArrayBufferView>();
+  /** The sections of each buffer that may still be mapped, by their device and address. */
+  readonly #buffers = new Map<ArrayBufferLike, Map<string, Section>>();
   #sweepAtSize = 16;
 
-  constructor(private readonly deviceNumber: number) {}
-
-  /** Call it before a call with the call's arrays, and the function that it returns afterwards. */
-  watch(spans: readonly Span[]): () => void {
-    // Those that something else has mapped are that one's to keep.
-    const watched = spans.filter(
-      ({ array, address }) => array && (this.#arrays.has(address) || !this.#isPresent(address)),
-    );
-    return () => {
-      for (const { array, address } of watched) {
-        if (this.#isPresent(address)) this.#arrays.set(address, array as ArrayBufferView);
-        else this.#arrays.delete(address);
+  /** Call it after a call, with that call's arrays and the sections that it has mapped. */
+  update(spans: readonly Span[], mapped: readonly Section[]): void {
+    for (const { array, address, byteLength } of spans) {
+      if (array === null) continue;
+      const sections = this.#buffers.get(array.buffer) ?? new Map<string, Section>();
+      for (const section of mapped) {
+        const isInside = section.address >= address && section.address < address + BigInt(byteLength);
+        if (isInside) sections.set(`${section.device} ${section.address}`, section);
       }
-      if (this.#arrays.size >= this.#sweepAtSize) this.#sweep();
-    };
+      this.#keepIfMapped(array.buffer, sections);
+    }
+    if (this.#buffers.size < this.#sweepAtSize) return;
+    // Other code may have unmapped some.
+    for (const [buffer, sections] of this.#buffers) this.#keepIfMapped(buffer, sections);
+    this.#sweepAtSize = 2 * this.#buffers.size + 16;
   }
 
-  #isPresent(address: bigint): boolean {
+  #keepIfMapped(buffer: ArrayBufferLike, sections: Map<string, Section>): void {
     const { routines, host } = openmp();
-    return this.deviceNumber !== host && routines.omp_target_is_present(address, this.deviceNumber) !== 0;
-  }
-
-  /** Lets go of the arrays that were unmapped elsewhere. */
-  #sweep(): void {
-    for (const address of this.#arrays.keys()) if (!this.#isPresent(address)) this.#arrays.delete(address);
-    this.#sweepAtSize = 2 * this.#arrays.size + 16;
+    for (const [key, { address, device }] of sections) {
+      if (device !== host && routines.omp_target_is_present(address, device) !== 0) break;
+      sections.delete(key);
+    }
+    if (sections.size > 0) this.#buffers.set(buffer, sections);
+    else this.#buffers.delete(buffer);
   }
 }

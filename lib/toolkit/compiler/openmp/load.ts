@@ -18,7 +18,7 @@ import { OpenMPLibrary } from './library';
 import type { Source } from './sources';
 
 /** How to read OpenMP sources, and where their target regions run. */
-export interface CompileOpenMPOptions extends Omit<CompileOptions, 'language'> {
+export interface CompileOpenMPOptions extends Omit<CompileOptions, 'language' | 'kernels'> {
   /** For every source. The default is `c++` for a file named `.cpp`, `.cc` or `.cxx`, and `c` for anything else. */
   readonly language?: 'c' | 'c++';
   /** A device, or OpenMP's number for one. The default is the one that `getDevice()` gives. */

@@ -90,8 +90,3 @@ extern "C" inline __device__ void __cxa_pure_virtual() { __builtin_trap(); }
 #include <cuda_runtime_api.h>
 #endif
 #include <llvm-offload/cuda-textures.h>
-
-// Sources choose between old and new functions by these.
-#define __CUDACC_VER_MAJOR__ (CUDART_VERSION / 1000)
-#define __CUDACC_VER_MINOR__ (CUDART_VERSION % 1000 / 10)
-#define __CUDACC_VER_BUILD__ 0

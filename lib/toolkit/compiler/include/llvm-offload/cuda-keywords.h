@@ -3,6 +3,13 @@
 
 #define __CUDACC__ 1
 
+// Sources choose between old and new functions by these. The toolkit's headers define the last two again, with this value.
+#define __CUDACC_VER_MAJOR__ (__OFFLOAD_CUDA_VERSION / 1000)
+#define __CUDACC_VER_MINOR__ (__OFFLOAD_CUDA_VERSION % 1000 / 10)
+#define __CUDACC_VER_BUILD__ 0
+#define CUDA_VERSION __OFFLOAD_CUDA_VERSION
+#define CUDART_VERSION __OFFLOAD_CUDA_VERSION
+
 #define __host__ __attribute__((host))
 #define __device__ __attribute__((device))
 #define __global__ __attribute__((global))

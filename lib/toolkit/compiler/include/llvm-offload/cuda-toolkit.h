@@ -15,8 +15,6 @@
 #define __NV_SILENCE_DEPRECATION_BEGIN
 #define __NV_SILENCE_DEPRECATION_END
 
-// Under clang, libcu++ reads the compiler's version from this.
-#define CUDA_VERSION CUDART_VERSION
 // The toolkit refuses a clang that is newer than itself.
 #define __NV_NO_HOST_COMPILER_CHECK 1
 // libcu++ would otherwise need the toolkit's own 8-, 6- and 4-bit types.

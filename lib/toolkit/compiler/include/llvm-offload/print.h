@@ -52,8 +52,10 @@ __OFFLOAD_PRINTING void __offload_put(struct __offload_writer *__writer, char __
   __writer->__length++;
 }
 
-__OFFLOAD_PRINTING void __offload_put_text(struct __offload_writer *__writer, const char *__text) {
-  for (int __room = __OFFLOAD_LONGEST_STRING; __room > 0 && *__text; __room--)
+// A text need not end within its precision. A negative one counts as none.
+__OFFLOAD_PRINTING void __offload_put_text(struct __offload_writer *__writer, const char *__text, int __precision) {
+  unsigned __room = (unsigned)__precision < __OFFLOAD_LONGEST_STRING ? __precision : __OFFLOAD_LONGEST_STRING;
+  for (; __room > 0 && *__text; __room--)
     __offload_put(__writer, *__text++);
   __offload_put(__writer, 0);
 }
@@ -74,19 +76,25 @@ __OFFLOAD_PRINTING int __offload_is_among(char __letter, const char *__letters) 
 __OFFLOAD_PRINTING __attribute__((noinline)) unsigned
 __offload_write_record(unsigned __start, unsigned __room, const char *__format, __offload_values __values) {
   struct __offload_writer __writer = {__start, sizeof(unsigned), __room};
-  __offload_put_text(&__writer, __format);
+  __offload_put_text(&__writer, __format, -1);
   for (const char *__at = __format; *__at; __at += *__at != 0) {
     if (*__at != '%')
       continue;
-    int __is_long = 0;
-    for (__at++; __offload_is_among(*__at, "-+ #0123456789.*"); __at++)
+    int __is_long = 0, __precision = -1;
+    for (__at++; __offload_is_among(*__at, "-+ #0123456789.*"); __at++) {
+      int __given = *__at == '*' ? __OFFLOAD_TAKE(__values, int) : *__at - '0';
       if (*__at == '*')
-        __offload_put_number(&__writer, __OFFLOAD_TAKE(__values, int));
+        __offload_put_number(&__writer, __given);
+      if (*__at == '.')
+        __precision = 0;
+      else if (__precision >= 0 && __precision < __OFFLOAD_LONGEST_STRING)
+        __precision = 10 * __precision + __given;
+    }
     for (; __offload_is_among(*__at, "hlzjt"); __at++)
       __is_long = *__at != 'h';
     if (*__at == 's') {
       const char *__text = __OFFLOAD_TAKE(__values, const char *);
-      __offload_put_text(&__writer, __text ? __text : "(null)");
+      __offload_put_text(&__writer, __text ? __text : "(null)", __precision);
     } else if (__offload_is_among(*__at, __is_long ? "diouxXpaAeEfFgG" : "paAeEfFgG")) {
       __offload_put_number(&__writer, __OFFLOAD_TAKE(__values, long long));
     } else if (__offload_is_among(*__at, "diouxXc")) {
@@ -133,7 +141,7 @@ __OFFLOAD_PRINTING __attribute__((format(__printf__, 1, 2))) int __offload_print
 // For the source's host code, which is checked but never compiled.
 __attribute__((host)) int __offload_printf(const char *, ...);
 #endif
-#elif !defined(__OFFLOAD_WITHOUT_PRINTING)
+#else
 // clang calls vprintf by itself. The compiler's reports.ts sends those calls here, and this one to the real vprintf.
 __OFFLOAD_ON_DEVICE int __offload_driver_vprintf(const char *, const char *) __asm__("__offload_driver_vprintf");
 __OFFLOAD_ON_DEVICE __attribute__((nodebug, noinline)) int

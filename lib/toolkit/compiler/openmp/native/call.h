@@ -18,6 +18,12 @@ typedef struct {
   enum : int64_t { TYPED_ARRAY, PINNED_OR_MANAGED, DEVICE_ARRAY, MAPPED_PART, NO_ARRAY } kind;
 } Array;
 
+// The start of a section that a directive has mapped.
+typedef struct {
+  const void *address;
+  int64_t device;
+} Section;
+
 // One call of a function of the library. `block` holds its arguments, and then its result.
 typedef struct Call {
   void (*function)(void *block);
@@ -29,6 +35,9 @@ typedef struct Call {
   FILE *trace;
   char *trace_text;
   size_t trace_bytes;
+  // What its directives have mapped, and may have left so.
+  Section *sections;
+  size_t section_count, section_room;
   struct Call *next_running, *next_waiting;
   size_t array_count;
   Array arrays[];

@@ -46,6 +46,41 @@ static Location *if_readable(Location *location) {
   return count == 6 ? location : NULL;
 }
 
+static bool is_present(Section section) { return omp_target_is_present(section.address, section.device); }
+
+static void add_section(Call *call, Section section) {
+  if (call->section_count == call->section_room) {
+    call->section_room = 2 * call->section_room + 8;
+    if (!(call->sections = realloc(call->sections, call->section_room * sizeof section)))
+      abort();
+  }
+  call->sections[call->section_count++] = section;
+}
+
+// Maps a directive's items, and notes those that are new, for left-mapped.ts.
+static void enter_data(const Directive *directive, Location *location, int count, Items items) {
+  Section added[count + 1];
+  int added_count = 0;
+  for (int i = 0; i < count; i++) {
+    added[added_count] = (Section){items.pointers[i], directive->device};
+    added_count += is_mapping(items, i) && !is_present(added[added_count]);
+  }
+  pthread_mutex_lock(&lock);
+  FOR_EACH_CALL(call) {
+    // Each round of a loop with a `target data` would otherwise leave its notes.
+    while (call->section_count > 0 && !is_present(call->sections[call->section_count - 1]))
+      call->section_count--;
+  }
+  pthread_mutex_unlock(&lock);
+  __real___tgt_target_data_begin_mapper(if_readable(location), directive->device, count, SPREAD(items));
+  pthread_mutex_lock(&lock);
+  FOR_EACH_CALL(call) {
+    for (int i = 0; i < added_count; i++)
+      add_section(call, added[i]);
+  }
+  pthread_mutex_unlock(&lock);
+}
+
 static void move_data(const char *name, MoveData *move, DATA_PARAMETERS) {
   Directive directive = directive_of(name, location, device);
   Items items = {bases, pointers, sizes, types, names, mappers};
@@ -57,7 +92,10 @@ static void move_data(const char *name, MoveData *move, DATA_PARAMETERS) {
     copy_new_aliases(&directive, count, items);
   if (move == __real___tgt_target_data_end_mapper)
     copy_back_aliases(&directive, count, items);
-  move(if_readable(location), directive.device, count, SPREAD(items));
+  if (move == __real___tgt_target_data_begin_mapper)
+    enter_data(&directive, location, count, items);
+  else
+    move(if_readable(location), directive.device, count, SPREAD(items));
   record(&directive, start);
 }
 
@@ -185,6 +223,10 @@ EXPORT Call *llvm_offload_new_call(void (*function)(void *), void *block, int de
 
 EXPORT bool llvm_offload_is_over(Call *call) { return call->is_over; }
 EXPORT const char *llvm_offload_failure(Call *call) { return call->has_failed ? call->failure : NULL; }
+// Takes one of the call's notes. Returns false if there are no more.
+EXPORT bool llvm_offload_take_section(Call *call, Section *section) {
+  return call->section_count > 0 && (*section = call->sections[--call->section_count], true);
+}
 EXPORT const char *llvm_offload_trace(Call *call) {
   return call->trace && !fflush(call->trace) ? call->trace_text : "";
 }
@@ -193,6 +235,7 @@ EXPORT void llvm_offload_free_call(Call *call) {
   if (call->trace)
     fclose(call->trace);
   free(call->trace_text);
+  free(call->sections);
   free(call);
 }
 

@@ -23,7 +23,8 @@ typedef struct Cleanup {
 } Cleanup;
 
 // The lists, in the order in which they are run. Each has its newest call first.
-typedef enum { AWAIT_QUEUES, FREE_RESOURCES, RELEASE_BUFFERS, STAGE_COUNT } Stage;
+// A program's destructors may still use memory.
+typedef enum { AWAIT_QUEUES, UNLOAD_PROGRAMS, FREE_RESOURCES, RELEASE_BUFFERS, STAGE_COUNT } Stage;
 static _Thread_local Cleanup *cleanups[STAGE_COUNT];
 
 EXPORT Cleanup *llvm_offload_add_cleanup(Stage stage, void *function, uintptr_t first, uintptr_t second) {

@@ -8,7 +8,7 @@ import { addon } from './addon';
 import type { NativeLibrary } from './native';
 
 /** addon.c's `Stage`. */
-const [AWAIT_QUEUES, FREE_RESOURCES] = [0, 1];
+export const [AWAIT_QUEUES, UNLOAD_PROGRAMS, FREE_RESOURCES] = [0, 1, 2];
 
 /** The calls that one library's things have left with the addon, by the handle or address of each thing. */
 class Cleanups {
@@ -94,11 +94,11 @@ export function undoAllocationsAtWorkerEnd(routines: Allocators, library: Native
 export type Call = readonly [address: bigint, first: bigint, second?: bigint];
 
 /** In a Worker, has calls made in this order when the thread ends, unless the result is called first. */
-export function atWorkerEnd(calls: () => readonly Call[]): (() => void) | null {
+export function atWorkerEnd(calls: () => readonly Call[], stage = FREE_RESOURCES): (() => void) | null {
   if (isMainThread) return null;
   const { addCleanup, removeCleanup } = addon();
   const cleanups = calls()
     .toReversed()
-    .map(([address, first, second = 0n]) => addCleanup(FREE_RESOURCES, address, first, second));
+    .map(([address, first, second = 0n]) => addCleanup(stage, address, first, second));
   return () => cleanups.forEach((cleanup) => removeCleanup(cleanup, false));
 }

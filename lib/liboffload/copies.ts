@@ -9,6 +9,7 @@ import { holding } from '../memory/resource';
 import type { Span } from '../memory/spans';
 import { reading, touchedBy, writing } from '../memory/uses';
 import type { Use } from '../schedule/operation';
+import { checkNotReleased } from '../schedule/scheduler';
 import type { HostWork, QueueOperation } from '../schedule/steps';
 import { checkCopy, type Copy, copyRange, deviceMemoryOf, SLICE_BYTES } from './blocking-copies';
 import { AMD_MOST_COPY_BYTES, byDriverCalls, checkStillAttached, type Route } from './copy-routes';
@@ -107,6 +108,7 @@ export function routeOf(device: DeviceRecord, copy: Copy): Route {
 
 /** Enqueues a checked copy, by a route that was chosen for the queue's device. */
 export function enqueueRoute(queue: QueueRecord, copy: Copy, route: Route, uses = usesOf(copy)): QueueOperation {
+  checkNotReleased(uses, 'OL_ERRC_INVALID_ARGUMENT');
   const isSkippedAfterFailure = queue.isAllOrNothing && uses.some((use) => use.writesHostMemory);
   const step = { ...route.step(queue.handle), isSkippedAfterFailure };
   return queue.submit(step, [...uses, ...(route.uses ?? []).map(holding)], () => labelOf(copy));

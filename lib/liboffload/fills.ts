@@ -48,7 +48,11 @@ function alignedFills(address: bigint, byteLength: number, period: Uint8Array): 
   const rotated = Buffer.concat([pattern.subarray(head), pattern.subarray(0, head)]);
   const tail = (byteLength - head) % pattern.length;
   return [
-    { offset: 0, byteLength: head, from: pattern.subarray(0, head) },
+    ...Array.from({ length: head }, (_, offset) => ({
+      offset,
+      byteLength: 1,
+      from: pattern.subarray(offset, offset + 1),
+    })),
     { offset: head, byteLength: byteLength - head - tail, from: rotated },
     { offset: byteLength - tail, byteLength: tail, from: rotated.subarray(0, tail) },
   ].filter((call) => call.byteLength > 0);

@@ -5,7 +5,7 @@ import { createHash } from 'node:crypto';
 import * as ol from '../../bindings/constants';
 import type { CudaContext } from '../../bindings/cuda-direct';
 import { loadLiboffload } from '../../bindings/liboffload';
-import { atWorkerEnd, type Call } from '../../bindings/worker-cleanup';
+import { atWorkerEnd, type Call, UNLOAD_PROGRAMS } from '../../bindings/worker-cleanup';
 import { OffloadError } from '../core/errors';
 import type { ImageInfo } from '../image';
 import { onMemoryPressure } from '../memory/allocations';
@@ -70,7 +70,7 @@ export class ImageLoader {
     const canUnload = library.has('unloading PTX') || (info.format !== 'ptx' && info.format !== 'fatbin');
     // The library's last shutdown would try to unload it, and fail halfway. With this reference none is the last.
     if (!canUnload) library.call('olInit', null);
-    const cancelUnloading = canUnload ? atWorkerEnd(() => this.callsToUnload(handle)) : null;
+    const cancelUnloading = canUnload ? atWorkerEnd(() => this.callsToUnload(handle), UNLOAD_PROGRAMS) : null;
     const variables = this.seenHashes.has(hash) || !canUnload ? this.saveVariables(handle, image, info) : null;
     this.seenHashes.add(hash);
     const byteLength = (variables ?? []).reduce((sum, { bytes }) => sum + bytes.length, size);

@@ -41,9 +41,8 @@ export function launcherFor(what: unknown, device: Device): Launcher {
     type,
     offset: offsets[index],
   }));
-  return new CompilingLauncher(
-    device.record,
-    { name, parameters, declared: true, rules: what },
-    async () => Kernel.launcherOf(await what.compile(device)).kernel,
-  );
+  return new CompilingLauncher(device.record, { name, parameters, declared: true, rules: what }, async () => {
+    const owner = await what.compile(device);
+    return { kernel: Kernel.launcherOf(owner).kernel, owner };
+  });
 }

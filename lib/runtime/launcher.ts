@@ -168,12 +168,18 @@ export class LoadedLauncher extends Launcher {
   }
 }
 
+/** A kernel, and the object that keeps its program from being collected. */
+interface Compiled {
+  readonly kernel: SymbolRecord;
+  readonly owner: object;
+}
+
 /** Makes one launch of a kernel that is still to be compiled. The launch takes its arguments and its place at once. */
 export class CompilingLauncher extends Launcher {
   constructor(
     device: DeviceRecord,
     description: KernelDescription,
-    private readonly compile: () => Promise<SymbolRecord>,
+    private readonly compile: () => Promise<Compiled>,
   ) {
     super(device, description, Math.min(USUAL_GROUP_SIZE, device.limits.threadsPerGroup));
   }
@@ -183,15 +189,15 @@ export class CompilingLauncher extends Launcher {
     const uses = this.takeUses(null);
     checkArraysLive(this.name, uses);
     if (queue.released) throw invalid('queue', 'the queue has been disposed');
-    let compiled: PromiseSettledResult<SymbolRecord>;
+    let compiled: PromiseSettledResult<Compiled>;
     const ready = Promise.allSettled([this.compile()]).then(([result]) => (compiled = result));
     const issue = (): void => {
       if (compiled.status === 'rejected') throw compiled.reason;
-      const launch = new Launch(compiled.value, this.block);
+      const launch = new Launch(compiled.value.kernel, this.block);
       launch.setShape(this.shape);
       launch.checkLive();
       launch.issue(queue, this.block);
-      const { program } = compiled.value;
+      const { program } = compiled.value.kernel;
       program.hold();
       operation.whenOver(() => program.unhold());
     };

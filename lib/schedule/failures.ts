@@ -20,12 +20,11 @@ export function bothCauses(earlier: Causes, later: Causes): Causes {
   return !('error' in earlier) && earlier.includes(later) ? earlier : [earlier, later];
 }
 
-/** The failures that no caller had got by `sequence`, the latest first. */
-export function* failuresIn(causes: Causes, sequence: number): Generator<Failure, void> {
-  const seen = new Set<Causes>([null]);
+/** The failures that no caller had got by `sequence`, the latest first. It leaves out what is in `seen`, and adds to that. */
+export function* failuresIn(causes: Causes, sequence: number, seen = new WeakSet<object>()): Generator<Failure, void> {
   for (const pending = [causes]; pending.length > 0;) {
-    const node = pending.pop() as NonNullable<Causes>;
-    if (seen.has(node)) continue;
+    const node = pending.pop();
+    if (!node || seen.has(node)) continue;
     seen.add(node);
     if (!('error' in node)) pending.push(...node);
     else if (node.receivedAt > sequence) yield node;
@@ -38,6 +37,7 @@ export function liveCauses(causes: Causes, sequence: number): Causes {
 }
 
 const MOST_PRINTED = 10;
+const LEAST_KEPT = 1000;
 
 /** A thread's failures that no caller has got. */
 export class Failures {
@@ -95,12 +95,9 @@ export class Reports {
   private readonly known = new WeakSet<Failure>();
   /** The sequence numbers of the unfinished waits, the oldest first. */
   private readonly waits = new Set<number>();
+  private forgetAtSize = LEAST_KEPT;
 
   constructor(private readonly failures: Failures) {}
-
-  get size(): number {
-    return this.reports.size;
-  }
 
   add(failure: Failure, rank: number): Report {
     const report = { failure, rank, reportedAt: Infinity };
@@ -112,6 +109,14 @@ export class Reports {
   /** Adds a failure from elsewhere, unless it has been added before. */
   addOnce(failure: Failure, rank: number): void {
     if (!this.known.has(failure)) this.add(failure, rank);
+  }
+
+  /** Failures that callers get by reading, and never by a wait, would pile up. The first stays, for the next wait. */
+  forgetReceived(): void {
+    if (this.reports.size < this.forgetAtSize || this.waits.size > 0) return;
+    const [, ...later] = this.reports;
+    for (const report of later) if (report.failure.receivedAt !== Infinity) this.reports.delete(report);
+    this.forgetAtSize = this.reports.size + Math.max(this.reports.size, LEAST_KEPT);
   }
 
   /** Notes that a caller has got a failure, so that no wait which begins later repeats it. */

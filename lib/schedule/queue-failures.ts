@@ -2,9 +2,6 @@
 import { bothCauses, type Causes, type Failure, type Failures, failuresIn, liveCauses, Reports } from './failures';
 import type { QueueOperation } from './steps';
 
-/** After a device is lost every operation fails, and the first failures say all there is to say. */
-const MOST_KEPT = 1000;
-
 export class QueueFailures {
   /** The rank of each is the position of the operation that failed. */
   readonly reports: Reports;
@@ -12,6 +9,8 @@ export class QueueFailures {
   causes: Causes = null;
   /** Those at positions that have not been ended. */
   private later: { position: number; failure: Failure }[] = [];
+  /** The causes that have been added to the reports, so that a long history is read once. */
+  private readonly seen = new WeakSet<object>();
 
   constructor(private readonly failures: Failures) {
     this.reports = new Reports(failures);
@@ -19,7 +18,7 @@ export class QueueFailures {
 
   /** Notes that the operation at `position` failed. The next caller who waits for it is told. */
   fail(position: number, error: unknown): void {
-    if (this.reports.size >= MOST_KEPT) return;
+    this.reports.forgetReceived();
     const failure = this.failures.record(error);
     this.reports.add(failure, position);
     this.later.push({ position, failure });
@@ -36,6 +35,6 @@ export class QueueFailures {
     this.causes = operation.causes = liveCauses(all, sequence);
     if (!uses.some((use) => use.writesHostMemory)) return;
     // What hands data to the host fails with the work that it waited for, on whichever queue that was.
-    for (const failure of failuresIn(this.causes, sequence)) this.reports.addOnce(failure, position);
+    for (const failure of failuresIn(this.causes, sequence, this.seen)) this.reports.addOnce(failure, position);
   }
 }

@@ -11,6 +11,11 @@ const NEEDS_EVENT_LOOP =
   'this would block for work that needs the event loop, because a host function, a task or a compile stands before it; ' +
   'await that work first';
 
+/** Waiting ends earlier work, which may call an `onDispose`, which may dispose what the waiting call was given. */
+export function checkNotReleased(uses: readonly Use[], code: ErrorCode): void {
+  if (uses.some(({ resource }) => resource?.released)) throw refuse(code, 'an array was disposed during the call');
+}
+
 /** A call that the host makes at once, when what conflicts with it is over. Nothing ever waits for it. */
 class BlockingCall extends Operation {
   get needsEventLoop(): boolean {
@@ -88,8 +93,10 @@ export class Scheduler implements Caller {
   finishUses(uses: readonly Use[], code: ErrorCode): Operation | null {
     if (uses.every(({ history }) => history === null || history.isClearFor(null))) return null;
     const call = new BlockingCall(this, uses, null);
+    const live = uses.filter(({ resource }) => resource?.released === false);
     this.checkCanBlock(call, code);
     this.block(call);
+    checkNotReleased(live, code);
     return call;
   }
 

@@ -50,6 +50,8 @@ export class StreamQueue implements Driver, Watched {
   private lastIssued: QueueOperation | null = null;
   /** How far the driver has been told to wait for each other queue. */
   private readonly followed = new WeakMap<object, number>();
+  /** What host functions know it by. It changes when the queue gets a new user. */
+  private user = {};
   private hostFunctionCount = 0;
   /** True while the first deferred operation waits for something that will call `wake`. */
   private isParked = false;
@@ -69,7 +71,7 @@ export class StreamQueue implements Driver, Watched {
 
   /** The last of its work so far. For a host function that has put work on it, that is the last of that work. */
   get last(): QueueOperation | null {
-    return (this.scheduler.functions.current?.latestOn.get(this) as QueueOperation | undefined) ?? this.end;
+    return (this.scheduler.functions.current?.latestOn.get(this.user) as QueueOperation | undefined) ?? this.end;
   }
 
   /** True if a host function stands before work that is added now. */
@@ -142,6 +144,7 @@ export class StreamQueue implements Driver, Watched {
   forgetPast(): void {
     this.failures = new QueueFailures(this.scheduler.failures);
     this.lastIssued = null;
+    this.user = {};
   }
 
   /** Ends its life, once all of its work is over. */
@@ -182,7 +185,7 @@ export class StreamQueue implements Driver, Watched {
 
   private create(uses: readonly Use[]): QueueOperation {
     const operation = new QueueOperation(this.scheduler, uses, this);
-    this.scheduler.functions.current?.latestOn.set(this, operation);
+    this.scheduler.functions.current?.latestOn.set(this.user, operation);
     return operation;
   }
 

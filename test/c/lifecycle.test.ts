@@ -149,6 +149,16 @@ describe('Workers', () => {
     expect(evaluate(script, EMULATED)).toBe(false);
   });
 
+  it("keep their memory for their programs' destructors", () => {
+    const body = `globalThis.kept = await require('llvm-offload').compile(device, \`#include <gpuintrin.h>
+      #include <stdio.h>
+      __attribute__((destructor)) static void end(void) { printf("%s", ""); }
+      __gpu_kernel void empty(void) {}\`);`;
+    const script = `await require('node:events').once(new (require('node:worker_threads').Worker)(${worker(body)}, { eval: true }), 'exit');
+      return require('llvm-offload').getDevice().from(Int32Array.of(5)).read()[0];`;
+    expect(evaluate(script, { env: { ...EMULATED.env, LLVM_OFFLOAD_EMULATE_STICKY_FAULTS: '1' } })).toBe(5);
+  });
+
   it('give their memory back when they end', () => {
     const script = `
       require('llvm-offload').getDevice();

@@ -145,19 +145,26 @@ describeOnEmulator('an array that a function leaves mapped', () => {
           ;
         }
       }
+      typedef struct { int *data; } View;
+      #pragma omp declare mapper(View view) map(view, view.data[0:2])
+      static View view;
+      void keepByMapper(int *x, int first, int device) {
+        view.data = x;
+        #pragma omp target enter data map(to: view)
+      }
       void drop(int *x, int first, int device) {
         #pragma omp target exit data map(release: x[first:2]) device(device)
       }`;
     const script = `const library = await require('llvm-offload').compileOpenMP(${JSON.stringify(source)});
-      const [keep, drop] = ['keep', 'drop'].map((name) => library.function(name)), alive = [];
+      const [keep, keepByMapper, drop] = ['keep', 'keepByMapper', 'drop'].map((name) => library.function(name)), alive = [];
       const weak = new WeakRef(new ArrayBuffer(32));
-      for (const [call, first, device] of [[keep, 1, 0], [keep, 4, 1], [drop, 1, 0], [drop, 4, 1]]) {
+      for (const [call, first, device] of [[keep, 1, 0], [keep, 4, 1], [drop, 1, 0], [keepByMapper, 0, 0], [drop, 4, 1], [drop, 0, 0]]) {
         (() => call(new Int32Array(weak.deref()), first, device))();
         await new Promise(setImmediate);
         gc();
         alive.push(weak.deref() !== undefined);
       }
       return alive;`;
-    expect(evaluate(script, { flags: ['--expose-gc'] })).toEqual([true, true, true, false]);
+    expect(evaluate(script, { flags: ['--expose-gc'] })).toEqual([true, true, true, true, true, false]);
   });
 });

@@ -60,6 +60,17 @@ describeEachDevice('memory', (device) => {
     expect([...seen]).toEqual([-1, ...Array(5).fill(0x01020304), -1, -1]);
   });
 
+  it('is filled from any start, for any short length', () => {
+    using queue = device.createQueue();
+    using bytes = device.alloc('u8', 16);
+    for (let start = 0; start < 4; start++) {
+      for (let end = start + 1; end <= start + 8; end++) {
+        queue.fill(bytes, 0).fill(bytes.subarray(start, end), 7);
+        expect(bytes.read()).toEqual(new Uint8Array(16).fill(7, start, end));
+      }
+    }
+  });
+
   it('is filled with 64-bit values, and with none that do not fit', () => {
     using queue = device.createQueue();
     using reals = device.alloc('f64', 3);

@@ -183,13 +183,14 @@ export class Call<Result> {
   #begin(launch: (call: bigint) => boolean): { call: bigint; finish: () => Result } {
     const { deviceNumber, leftMapped, newCall, failureOf, traceOf, freeCall } = this.object;
     const arrays = BigUint64Array.from(this.spans.flatMap((span) => describeArray(span, deviceNumber)));
+    const starts = leftMapped.absentStarts(this.spans, deviceNumber);
     const call = newCall(this.thunk, addressOf(this.#block), deviceNumber, !!this.#record, arrays, arrays.length / 3);
     if (call === null || !launch(call)) {
       if (call !== null) freeCall(call);
       throw fail('OL_ERRC_OUT_OF_RESOURCES', `${this.name}: the system gave no memory or no thread to run it with`);
     }
     const finish = (): Result => {
-      leftMapped.update(this.spans, this.object.takeSections(call));
+      leftMapped.update(this.spans, [...starts, ...this.object.takeSections(call)]);
       if (this.#record !== null) this.#recordDirectives(this.#record, traceOf(call));
       const failure = failureOf(call);
       freeCall(call);

@@ -9,13 +9,23 @@ export interface Section {
   readonly device: number;
 }
 
+function isPresent({ address, device }: Section): boolean {
+  const { routines, host } = openmp();
+  return device !== host && routines.omp_target_is_present(address, device) !== 0;
+}
+
 /** Keeps the typed arrays that a library's calls have left mapped alive. */
 export class LeftMapped {
   /** The sections of each buffer that may still be mapped, by their device and address. */
   readonly #buffers = new Map<ArrayBufferLike, Map<string, Section>>();
   #sweepAtSize = 16;
 
-  /** Call it after a call, with that call's arrays and the sections that it has mapped. */
+  /** The starts of the arrays that are not mapped yet. A mapper or an association may map them without a note in C. */
+  absentStarts(spans: readonly Span[], device: number): Section[] {
+    return spans.flatMap(({ array, address }) => (array && !isPresent({ address, device }) ? { address, device } : []));
+  }
+
+  /** Call it after a call, with that call's arrays and the sections that it may have mapped. */
   update(spans: readonly Span[], mapped: readonly Section[]): void {
     for (const { array, address, byteLength } of spans) {
       if (array === null) continue;
@@ -33,9 +43,8 @@ export class LeftMapped {
   }
 
   #keepIfMapped(buffer: ArrayBufferLike, sections: Map<string, Section>): void {
-    const { routines, host } = openmp();
-    for (const [key, { address, device }] of sections) {
-      if (device !== host && routines.omp_target_is_present(address, device) !== 0) break;
+    for (const [key, section] of sections) {
+      if (isPresent(section)) break;
       sections.delete(key);
     }
     if (sections.size > 0) this.#buffers.set(buffer, sections);

@@ -13,6 +13,9 @@ import { cudaVersion, findToolkitHeaders } from './vendor-files';
 // Without a fixed unit id, the same source would give another image each time. nvcc only warns of the last two.
 const CUDA_FLAGS = ['-std=gnu++20', '-nogpuinc', '-cuid=kernel', '-Wno-c++11-narrowing', '-Wno-register'];
 
+// An endless loop must stay one. A TypeScript kernel leaves out the checks that a loop's end has proved.
+const C_FLAGS = ['-std=gnu23', '-fno-finite-loops'];
+
 const FIRST_ATTEMPT_FLAGS = ['-fno-exceptions', '-fno-rtti', '-Wfatal-errors', '-include', 'cuda_runtime.h'];
 
 /** `operator new`, `operator delete` and a pure virtual call. clang refers to them even if no header declares them. */
@@ -110,7 +113,7 @@ function exposeStaticVariables(module: ir.Module): void {
 /** Compiles the job's source to IR. `targetFlags` choose the language's mode and the GPU. */
 export async function translate(job: Job, targetFlags: readonly string[]): Promise<Translation> {
   if (job.language === 'c') {
-    return runFrontend(job, ['-std=gnu23', ...freestandingFlags(), ...targetFlags]).catch((error: unknown) => {
+    return runFrontend(job, [...C_FLAGS, ...freestandingFlags(), ...targetFlags]).catch((error: unknown) => {
       throw withAdvice(job, error);
     });
   }

@@ -135,8 +135,17 @@ function isExchange({ left, right }: acorn.AssignmentExpression): boolean {
   if (left.type !== 'ArrayPattern' || right.type !== 'ArrayExpression' || left.elements.length !== 2) return false;
   const isPlain = (node: Node): boolean =>
     /^(Identifier|Literal|(Member|Binary|Unary)Expression)$/.test(node.type) && childrenOf(node).every(isPlain);
+  // The first store may change a field by which the second place is found.
+  const hasIndex = (node: Node): boolean =>
+    node.type === 'MemberExpression' && (node.computed || hasIndex(node.object));
+  const readsField = (node: Node): boolean =>
+    (node.type === 'MemberExpression' && !node.computed && hasIndex(node.object)) || childrenOf(node).some(readsField);
+  const hasFixedIndices = (node: Node): boolean =>
+    node.type !== 'MemberExpression' || (!readsField(node.property) && hasFixedIndices(node.object));
   const textOf = (node: Node | null): string | undefined =>
-    node?.type === 'MemberExpression' && isPlain(node) ? sourceOf(node).text.slice(node.start, node.end) : undefined;
+    node?.type === 'MemberExpression' && isPlain(node) && hasFixedIndices(node)
+      ? sourceOf(node).text.slice(node.start, node.end)
+      : undefined;
   const sources = right.elements.map(textOf).reverse();
   return left.elements.map(textOf).every((text, index) => text !== undefined && text === sources[index]);
 }

@@ -94,6 +94,8 @@ function atomic(frame: Frame, node: acorn.CallExpression, path: string, args: Va
   const [operation] = ATOMICS.get(path) as [string, number];
   const place = elementOf(frame, node.arguments[0], args[0], args[1]);
   if (operation !== 'load') checkWritable(place);
+  // A GPU faults on an atomic in a thread's own memory.
+  if (place.lifetime) throw new Unsupported(`${path} does not work on a private array; use plain reads and writes`);
   const { type } = place;
   if (isHalf(type)) throw new Unsupported(`${path} does not work on halves; gather the result in an array of f32`);
   if (typeof type !== 'string' || type === 'bool')

@@ -127,6 +127,12 @@ export function analyzeFlow(root: FunctionNode, { bindings }: Scopes, flow: Flow
       return !node || node.type === 'FunctionDeclaration' ? state : nested(() => assignedAfter(node, state));
     }
 
+    /** After an operator that may leave out its right side. */
+    function afterEither({ left, right }: { left: Node; right: Node }, state: Assigned): Assigned {
+      const tested = visit(left, state);
+      return meet(tested, visit(right, tested));
+    }
+
     function assignedAfter(node: Node, state: Assigned): Assigned {
       if (isFunction(node)) {
         for (const need of [...needsOf(node)]) read(need, state);
@@ -146,12 +152,11 @@ export function analyzeFlow(root: FunctionNode, { bindings }: Scopes, flow: Flow
           return state;
         }
         case 'AssignmentExpression':
+          if (node.operator === '||=' || node.operator === '&&=') return afterEither(node, state);
           if (node.left.type === 'MemberExpression') break;
           return assign(node.left, visit(node.right, node.operator === '=' ? state : visit(node.left, state)));
-        case 'LogicalExpression': {
-          const tested = visit(node.left, state);
-          return meet(tested, visit(node.right, tested));
-        }
+        case 'LogicalExpression':
+          return afterEither(node, state);
         case 'IfStatement':
         case 'ConditionalExpression': {
           const tested = visit(node.test, state);

@@ -108,17 +108,20 @@ export class Typedefs {
         const names = fieldNames(type);
         const fields = type.fields.map((field, index) => `${this.nameOf(field.type)} ${names[index]};`);
         const isAligned = type.fields.every((field) => alignmentOf(field.type) < type.alignment);
-        const attribute = isAligned ? ` __attribute__((aligned(${type.alignment})))` : '';
-        return this.define('struct_type', `struct${attribute} { ${fields.join(' ')} }`);
+        const alignment = isAligned ? `, aligned(${type.alignment})` : '';
+        return this.define('struct_type', `struct __attribute__((may_alias${alignment})) { ${fields.join(' ')} }`);
       }
       case 'opaque':
         return type.name;
     }
   }
 
-  /** The C type of a pointer to such elements. */
+  /** The C type of a pointer to such elements. Arrays of different types may be views of one buffer. */
   pointerTo(element: ValueType, writable: boolean): string {
-    return `${writable ? '' : 'const '}${this.nameOf(element)} *`;
+    const name = this.nameOf(element);
+    const isStruct = typeof element !== 'string' && element.kind === 'struct';
+    const aliasing = isStruct ? name : this.define(`${name}_element`, `${name} __attribute__((may_alias))`);
+    return `${writable ? '' : 'const '}${aliasing} *`;
   }
 
   /** A pointer and a length. */

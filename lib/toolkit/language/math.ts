@@ -153,10 +153,8 @@ function numberTest(name: string, coerces = false): (args: Value[]) => Value {
       throw new Unsupported('this value is not always a number; convert it with Number() first');
     }
     const value = toNumber(argument);
-    return booleanValue(() => {
-      if (name === '__builtin_isnan' && value.type.bounded) return atom('0', '_Bool');
-      return cast(call(name, [toFloat(value, value.exact ? 'double' : floatTypeFor(value.type))], 'int32_t'), '_Bool');
-    });
+    const float = value.exact ? 'double' : floatTypeFor(value.type);
+    return booleanValue(() => cast(call(name, [toFloat(value, float)], 'int32_t'), '_Bool'));
   };
 }
 

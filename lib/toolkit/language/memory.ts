@@ -3,7 +3,7 @@ import { isHalf } from '../../core/halves';
 import type { ValueType } from '../../core/parameters';
 import type { Scalar } from '../../core/scalars';
 import { bigintOf, fromBigint, lowBitsOf } from './bigints';
-import { atom, bitCast, call, cast, choice, type Code, implicit, integerLiteral, postfix } from './code';
+import { atom, bitCast, call, cast, choice, type Code, implicit, infix, integerLiteral, postfix } from './code';
 import type { Frame } from './frame';
 import { fieldNames } from './layout';
 import { INNER_POINTER, nameOf, noteStore, originsAt } from './references';
@@ -19,6 +19,7 @@ import {
   type StructViewType,
 } from './types';
 import {
+  booleanValue,
   constant,
   hasInteger,
   isNumber,
@@ -58,6 +59,8 @@ export function load(frame: Frame, { type, access, lifetime, origins, code }: Pl
       type === 'f16' ? cast(code(), 'float') : call('js_from_bf16', [bitCast(code(), 'uint16_t')], 'float');
     return { type: scalarType(type), code: float };
   }
+  // Its byte may hold anything, and C would trust it to be 0 or 1.
+  if (type === 'bool') return booleanValue(() => infix(bitCast(code(), 'uint8_t'), '!=', integerLiteral(0), '_Bool'));
   if (typeof type === 'string') {
     const declared = /^[iu](8|16)$/.test(type) ? 'int32_t' : frame.translation.pass.typedefs.nameOf(type);
     const loaded = (): Code => implicit(code(), declared);

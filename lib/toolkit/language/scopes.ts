@@ -11,6 +11,8 @@ export interface Binding {
   readonly owner: FunctionNode;
   /** For a declared function, or the name that a function expression has for itself. */
   readonly definition?: FunctionNode;
+  /** The `case`, or the first part of a `for`, that declares it. */
+  part?: Node;
   /** It is named somewhere besides its declarations. */
   used: boolean;
   /** It may change after it got its first value. */
@@ -120,6 +122,33 @@ function noteCounters(node: Node, bindings: Scopes['bindings']): void {
   }
 }
 
+/** Notes the `part` of the names that these statements declare in a scope. */
+function markPart(part: Node, statements: Node[], { names }: Scope): void {
+  const declared = statements.flatMap((node) => {
+    if (node.type === 'VariableDeclaration') return node.declarations.flatMap(({ id }) => identifiersOf(id));
+    return node.type === 'FunctionDeclaration' && node.id ? [node.id] : [];
+  });
+  for (const binding of declared.flatMap(({ name }) => names.get(name) ?? [])) binding.part = part;
+}
+
+/** Refuses the two uses in which a name is not the one C variable that it seems to be. */
+function noteUse(binding: Binding, use: Node, { owner }: Scope): void {
+  const { name, part } = binding;
+  binding.used = true;
+  if (part === undefined) return;
+  const isInPart = use.start >= part.start && use.end <= part.end;
+  if (part.type === 'SwitchCase' && !isInPart) {
+    throw new Unsupported(
+      `${name} is declared in another case, which may not have run; declare it before the switch`,
+      use,
+    );
+  }
+  // JavaScript gives each round a copy of the variable, and such a function keeps the first.
+  if (part.type !== 'SwitchCase' && isInPart && binding.kind === 'let' && owner !== binding.owner) {
+    throw new Unsupported(`a function in the head of a loop cannot use ${name}; declare the function in the body`, use);
+  }
+}
+
 /** Adds the names of a function to `scopes`. `listed` holds the values of its `uses`, by their spelling. */
 export function resolveScopes(root: FunctionNode, listed: ReadonlyMap<string, Value>, scopes: Scopes): void {
   const { bindings, hoisted, outside } = scopes;
@@ -189,7 +218,7 @@ export function resolveScopes(root: FunctionNode, listed: ReadonlyMap<string, Va
     const parts = [whole];
     while (parts[0].type === 'MemberExpression') parts.unshift(parts[0].object);
     const binding = resolve(parts[0] as acorn.Identifier, scope);
-    if (binding !== undefined) return void (binding.used = true);
+    if (binding !== undefined) return noteUse(binding, whole, scope);
     for (let count = path.length; count > 0; count--) {
       const value = listed.get(path.slice(0, count).join('.'));
       if (value !== undefined) return void outside.set(parts[count - 1], value);
@@ -240,6 +269,7 @@ export function resolveScopes(root: FunctionNode, listed: ReadonlyMap<string, Va
       case 'BlockStatement':
       case 'ForStatement':
         inner = enter(scope, children);
+        if (node.type === 'ForStatement' && node.init) markPart(node.init, [node.init], inner);
         break;
       case 'SwitchStatement':
         visit(node.discriminant, scope);
@@ -248,6 +278,7 @@ export function resolveScopes(root: FunctionNode, listed: ReadonlyMap<string, Va
           scope,
           node.cases.flatMap(({ consequent }) => consequent),
         );
+        for (const each of node.cases) markPart(each, each.consequent, inner);
         break;
     }
     for (const child of children) visit(child, inner);

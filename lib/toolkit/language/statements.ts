@@ -101,10 +101,14 @@ function loop(frame: Frame, node: Loop, target: JumpTarget): void {
     return indent(target.continueLabel === undefined ? lines : [...lines, `${target.continueLabel}:;`]);
   };
   const { init, update } = node.type === 'ForStatement' ? node : { init: null, update: null };
+  // What the head declares outlives each round.
+  const inLoop = frame.targets;
+  frame.targets = inLoop.slice(0, -1);
   const { lines: first } = frame.divert(() => {
     if (init?.type === 'VariableDeclaration') declarations(frame, init);
     else if (init) discard(frame, init);
   });
+  frame.targets = inLoop;
   frame.path = intoLoop(frame.path, node);
   const start = beginRound(frame, node);
   if (node.type === 'DoWhileStatement') {

@@ -143,8 +143,8 @@ export function asJoinedNumber(value: Value): NumberValue {
 export function stored(frame: Frame, value: Value, type: Type): Code {
   const storage = storageOf(frame, type);
   if (type.kind === 'struct') {
-    const { text } = value.code();
-    return /^\*\w+$/.test(text) ? atom(text.slice(1), storage) : prefix('&', value.code(), storage);
+    const code = value.code();
+    return /^\*\w+$/.test(code.text) ? atom(code.text.slice(1), storage) : prefix('&', code, storage);
   }
   if (type.kind !== 'array' || (!value.parts && storageOf(frame, value.type) === storage)) return value.code();
   const [data, length] = partsOf(value);
@@ -236,14 +236,17 @@ function guarded(frame: Frame, variable: Variable, value: NumberValue): NumberVa
   return { ...value, ...forms, type, variable, below: bounds.below };
 }
 
+/** A `var` changes whenever a loop comes back to its declaration. */
+function mayChange({ binding }: Variable): boolean {
+  return binding !== undefined && (binding.reassigned || binding.kind === 'var');
+}
+
 /** The value that a variable has now. */
 export function read(frame: Frame, variable: Variable): Value {
   checkDeclared(variable);
   const place = (leaf: Variable): Code => (checkNotStale(frame, leaf, variable.declaredAt), placeOf(frame, leaf));
   const isOwnParameter = variable.parameter !== undefined && variable.owner === frame;
-  const value = isOwnParameter
-    ? (variable.parameter as Value)
-    : valueIn(variable, place, variable.binding?.reassigned !== true);
+  const value = isOwnParameter ? (variable.parameter as Value) : valueIn(variable, place, !mayChange(variable));
   return isNumber(value) ? guarded(frame, variable, value) : value;
 }
 
@@ -264,8 +267,7 @@ export function write(frame: Frame, variable: Variable, value: Value): void {
 
 /** Declares a variable in C. Without a value, it is one that is assigned before it is read. */
 export function declare(frame: Frame, variable: Variable, first?: Value): void {
-  const { binding } = variable;
-  const changes = binding !== undefined && (binding.reassigned || binding.kind === 'var');
+  const changes = mayChange(variable);
   const value = first?.type.kind === 'undefined' && changes ? UNASSIGNED : first;
   if (value !== undefined) grow(variable, value.type);
   variable.declaredIn = frame.translation.pass;

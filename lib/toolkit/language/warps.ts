@@ -1,5 +1,5 @@
 // Exchanging values among the 32 lanes of a warp.
-import { call, cast } from './code';
+import { call, cast, integerLiteral } from './code';
 import type { Frame } from './frame';
 import { C_BIGINT } from './layout';
 import { type Node, Unsupported } from './syntax';
@@ -25,6 +25,19 @@ const SHUFFLE_BY_STORAGE: Partial<Record<string, string>> = {
   [C_BIGINT]: 'js_shuffle_bigint',
 };
 
+/** A lane that has ended or is missing gives any bits at all, and checks are left out on the strength of a type's bounds. */
+function keptInBounds(name: string, type: Type): string[] {
+  if (type.kind !== 'number' || !type.bounded) return [];
+  const limits = [
+    ['>=', type.min],
+    ['<=', type.max],
+  ] as const;
+  return limits
+    .filter(([, limit]) => Number.isSafeInteger(limit))
+    .map(([operator, limit]) => [operator, integerLiteral(limit).text])
+    .map(([operator, limit]) => `if (!(${name} ${operator} ${limit})) ${name} = ${limit};`);
+}
+
 /** One of `SHUFFLES`. The value passes through a variable, whose type then covers what any lane may send. */
 export function shuffle(frame: Frame, node: Node, path: string, [value, operand]: Value[]): Value {
   const code = call(SHUFFLES.get(path) as string, [toLowBits(toNumber(operand))], 'int32_t');
@@ -37,7 +50,7 @@ export function shuffle(frame: Frame, node: Node, path: string, [value, operand]
     if (cFunction === undefined) {
       throw new Unsupported(`${describe(type as Type)} cannot be shuffled; shuffle numbers, or a record of them`);
     }
-    frame.emit(`${name} = ${cFunction}(${name}, ${lane.text});`);
+    frame.emit(`${name} = ${cFunction}(${name}, ${lane.text});`, keptInBounds(name, type as Type));
   }
   frame.hasEffects = frame.translation.pass.synchronizes = true;
   return read(frame, variable);

@@ -96,7 +96,7 @@ EXPORT int __tgt_get_num_devices(void) { return omp.count_devices(); }
 
 static _Thread_local struct {
   int number;
-  // Where all this thread's tasks are submitted: an undeferred task that the thread is inside.
+  // The parent of all this thread's tasks: an undeferred task that the thread is inside.
   Task *scope;
   bool is_worker, has_run_task;
 } thread;
@@ -119,18 +119,8 @@ static Task *allocate_ordinary(int flags) {
   return task;
 }
 
-// A task is the child of the one in which it is allocated, and is ordered among the children of the one in which it is
-// submitted. Ours may wait for JavaScript, which a library's taskwait would block. So they get a parent of their own.
-static Task *begin_parent(void) {
-  Task *parent = allocate_ordinary(TIED);
-  omp.begin(NULL, thread.number, parent);
-  return parent;
-}
-
 static void submit(const void *dependences, int count, struct Job job) {
-  Task *parent = begin_parent();
   Task *task = omp.allocate_for_helpers(NULL, thread.number, TIED, sizeof(Task), 0, run_task, NO_DEVICE);
-  omp.complete(NULL, thread.number, parent);
   task->job = job;
   omp.submit(NULL, thread.number, task, count, dependences, 0, NULL);
 }
@@ -157,8 +147,7 @@ EXPORT void llvm_offload_unmap(void *address, int64_t device) {
 
 // An ordinary task that counts as unfinished until the event that this returns is fulfilled.
 EXPORT void *llvm_offload_submit_detached(const void *dependences, int count) {
-  Task *parent = begin_parent(), *task = allocate_ordinary(TIED | DETACHABLE);
-  omp.complete(NULL, thread.number, parent);
+  Task *task = allocate_ordinary(TIED | DETACHABLE);
   void *event = omp.event_of(NULL, thread.number, task);
   omp.submit(NULL, thread.number, task, count, dependences, 0, NULL);
   return event;
@@ -177,7 +166,7 @@ static void leave_scope_at_exit(int status, void *unused) { leave_scope(); }
 EXPORT void llvm_offload_renew_scope(void) {
   int device = omp.get_default_device();
   leave_scope();
-  thread.scope = begin_parent();
+  omp.begin(NULL, thread.number, thread.scope = allocate_ordinary(TIED));
   omp.set_default_device(device);
 }
 

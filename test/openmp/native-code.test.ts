@@ -5,8 +5,7 @@ import { loadLibomptarget } from '../../bindings/openmp';
 import { MAP_TYPE, MapArguments } from '../../bindings/openmp-maps';
 import * as c from '../../lib/c';
 import * as omp from '../../lib/openmp';
-import { evaluate } from '../support/child';
-import { counting, DEVICES, gate, PRELUDE, refusal, staysPending } from './support';
+import { counting, DEVICES, gate, refusal, staysPending } from './support';
 
 const TO = 0x1;
 const native = () => (omp.numDevices(), loadLibomptarget().routines);
@@ -117,24 +116,6 @@ it("orders its task after a host task by a depobj's handle, and a taskwait with 
   held.open();
   await wait;
   expect(back.at(-1)).toBe(-1);
-});
-
-it("returns from its taskwait while our tasks with a depobj's handle are pending, and still orders by that handle", () => {
-  const script = `
-    const { addressOf } = require('./dist/bindings/native');
-    const host = omp.initialDevice(), { library, routines } = require('./dist/bindings/openmp').loadLibomptarget();
-    const [source, early, late] = [1, 0, 0].map((value) => new Int32Array(new SharedArrayBuffer(4)).fill(value));
-    const copy = (to, ...list) => routines.omp_target_memcpy_async(addressOf(to), addressOf(source), 4, 0, 0, host, host, ...list);
-    const depend = [omp.depobj('inout', {})], handles = BigUint64Array.of(depend[0].handle);
-    omp.task(() => {}, { depend });
-    omp.task(() => source.fill(7), { depend });
-    copy(early, 0, null);
-    library.bind('int __kmpc_omp_taskwait(void *, int)')(null, library.bind('int __kmpc_global_thread_num(void *)')(null));
-    const afterTaskwait = early[0];
-    copy(late, 1, handles);
-    await omp.taskwait({ depend });
-    return [afterTaskwait, late[0]];`;
-  expect(evaluate(PRELUDE + script)).toEqual([1, 7]);
 });
 
 it('runs the tasks that it makes, and blocks for, inside one of our tasks', async () => {

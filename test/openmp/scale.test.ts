@@ -107,7 +107,7 @@ itIf(RELEASE < 24, "it takes minutes on 24's devices")(
     await copy(200);
     const after = await memory();
     open();
-    return after.rss - after.heapTotal - (before.rss - before.heapTotal);`;
+    return after.rss - before.rss;`;
     // libomp's record of one address takes over 200 bytes, and there are 160,000.
     expect(evaluate(SETUP + script, { flags })).toBeLessThan(16 << 20);
   },

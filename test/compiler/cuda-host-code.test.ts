@@ -267,3 +267,13 @@ it("has one version of CUDA, whether or not a source needs the system's headers"
   expect(versions[5]).toBeGreaterThanOrEqual(12000);
   expect([...versions]).toEqual(Array(6).fill(versions[5]));
 });
+
+it("keeps a caller's own CUDA_VERSION, beside a toolkit that lacks the runtime's headers", async () => {
+  writeFile(join(folder, 'partial', 'include', 'crt', 'host_defines.h'), '');
+  process.env.CUDA_PATH = join(folder, 'partial');
+  const source = '__global__ void versions(int *out) { out[0] = CUDA_VERSION, out[1] = CUDART_VERSION; }';
+  using program = await compile(getDevice(), source, { language: 'cuda', defines: { CUDA_VERSION: 11080 } });
+  const versions = new Int32Array(2);
+  await offload(program.kernel('versions'), [versions]);
+  expect([...versions]).toEqual([11080, 12000]);
+});

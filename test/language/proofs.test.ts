@@ -78,10 +78,18 @@ it.each([
     'last would outlive this private array',
   ],
   ['[s[0], s[s[0].k]] = [s[s[0].k], s[0]]; s[0].x = 9;', 'in two places'],
+  ["[s[0], s[s[0]['k']]] = [s[s[0]['k']], s[0]]; s[1].x = 9;", 'in two places'],
   ["t.atomicAdd(n > 0 ? t.array('i32', 4) : out, 0, 1);", 'does not work on a private array'],
 ])('refuses %s', (body, message) => {
   expect(() => kernelOf([inout('i32'), inout(Pair), 'i32'], `(t, out, s, n) => { ${body} }`)).toThrow(message);
 });
+
+it("takes a function in a loop's head that uses only what never changes", () =>
+  expectSameAsJavaScript(
+    [inout('i32'), 'i32'],
+    '(t, out, n) => { for (let scale = n, f = (v) => v * scale, i = 0; i < 4; i++) out[i] = f(i); }',
+    () => [new Int32Array(4), 3],
+  ));
 
 it('chooses among many structs', async () => {
   const choices = Array.from({ length: 60 }, (_, index) => `s[${index}]`);

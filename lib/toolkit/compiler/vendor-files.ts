@@ -41,8 +41,10 @@ export function findToolkitHeaders(): string[] {
 
 /** The toolkit's `CUDART_VERSION`, or that of the CUDA which our own headers stand in for. */
 export function cudaVersion(): string {
-  const [folder] = findToolkitHeaders();
-  const header = folder === undefined ? '' : readFileSync(join(folder, 'cuda_runtime_api.h'), 'utf8');
+  const path = findToolkitHeaders()
+    .map((folder) => join(folder, 'cuda_runtime_api.h'))
+    .find(isFile);
+  const header = path === undefined ? '' : readFileSync(path, 'utf8');
   return /^#define CUDART_VERSION\s+(\d+)/m.exec(header)?.[1] ?? '12000';
 }
 

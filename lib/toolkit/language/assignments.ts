@@ -139,7 +139,7 @@ function isExchange({ left, right }: acorn.AssignmentExpression): boolean {
   const hasIndex = (node: Node): boolean =>
     node.type === 'MemberExpression' && (node.computed || hasIndex(node.object));
   const readsField = (node: Node): boolean =>
-    (node.type === 'MemberExpression' && !node.computed && hasIndex(node.object)) || childrenOf(node).some(readsField);
+    (node.type === 'MemberExpression' && hasIndex(node.object)) || childrenOf(node).some(readsField);
   const hasFixedIndices = (node: Node): boolean =>
     node.type !== 'MemberExpression' || (!readsField(node.property) && hasFixedIndices(node.object));
   const textOf = (node: Node | null): string | undefined =>

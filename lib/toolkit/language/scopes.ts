@@ -132,9 +132,8 @@ function markPart(part: Node, statements: Node[], { names }: Scope): void {
 }
 
 /** Refuses the two uses in which a name is not the one C variable that it seems to be. */
-function noteUse(binding: Binding, use: Node, { owner }: Scope): void {
+function checkUse(binding: Binding, use: Node, owner: FunctionNode): void {
   const { name, part } = binding;
-  binding.used = true;
   if (part === undefined) return;
   const isInPart = use.start >= part.start && use.end <= part.end;
   if (part.type === 'SwitchCase' && !isInPart) {
@@ -144,7 +143,7 @@ function noteUse(binding: Binding, use: Node, { owner }: Scope): void {
     );
   }
   // JavaScript gives each round a copy of the variable, and such a function keeps the first.
-  if (part.type !== 'SwitchCase' && isInPart && binding.kind === 'let' && owner !== binding.owner) {
+  if (part.type !== 'SwitchCase' && isInPart && binding.reassigned && owner !== binding.owner) {
     throw new Unsupported(`a function in the head of a loop cannot use ${name}; declare the function in the body`, use);
   }
 }
@@ -152,6 +151,7 @@ function noteUse(binding: Binding, use: Node, { owner }: Scope): void {
 /** Adds the names of a function to `scopes`. `listed` holds the values of its `uses`, by their spelling. */
 export function resolveScopes(root: FunctionNode, listed: ReadonlyMap<string, Value>, scopes: Scopes): void {
   const { bindings, hoisted, outside } = scopes;
+  const uses: Parameters<typeof checkUse>[] = [];
 
   function declare(scope: Scope, name: string, kind: Binding['kind'], definition?: FunctionNode): Binding {
     const facts = {
@@ -218,7 +218,10 @@ export function resolveScopes(root: FunctionNode, listed: ReadonlyMap<string, Va
     const parts = [whole];
     while (parts[0].type === 'MemberExpression') parts.unshift(parts[0].object);
     const binding = resolve(parts[0] as acorn.Identifier, scope);
-    if (binding !== undefined) return noteUse(binding, whole, scope);
+    if (binding !== undefined) {
+      binding.used = true;
+      return void uses.push([binding, whole, scope.owner]);
+    }
     for (let count = path.length; count > 0; count--) {
       const value = listed.get(path.slice(0, count).join('.'));
       if (value !== undefined) return void outside.set(parts[count - 1], value);
@@ -291,4 +294,5 @@ export function resolveScopes(root: FunctionNode, listed: ReadonlyMap<string, Va
   }
 
   visitFunction(root, null);
+  for (const use of uses) checkUse(...use);
 }

@@ -7,8 +7,12 @@
 #define __CUDACC_VER_MAJOR__ (__OFFLOAD_CUDA_VERSION / 1000)
 #define __CUDACC_VER_MINOR__ (__OFFLOAD_CUDA_VERSION % 1000 / 10)
 #define __CUDACC_VER_BUILD__ 0
+#ifndef CUDA_VERSION
 #define CUDA_VERSION __OFFLOAD_CUDA_VERSION
+#endif
+#ifndef CUDART_VERSION
 #define CUDART_VERSION __OFFLOAD_CUDA_VERSION
+#endif
 
 #define __host__ __attribute__((host))
 #define __device__ __attribute__((device))

@@ -1,6 +1,7 @@
 // Keeps a kernel's checks from slowing its threads down. A loop over threads with a call in it is never vectorised, so a
 // thread that fails is suspended first, and reports when it is resumed. And most checks can be made for a whole group at
-// once, from the bounds of its indices. A group that passes them runs a body without those checks.
+// once, from the bounds of its indices. A group that passes them runs a body without those checks. Without
+// that, a checked stencil takes over twice as long as its twin in C, and a tiled product eight times.
 import * as ir from '../../toolkit/ir';
 import { localAt } from './accesses';
 import { type Context, siteAt, suspension } from './lower';

@@ -79,9 +79,14 @@ it.each([
   ],
   ['[s[0], s[s[0].k]] = [s[s[0].k], s[0]]; s[0].x = 9;', 'in two places'],
   ["[s[0], s[s[0]['k']]] = [s[s[0]['k']], s[0]]; s[1].x = 9;", 'in two places'],
+  ['const zero = { x: 0, k: 0 }; s[0] = zero; s[1] = zero; s[0].x++;', 'in two places'],
+  ['s[0] = given[0]; s[0].x++;', 'in two places'],
+  ['let best; if (n) best = 1; console.log(best);', 'not always a number'],
   ["t.atomicAdd(n > 0 ? t.array('i32', 4) : out, 0, 1);", 'does not work on a private array'],
 ])('refuses %s', (body, message) => {
-  expect(() => kernelOf([inout('i32'), inout(Pair), 'i32'], `(t, out, s, n) => { ${body} }`)).toThrow(message);
+  expect(() =>
+    kernelOf([inout('i32'), inout(Pair), 'i32', input(Pair)], `(t, out, s, n, given) => { ${body} }`),
+  ).toThrow(message);
 });
 
 it("takes a function in a loop's head that uses only what never changes", () =>
@@ -90,6 +95,16 @@ it("takes a function in a loop's head that uses only what never changes", () =>
     '(t, out, n) => { for (let scale = n, f = (v) => v * scale, i = 0; i < 4; i++) out[i] = f(i); }',
     () => [new Int32Array(4), 3],
   ));
+
+it('changes the copies of a record and of an input apart', async () => {
+  const copying = kernelOf(
+    [input(Pair), inout(Pair)],
+    '(t, given, s) => { const one = { x: 1, k: 1 }; s[0] = { ...one }; s[1] = { ...given[0] }; s[0].x++; s[1].k += one.x; }',
+  );
+  const out = new Int32Array(4);
+  await offload(copying, [Int32Array.of(5, 6), out]);
+  expect([...out]).toEqual([2, 1, 5, 7]);
+});
 
 it('chooses among many structs', async () => {
   const choices = Array.from({ length: 60 }, (_, index) => `s[${index}]`);

@@ -153,7 +153,7 @@ function isExchange({ left, right }: acorn.AssignmentExpression): boolean {
 /** A tuple whose references count as lying nowhere else once they are stored. */
 function asUnshared(tuple: Value): Value {
   const unshared = (value: Value): Value =>
-    'access' in value.type ? { ...value, type: { ...value.type, origins: undefined } } : value;
+    'access' in value.type ? { ...value, type: { ...value.type, origins: [] } } : value;
   return recordValue(new Map([...membersOf(tuple)].map(([name, value]) => [name, unshared(value)])), true);
 }
 

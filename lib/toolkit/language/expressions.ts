@@ -64,7 +64,7 @@ function record(frame: Frame, node: acorn.ObjectExpression): Value {
       members.set(name, hold(frame, property, 'member', expression(frame, property.value)));
     }
   }
-  return recordValue(members, false);
+  return { isLiteral: true, ...recordValue(members, false) };
 }
 
 /** `[a, b, ...other]`, evaluated like a record. */
@@ -77,7 +77,7 @@ function tuple(frame: Frame, items: (Node | null)[]): Value {
       throw new Unsupported('only a tuple or an array of constant length can be spread here; write a loop');
     return elements.map((each, index) => hold(frame, item, `member ${index}`, each));
   });
-  return recordValue(new Map(members.map((each, index) => [String(index), each])), true);
+  return { isLiteral: true, ...recordValue(new Map(members.map((each, index) => [String(index), each])), true) };
 }
 
 function argumentsOf(frame: Frame, { arguments: items }: acorn.CallExpression): Value[] {

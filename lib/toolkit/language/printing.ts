@@ -24,6 +24,9 @@ function piecesOf(frame: Frame, node: Node, value: Value): Piece[] {
   const { type } = value;
   if (type.kind === 'string') return [type.text];
   if (type.kind === 'undefined') return ['undefined'];
+  if (type.kind === 'number' && (type.maybeUndefined || type.maybeBoolean)) {
+    throw new Unsupported('this value is not always a number; convert it with Number() first');
+  }
   if (type.kind === 'number' || type.kind === 'bigint' || type.kind === 'boolean') return [value];
   const fields = [...(fieldsOf(frame, value) ?? [])].map(([name, each]) => [
     `${name}: `,

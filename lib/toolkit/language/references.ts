@@ -3,7 +3,7 @@
 // A reference is held as an address, and storing a struct copies its bytes. In JavaScript, a reference goes on naming the
 // old object after its place has been given another, and an object that is stored is then in two places at once. So a
 // reference must not be used after its place may have been replaced, and a struct that was stored from one place into
-// another must not be changed afterwards. Inputs and records never change, so storing those is always right.
+// another must not be changed afterwards. The same holds for a stored input, and for any record but a literal.
 import { typeName } from '../../core/parameters';
 import type { Frame, Variable } from './frame';
 import type { Store } from './paths';

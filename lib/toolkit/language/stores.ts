@@ -6,7 +6,7 @@ import { checkWritable, noteChangeOf, type Place, toElement, toPlace } from './m
 import { noteSharing, noteStore } from './references';
 import { type Node, Unsupported } from './syntax';
 import { describe } from './types';
-import type { Value } from './values';
+import { membersOf, type Value } from './values';
 import { temporaryFor } from './variables';
 
 function isStructOf(value: Value, type: ValueType): boolean {
@@ -40,6 +40,13 @@ function initializer(frame: Frame, node: Node, value: Value, type: ValueType, is
   throw new Unsupported(`${describe(value.type)} cannot be stored as a ${typeName(type)}; give exactly its members`);
 }
 
+/** True if JavaScript would store a read-only object that may be named elsewhere, where it could then be seen to change. */
+function sharesReadOnly(value: Value): boolean {
+  const { type } = value;
+  if (type.kind === 'record') return !value.isLiteral || [...membersOf(value).values()].some(sharesReadOnly);
+  return 'access' in type && type.access !== 'writable' && type.origins?.length !== 0;
+}
+
 /** `place = value`. All of the value is read before any of the place is written. */
 export function store(frame: Frame, node: Node, place: Place, value: Value): void {
   checkWritable(place);
@@ -50,6 +57,7 @@ export function store(frame: Frame, node: Node, place: Place, value: Value): voi
   noteChangeOf(frame, place);
   if (typeof type !== 'string') noteStore(frame, 'replaces', typeName(type), place.origins);
   noteSharing(frame, value.type, place.origins);
+  if (sharesReadOnly(value)) noteStore(frame, 'shares', typeName(type), place.origins);
   if (typeof type === 'string' || isStructOf(value, type)) return frame.emit(`${target} = ${source};`);
   const name = frame.translation.pass.typedefs.nameOf(type);
   if (type.kind === 'struct') frame.emit(`${target} = (${name})${source};`);

@@ -27,6 +27,8 @@ export interface Value<Of extends Type = Type> {
   readonly code: () => Code;
   /** No later side effect can change it. */
   readonly stable?: boolean;
+  /** A record or a tuple that is written out right here, so that nothing else names it. */
+  readonly isLiteral?: boolean;
   /** JavaScript's value, where converting `code` would lose something of it. */
   readonly exact?: (type: FloatType) => Code;
   /** A plain C integer, for a whole number. It fails the launch where the number is not finite or is past 2^53. */
